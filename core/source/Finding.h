@@ -1,0 +1,44 @@
+//===- Finding.h - What a rule reports ------------------------------------===//
+
+#ifndef LOOPMAP_CORE_SOURCE_FINDING_H
+#define LOOPMAP_CORE_SOURCE_FINDING_H
+
+#include "core/source/Text.h"
+
+#include <vector>
+
+namespace loopmap {
+
+enum class Severity { Error, Warning, Info };
+
+struct Note {
+  TextRange range;
+  std::string message;
+
+  bool operator==(const Note &) const = default;
+};
+
+struct Fix {
+  std::string title;
+  /// A safe fix has one possible outcome and keeps what the loops compute.
+  bool safe = false;
+  std::vector<TextEdit> edits;
+
+  bool operator==(const Fix &) const = default;
+};
+
+/// Messages hold no line numbers, so a finding survives edits above its unit.
+struct Finding {
+  std::string rule;
+  Severity severity = Severity::Error;
+  TextRange range;
+  std::string message;
+  std::vector<Note> notes;
+  std::vector<Fix> fixes;
+
+  bool operator==(const Finding &) const = default;
+};
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_SOURCE_FINDING_H

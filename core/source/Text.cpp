@@ -1,0 +1,23 @@
+//===- Text.cpp - Ranges and edits of source text -------------------------===//
+
+#include "core/source/Text.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+using namespace loopmap;
+
+std::string loopmap::applyEdits(StringRef text, ArrayRef<TextEdit> edits) {
+  auto sorted = llvm::to_vector(llvm::make_pointer_range(edits));
+  llvm::stable_sort(sorted, [](const TextEdit *a, const TextEdit *b) {
+    return a->range < b->range;
+  });
+  std::string result;
+  size_t copied = 0;
+  for (const TextEdit *edit : sorted) {
+    result += text.slice(copied, edit->range.begin);
+    result += edit->text;
+    copied = edit->range.end;
+  }
+  result += text.substr(copied);
+  return result;
+}

@@ -1,0 +1,28 @@
+find_package(GTest REQUIRED)
+find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
+find_program(LIT NAMES lit lit.py REQUIRED
+  HINTS ${LLVM_TOOLS_BINARY_DIR} ${LLVM_INSTALL_PREFIX}/build/utils/lit)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(loopmap-unit-tests ${sources})
+loopmap_configure(loopmap-unit-tests)
+target_link_libraries(loopmap-unit-tests PRIVATE
+  LoopmapServer LoopmapMLIR GTest::gmock GTest::gtest_main)
+add_test(NAME unit COMMAND loopmap-unit-tests --gtest_brief=1)
+
+add_test(NAME lit COMMAND ${LIT} -sv --no-progress-bar ${CMAKE_CURRENT_SOURCE_DIR}/lit)
+set(tests lit)
+
+file(GLOB scripts CONFIGURE_DEPENDS python/test_*.py)
+foreach(script ${scripts})
+  cmake_path(GET script STEM name)
+  add_test(NAME ${name} COMMAND Python3::Interpreter ${script})
+  list(APPEND tests ${name})
+endforeach()
+
+# Tests find loopmap, mlir-opt and FileCheck on PATH. Status 77 is a skip.
+set_tests_properties(${tests} PROPERTIES
+  SKIP_RETURN_CODE 77
+  ENVIRONMENT LOOPMAP_BUILD=${PROJECT_BINARY_DIR}
+  ENVIRONMENT_MODIFICATION
+    "PATH=path_list_prepend:${LLVM_TOOLS_BINARY_DIR};PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin")

@@ -1,0 +1,59 @@
+# shellcheck shell=bash
+# Finds or installs what ./dev needs. Sourced by ./dev.
+
+# Installs the Debian packages that are missing, or says what to install.
+install_packages() {
+  local package
+  local -a missing=() sudo=()
+  if ! command -v apt-get >/dev/null; then
+    echo "dev: apt-get is not here. If the next step fails, install this system's" \
+      "equivalents of these Debian packages: $*" >&2
+    return
+  fi
+  for package in "$@"; do
+    [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || sudo=(sudo)
+  echo "dev: installing ${missing[*]}" >&2
+  if ! { "${sudo[@]}" apt-get update -qq &&
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+      apt-get install -qq -y --no-install-recommends "${missing[@]}"; } >&2; then
+    echo "dev: could not install: ${missing[*]}" >&2
+    echo "dev: LLVM's packages are also at https://apt.llvm.org. To use an MLIR 22" \
+      "from elsewhere, set MLIR_DIR or activate its conda environment." >&2
+    exit 1
+  fi
+}
+
+# Prints the folder of the MLIRConfig.cmake to build against.
+find_mlir() {
+  if [[ -n ${MLIR_DIR:-} ]]; then
+    echo "$MLIR_DIR"
+  elif [[ -f ${CONDA_PREFIX:-/nonexistent}/lib/cmake/mlir/MLIRConfig.cmake ]]; then
+    echo "$CONDA_PREFIX/lib/cmake/mlir"
+  else
+    echo /usr/lib/llvm-22/lib/cmake/mlir
+  fi
+}
+
+install_build_tools() {
+  local -a packages=(cmake ninja-build ccache git python3 nlohmann-json3-dev
+    libgtest-dev libgmock-dev libboost-context-dev libzstd-dev zlib1g-dev)
+  if [[ $(find_mlir) == /usr/lib/llvm-22/* ]]; then
+    packages+=(libmlir-22-dev mlir-22-tools llvm-22-dev llvm-22-tools clang-22 lld-22)
+  elif ! command -v "${CXX:-c++}" >/dev/null; then
+    packages+=(g++)
+  fi
+  install_packages "${packages[@]}"
+}
+
+install_lint_tools() {
+  install_packages clang-format-22 clang-tidy-22 shellcheck flake8 mypy
+}
+
+# Prints the path of a tool, preferring the system's to a version manager's shim.
+system_tool() {
+  PATH=/usr/bin:$PATH command -v "$1"
+}
