@@ -1,0 +1,25 @@
+//===- GreedyMapper.h - Mappings for loops that have none -----------------===//
+
+#ifndef LOOPMAP_CORE_NEST_GREEDYMAPPER_H
+#define LOOPMAP_CORE_NEST_GREEDYMAPPER_H
+
+#include "core/nest/Mapping.h"
+
+#include "llvm/ADT/MapVector.h"
+
+namespace loopmap {
+
+using ChosenMappings = llvm::MapVector<Operation *, ArrayAttr>;
+
+/// The mappings that `policy` adds to the loops in `scope`, itself included,
+/// outer loops first. The IR does not change.
+ChosenMappings mapGreedily(Operation *scope, MappingPolicy policy);
+
+/// A mapping of `loop` onto `level`, avoiding the processors in `taken`.
+/// Dimensions that find no processor are sequential.
+ArrayAttr mapToLevel(Operation *loop, Level level, MappingPolicy policy,
+                     ArrayRef<Processor> taken = {});
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_NEST_GREEDYMAPPER_H

@@ -1,0 +1,97 @@
+//===- LoopNest.h - One model of all kinds of mapped loops ----------------===//
+
+#ifndef LOOPMAP_CORE_NEST_LOOPNEST_H
+#define LOOPMAP_CORE_NEST_LOOPNEST_H
+
+#include "core/nest/Expr.h"
+#include "core/nest/Mapping.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+namespace loopmap {
+
+enum class LoopKind { Parallel, Forall, AffineParallel, For };
+
+/// scf.parallel, scf.forall or affine.parallel.
+bool isParallelLoop(Operation *op);
+/// The outermost parallel loop that is or holds `op`. Null if there is none.
+Operation *getOutermostLoop(Operation *op);
+
+struct LoopDim {
+  Value iv;
+  Expr lower, upper, step;
+  /// Sequential where the mapping has no usable entry for this dimension.
+  MappingEntry entry;
+
+  /// Negative if the range is reversed.
+  Expr getTrips() const { return ceilDiv(upper - lower, step); }
+};
+
+/// The dimensions of a parallel loop, an scf.for or an affine.for, unmapped.
+/// Empty for other ops.
+SmallVector<LoopDim, 3> getLoopDims(Operation *op);
+
+struct Loop {
+  Operation *op;
+  LoopKind kind;
+  SmallVector<LoopDim, 3> dims;
+  /// As written or as chosen, faults included. Nothing on an unmapped loop.
+  std::optional<Mapping> mapping;
+  /// Whether the mapping stands in the source and is not one that we chose.
+  bool isWritten = false;
+  /// The nearest loop of the nest around this one, maybe past control flow.
+  Loop *parent = nullptr;
+  SmallVector<Loop *, 2> children;
+
+  Block *getBody() const { return &op->getRegion(0).front(); }
+  bool isUnderControlFlow() const {
+    return parent && op->getParentOp() != parent->op;
+  }
+  /// The earlier use, here or on an ancestor, of an entry's processor.
+  std::optional<std::pair<const Loop *, unsigned>>
+  findEarlierUse(unsigned entry) const;
+};
+
+/// Why a nest cannot be lowered.
+struct Obstacle {
+  Operation *op;
+  std::string message;
+  Operation *noteOp = nullptr;
+  std::string note;
+};
+
+/// A mapped loop with no mapped loop around it, and all the loops in it.
+struct LoopNest {
+  /// Outer loops first; the root is the first.
+  SmallVector<std::unique_ptr<Loop>> loops;
+  /// The launch that the nest already stands in, if any.
+  gpu::LaunchOp launch;
+  /// Ways in which a for nest lacks the shape that the options ask for.
+  SmallVector<Obstacle, 0> obstacles;
+
+  Loop &getRoot() const { return *loops.front(); }
+  /// Null if `op` is not a loop of this nest.
+  const Loop *lookup(Operation *op) const { return loopsByOp.lookup(op); }
+  /// The innermost loop of the nest that strictly holds `op`.
+  const Loop *getEnclosingLoop(Operation *op) const;
+  bool isDefinedOutside(Value value) const;
+
+  Loop &addLoop(Operation *op, Loop *parent);
+
+private:
+  DenseMap<Operation *, Loop *> loopsByOp;
+};
+
+struct FoundNests {
+  std::vector<LoopNest> mapped;
+  /// The outermost parallel loops that stay on the CPU, with nothing mapped in
+  /// them, and that a policy would map.
+  SmallVector<Operation *> unmapped;
+};
+
+/// Finds the nests in `scope`, the ops themselves included, in source order.
+FoundNests findNests(ArrayRef<Operation *> scope, const PlanOptions &options);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_NEST_LOOPNEST_H

@@ -1,0 +1,61 @@
+//===- Mapping.h - Processors, and reading and writing mappings -----------===//
+
+#ifndef LOOPMAP_CORE_NEST_MAPPING_H
+#define LOOPMAP_CORE_NEST_MAPPING_H
+
+#include "core/plan/Options.h"
+
+#include "mlir/IR/AffineMap.h"
+#include "mlir/IR/BuiltinAttributes.h"
+
+namespace loopmap {
+using namespace mlir;
+
+inline constexpr llvm::StringLiteral mappingAttrName = "mapping";
+
+struct Processor {
+  Level level = Level::Sequential;
+  /// 0 to 2 for x to z, or the N of `linear_dim_N`.
+  unsigned dim = 0;
+  bool isLinear = false;
+
+  bool isSequential() const { return level == Level::Sequential; }
+  bool isBlock() const { return level == Level::Block; }
+  /// Whether it divides the threads of a block.
+  bool isInBlock() const { return !isSequential() && !isBlock(); }
+  /// `thread_x`, `warp_linear_dim_0`, `sequential`.
+  std::string str() const;
+  bool operator==(const Processor &) const = default;
+};
+
+struct MappingEntry {
+  enum class Form { Valid, Legacy, Invalid };
+
+  Processor processor;
+  /// Null stands for the identity.
+  AffineMap map, bound;
+  Form form = Form::Valid;
+  /// For an invalid entry: what is wrong, and in which field, if in one.
+  std::string problem;
+  StringRef field;
+  /// Its place in the attribute, which may also hold a mask.
+  unsigned position = 0;
+};
+
+struct Mapping {
+  SmallVector<MappingEntry, 3> entries;
+  /// The bits of a `#gpu.mask`: which processors take part.
+  std::optional<uint64_t> mask;
+  bool isArray = true;
+};
+
+/// Decodes a mapping for `loop`, however malformed. Gives nothing for a null
+/// attribute, and for a mapping that belongs to another project.
+std::optional<Mapping> readMapping(Operation *loop, Attribute attr);
+
+/// Encodes one entry in the form that `loop` takes.
+Attribute getEntryAttr(Operation *loop, const MappingEntry &entry);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_NEST_MAPPING_H

@@ -1,0 +1,55 @@
+//===- Description.h - A plan in words, for hovers and `explain` ----------===//
+
+#ifndef LOOPMAP_CORE_PLAN_DESCRIPTION_H
+#define LOOPMAP_CORE_PLAN_DESCRIPTION_H
+
+#include "core/plan/LaunchPlan.h"
+
+namespace loopmap {
+
+struct SizeDescription {
+  std::optional<int64_t> value;
+  /// The number, or an expression in the user's names.
+  std::string text;
+};
+
+struct DimDescription {
+  Operation *loop;
+  unsigned dim;
+  Value iv;
+  /// `%i`
+  std::string name;
+  /// `block_x`
+  std::string processor;
+  /// `0 to %n step 8`
+  std::string range;
+  /// `blockIdx.x * 8`. Empty for a sequential dimension.
+  std::string index;
+  /// `guarded by %i < %h`, a stride, or why it is sequential. Often empty.
+  std::string coverage;
+};
+
+struct LaunchDescription {
+  /// The nest's outermost loop.
+  Operation *root;
+  /// The name of the symbol around it, without `@`. May be empty.
+  std::string function;
+  std::array<SizeDescription, 3> grid, block;
+  /// Threads in a block, and in the whole launch.
+  SizeDescription blockThreads, allThreads;
+  int64_t sharedMemory = 0;
+  std::vector<DimDescription> dims;
+  /// Whole sentences: clamped sizes, barriers, leader-only effects and so on.
+  std::vector<std::string> remarks;
+
+  /// `grid 64×32 · block 32×8 = 256 threads`
+  std::string getSummary() const;
+};
+
+/// One description for each launch of the plan.
+std::vector<LaunchDescription> describePlan(const LaunchPlan &plan,
+                                            const ValueNames &names);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_PLAN_DESCRIPTION_H
