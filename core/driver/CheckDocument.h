@@ -1,0 +1,68 @@
+//===- CheckDocument.h - Runs the rules on a whole document ---------------===//
+
+#ifndef LOOPMAP_CORE_DRIVER_CHECKDOCUMENT_H
+#define LOOPMAP_CORE_DRIVER_CHECKDOCUMENT_H
+
+#include "core/rules/Check.h"
+#include "core/source/Parser.h"
+
+#include <deque>
+
+namespace loopmap {
+
+/// A unit's report, but with offsets into the document.
+using DocumentReport = UnitReport;
+
+/// The reports of one document's units, from one check to the next.
+struct CheckCache {
+  CheckOptions options;
+  DenseMap<uint64_t, UnitReport> reports;
+};
+
+/// Keeps only the `info` findings that are nearest to an offset.
+struct AdviceWindow {
+  size_t offset = 0;
+  size_t count = 0;
+};
+
+/// Checks documents, one at a time, on all cores.
+class Checker {
+public:
+  /// The registry must outlive the checker.
+  explicit Checker(const DialectRegistry &registry);
+
+  DocumentReport check(const Document &document, const CheckOptions &options);
+
+  /// Checks the units that the cache lacks. Gives nothing once `isCancelled`,
+  /// which any thread may call, holds; finished units stay in the cache.
+  std::optional<DocumentReport> check(const Document &document,
+                                      const CheckOptions &options,
+                                      CheckCache &cache,
+                                      std::optional<AdviceWindow> window,
+                                      function_ref<bool()> isCancelled);
+
+  /// For use between checks, on the thread that calls `check`.
+  Parser &getParser() { return parsers.front(); }
+
+private:
+  bool fillCache(const Document &document, CheckCache &cache,
+                 function_ref<bool()> isCancelled);
+
+  /// One for each core.
+  std::deque<Parser> parsers;
+};
+
+/// A unit's findings, whether or not it is valid. A crash becomes a finding.
+UnitReport checkContained(const ParsedUnit &unit, const CheckOptions &options,
+                          ArrayRef<Operation *> scope = {});
+
+/// Moves ranges from a unit's text to the document. Inserted text gets the
+/// document's line endings.
+void moveToDocument(TextEdit &edit, const UnitLayout &layout,
+                    const Document &document);
+void moveToDocument(Finding &finding, const UnitLayout &layout,
+                    const Document &document);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_DRIVER_CHECKDOCUMENT_H
