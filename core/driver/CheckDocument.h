@@ -15,6 +15,9 @@ using DocumentReport = UnitReport;
 
 /// The reports of one document's units, from one check to the next.
 struct CheckCache {
+  explicit CheckCache(CheckOptions options = {})
+      : options(std::move(options)) {}
+
   CheckOptions options;
   DenseMap<uint64_t, UnitReport> reports;
 };

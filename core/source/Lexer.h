@@ -62,6 +62,9 @@ private:
   std::optional<size_t> lineStart;
 };
 
+/// The token that starts at `offset`. If none does, the range is empty.
+TextRange getTokenRange(StringRef text, size_t offset);
+
 /// The token that a cursor at `offset` is in or next to. Names win over
 /// punctuation.
 std::optional<Token> findTokenAt(StringRef text, size_t offset);

@@ -4,27 +4,39 @@
 #define LOOPMAP_CORE_SOURCE_PARSEDUNIT_H
 
 #include "core/source/Finding.h"
+#include "core/source/UnitLayout.h"
 
 #include "mlir/AsmParser/AsmParserState.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace loopmap {
 
+struct ParseContext;
+
 /// The IR of one unit, or of a whole chunk. Every range that it gives, and so
 /// every range in a rule's finding, indexes `getText()`.
 class ParsedUnit {
 public:
+  struct Storage;
+
+  explicit ParsedUnit(std::unique_ptr<Storage> storage);
+  ParsedUnit(ParsedUnit &&) noexcept;
+  ParsedUnit &operator=(ParsedUnit &&) noexcept;
+  ~ParsedUnit();
+
   /// The text that was parsed: the unit with the context that it needs.
   StringRef getText() const;
 
-  /// Whether the text parsed and verified. If not, `getFindings()` says why.
+  /// Whether the text parsed and verified. If not, `getFindings()` says why,
+  /// unless the cause is in text that another unit owns.
   bool isValid() const;
   ArrayRef<Finding> getFindings() const;
 
   /// The unit's ops inside their wrappers, beside declarations of the symbols
-  /// that they name. Null if the text did not parse.
+  /// that they name. Null if the text did not parse. While a declaration is
+  /// broken, all of them are missing, so a symbol lookup may fail.
   ModuleOp getModule() const;
-  /// The unit's own outermost ops.
+  /// The unit's own outermost ops, inside any `module` and `gpu.module`.
   ArrayRef<Operation *> getOps() const;
   const AsmParserState &getAsmState() const;
 
@@ -36,6 +48,28 @@ public:
   TextRange getRange(Value value) const;
   /// The value as the user would write it: `%i`, `%r#1`. Empty if unnamed.
   std::string getName(Value value) const;
+  /// A range that `getAsmState()` gives. Fails if it is not in the text.
+  std::optional<TextRange> findRange(SMRange range) const;
+
+  /// Ops and block arguments are located where they are written, whatever
+  /// their `loc(...)` says. This gives the token at such a location, also when
+  /// a pass has copied, named or fused it.
+  std::optional<TextRange> findRange(Location location) const;
+  /// What an op's `loc(...)` says, if it has one.
+  std::optional<Location> getDeclaredLocation(Operation *op) const;
+
+  /// Maps offsets between `getText()` and the document as it was when parsed.
+  const UnitLayout &getLayout() const;
+
+  /// Runs `work` on this unit's IR. If it crashes, returns the cause; the IR
+  /// must not be used again, and is never freed.
+  [[nodiscard]] std::optional<std::string>
+  runContained(function_ref<void()> work) const;
+  /// Whether work on this unit, or on another in its context, has crashed.
+  bool hasCrashed() const;
+
+private:
+  std::unique_ptr<Storage> storage;
 };
 
 } // namespace loopmap

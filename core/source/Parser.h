@@ -28,10 +28,10 @@ public:
 
   /// Parses a unit up to a document offset, where MLIR calls the hooks of the
   /// context that `makeHooks` gives.
-  void complete(
-      const Document &document, const Unit &unit, size_t offset,
-      function_ref<AsmParserCodeCompleteContext &(MLIRContext &, SMLoc)>
-          makeHooks);
+  void
+  complete(const Document &document, const Unit &unit, size_t offset,
+           function_ref<AsmParserCodeCompleteContext &(MLIRContext &, SMLoc)>
+               makeHooks);
 
 private:
   std::shared_ptr<ParseContext> takeContext(size_t textSize);

@@ -16,10 +16,17 @@ namespace loopmap {
 
 /// MLIR parses, prints and walks recursively. These keep it inside its stack.
 constexpr size_t maxNesting = 500;
+constexpr size_t maxWrapperNesting = 100;
 constexpr size_t maxOperators = 1000;
 constexpr size_t maxAliasChain = 2000;
 
-enum class Excess : uint8_t { None, Nesting, Operators, AliasChain };
+enum class Excess : uint8_t {
+  None,
+  Nesting,
+  WrapperNesting,
+  Operators,
+  AliasChain
+};
 
 /// An alias or a symbol, as it is written in an item.
 struct Name {

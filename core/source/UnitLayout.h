@@ -33,15 +33,15 @@ public:
 
   void append(TextRange source, Role role);
   void appendGlue(StringRef glue, Role role);
-  /// Records that the segment appended last is past a limit.
+  /// Records that text which has been appended is past a limit.
   void exceedLimit(size_t documentOffset, Excess excess);
 
   ArrayRef<Segment> getSegments() const { return segments; }
   ArrayRef<ExceededLimit> getExceededLimits() const { return exceededLimits; }
-  /// The segment that an offset of the unit's text is in. Glue counts as the
-  /// end of the segment before it.
+  /// The segment that an offset of the unit's text is in.
   const Segment &getSegmentAt(size_t offset) const;
   bool has(Role role) const;
+  size_t size() const;
 
   std::string buildText(StringRef document) const;
   TextRange toDocument(TextRange range) const;
@@ -49,8 +49,6 @@ public:
   std::optional<size_t> fromDocument(size_t offset) const;
 
 private:
-  size_t size() const;
-
   std::vector<Segment> segments;
   std::vector<ExceededLimit> exceededLimits;
 };

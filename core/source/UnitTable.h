@@ -61,6 +61,8 @@ public:
   /// The scope that a wrapper's item begins or ends, or null.
   const Scope *getBody(uint32_t item) const;
   UnitLayout getLayout(const Unit &unit) const;
+  /// Records where the items in `range`, which `layout` holds, pass a limit.
+  void addExceededLimits(TextRange range, UnitLayout &layout) const;
 
   /// Calls `visit` with each name that an item uses and the item that defines
   /// it, if there is one.
@@ -74,6 +76,8 @@ private:
     uint32_t body = none;
     uint32_t owner = none;
     uint32_t aliasChain = 0;
+    /// Past the limit on nested wrappers, or on chained aliases.
+    bool isTooDeep = false;
   };
 
   void findScopes(uint32_t first, uint32_t last, bool hasSurplusBraces);
@@ -84,6 +88,7 @@ private:
   uint32_t lookUp(uint32_t scope, const Name &name) const;
   bool isAlias(uint32_t item) const;
   Excess getExcess(const Unit::Piece &piece) const;
+  void addExceededLimit(const Unit::Piece &piece, UnitLayout &layout) const;
 
   const std::vector<Item> &items;
   std::vector<Link> links;

@@ -1,0 +1,193 @@
+//===- CheckDocument.cpp - Runs the rules on a whole document -------------===//
+
+#include "core/driver/CheckDocument.h"
+
+#include "core/source/Containment.h"
+
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/Support/Threading.h"
+
+#include <atomic>
+
+using namespace loopmap;
+
+/// Starting a thread, and perhaps a context, pays only for this many units.
+static constexpr size_t unitsPerThread = 8;
+
+UnitReport loopmap::checkContained(const ParsedUnit &unit,
+                                   const CheckOptions &options,
+                                   ArrayRef<Operation *> scope) {
+  if (!unit.isValid())
+    return {unit.getFindings().vec()};
+  if (unit.getOps().empty())
+    return {};
+  TextRange range = unit.getNameRange(unit.getOps().front());
+  UnitReport report;
+  if (auto crash =
+          unit.runContained([&] { report = checkUnit(unit, options, scope); }))
+    return {{{"input-limit", Severity::Error, range,
+              "the analysis of this op crashed (" + *crash +
+                  "), so it is not checked"}}};
+  return report;
+}
+
+void loopmap::moveToDocument(TextEdit &edit, const UnitLayout &layout,
+                             const Document &document) {
+  edit.range = layout.toDocument(edit.range);
+  SmallVector<StringRef> lines;
+  StringRef(edit.text).split(lines, '\n');
+  for (StringRef &line : llvm::drop_end(lines))
+    line.consume_back("\r");
+  edit.text = llvm::join(lines, document.getLines().getLineEnding());
+}
+
+void loopmap::moveToDocument(Finding &finding, const UnitLayout &layout,
+                             const Document &document) {
+  finding.range = layout.toDocument(finding.range);
+  for (Note &note : finding.notes)
+    note.range = layout.toDocument(note.range);
+  for (Fix &fix : finding.fixes)
+    for (TextEdit &edit : fix.edits)
+      moveToDocument(edit, layout, document);
+}
+
+Checker::Checker(const DialectRegistry &registry) {
+  for (unsigned i = llvm::hardware_concurrency().compute_thread_count(); i; --i)
+    parsers.emplace_back(registry);
+}
+
+bool Checker::fillCache(const Document &document, CheckCache &cache,
+                        function_ref<bool()> isCancelled) {
+  std::vector<const Unit *> pending;
+  DenseSet<uint64_t> pendingKeys;
+  for (const Unit &unit : document.getUnits())
+    if (!cache.reports.contains(unit.key) &&
+        pendingKeys.insert(unit.key).second)
+      pending.push_back(&unit);
+
+  std::vector<std::optional<UnitReport>> reports(pending.size());
+  std::atomic<size_t> next = 0;
+  auto work = [&](Parser &parser) {
+    for (size_t i; !isCancelled() && (i = next++) < pending.size();)
+      reports[i] = checkContained(parser.parseUnit(document, *pending[i]),
+                                  cache.options);
+  };
+  std::vector<llvm::thread> workers;
+  for (size_t i = 1; i < parsers.size() && i * unitsPerThread < pending.size();
+       ++i)
+    workers.push_back(startWorker([&, i] { work(parsers[i]); }));
+  work(parsers.front());
+  for (llvm::thread &worker : workers)
+    worker.join();
+
+  for (auto [unit, report] : llvm::zip_equal(pending, reports))
+    if (report)
+      cache.reports[unit->key] = std::move(*report);
+  return next >= pending.size();
+}
+
+/// Drops the reports of units that are gone, once they are many. A few stay,
+/// for an edit that is undone.
+static void pruneCache(CheckCache &cache, const Document &document) {
+  size_t unitCount = document.getUnits().size();
+  if (cache.reports.size() <= unitCount + unitCount / 8 + 32)
+    return;
+  DenseMap<uint64_t, UnitReport> kept;
+  for (const Unit &unit : document.getUnits())
+    if (auto found = cache.reports.find(unit.key); found != cache.reports.end())
+      kept.try_emplace(unit.key, std::move(found->second));
+  cache.reports = std::move(kept);
+}
+
+static bool isAdvice(const Finding &finding) {
+  return finding.severity == Severity::Info;
+}
+
+/// The units around the window's offset that hold enough advice to fill it
+/// from either side.
+static std::pair<size_t, size_t> findAdvisedUnits(const Document &document,
+                                                  const CheckCache &cache,
+                                                  AdviceWindow window) {
+  ArrayRef<Unit> units = document.getUnits();
+  auto countAdvice = [&](size_t index) {
+    return llvm::count_if(cache.reports.at(units[index].key).findings,
+                          isAdvice);
+  };
+  size_t first =
+      llvm::partition_point(units,
+                            [&](const Unit &unit) {
+                              const Item &item =
+                                  document.getItems()[unit.ownItems[0]];
+                              return item.range.begin <= window.offset;
+                            }) -
+      units.begin();
+  size_t last = first;
+  for (size_t count = 0; first > 0 && count < window.count;)
+    count += countAdvice(--first);
+  for (size_t count = 0; last < units.size() && count < window.count;)
+    count += countAdvice(last++);
+  return {first, last};
+}
+
+static void keepNearestAdvice(std::vector<Finding> &findings,
+                              AdviceWindow window) {
+  auto advice = std::stable_partition(findings.begin(), findings.end(),
+                                      std::not_fn(isAdvice));
+  if (static_cast<size_t>(findings.end() - advice) <= window.count)
+    return;
+  auto getDistance = [&](const Finding &finding) {
+    return llvm::AbsoluteDifference(finding.range.begin, window.offset);
+  };
+  std::stable_sort(advice, findings.end(),
+                   [&](const Finding &a, const Finding &b) {
+                     return getDistance(a) < getDistance(b);
+                   });
+  findings.erase(advice + window.count, findings.end());
+}
+
+std::optional<DocumentReport> Checker::check(const Document &document,
+                                             const CheckOptions &options,
+                                             CheckCache &cache,
+                                             std::optional<AdviceWindow> window,
+                                             function_ref<bool()> isCancelled) {
+  if (const std::optional<Finding> &rejection = document.getRejection())
+    return DocumentReport{{*rejection}};
+  if (cache.options != options)
+    cache = CheckCache(options);
+  pruneCache(cache, document);
+  if (!fillCache(document, cache, isCancelled))
+    return std::nullopt;
+
+  ArrayRef<Unit> units = document.getUnits();
+  auto [firstAdvised, lastAdvised] =
+      window ? findAdvisedUnits(document, cache, *window)
+             : std::pair<size_t, size_t>(0, units.size());
+  DocumentReport result;
+  for (auto [index, unit] : llvm::enumerate(units)) {
+    const UnitReport &report = cache.reports.at(unit.key);
+    result.unmappedNests += report.unmappedNests;
+    std::optional<UnitLayout> layout;
+    for (const Finding &finding : report.findings) {
+      if (isAdvice(finding) && (index < firstAdvised || index >= lastAdvised))
+        continue;
+      if (!layout)
+        layout = document.getUnitTable().getLayout(unit);
+      moveToDocument(result.findings.emplace_back(finding), *layout, document);
+    }
+  }
+
+  if (window)
+    keepNearestAdvice(result.findings, *window);
+  llvm::stable_sort(result.findings, [](const Finding &a, const Finding &b) {
+    return a.range.begin < b.range.begin;
+  });
+  // Several units may report on text that they all borrow.
+  result.findings.erase(llvm::unique(result.findings), result.findings.end());
+  return result;
+}
+
+DocumentReport Checker::check(const Document &document,
+                              const CheckOptions &options) {
+  CheckCache cache(options);
+  return *check(document, options, cache, std::nullopt, [] { return false; });
+}

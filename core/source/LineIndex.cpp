@@ -1,0 +1,106 @@
+//===- LineIndex.cpp - Offsets as lines and columns -----------------------===//
+
+#include "core/source/LineIndex.h"
+
+#include "llvm/Support/ConvertUTF.h"
+
+using namespace loopmap;
+
+namespace {
+struct Character {
+  size_t bytes;
+  size_t columns;
+};
+} // namespace
+
+static Character getFirstCharacter(StringRef text, ColumnUnit unit) {
+  if (unit == ColumnUnit::Byte || llvm::isASCII(text.front()) ||
+      !llvm::isLegalUTF8Sequence(text.bytes_begin(), text.bytes_end()))
+    return {1, 1};
+  size_t bytes = llvm::getNumBytesForUTF8(text.front());
+  return {bytes, unit == ColumnUnit::Utf16 && bytes == 4 ? 2U : 1U};
+}
+
+size_t loopmap::countColumns(StringRef text, ColumnUnit unit) {
+  if (unit == ColumnUnit::Byte)
+    return text.size();
+  size_t columns = 0;
+  while (!text.empty()) {
+    Character character = getFirstCharacter(text, unit);
+    columns += character.columns;
+    text = text.drop_front(character.bytes);
+  }
+  return columns;
+}
+
+size_t loopmap::getByteOrderMarkSize(StringRef text) {
+  StringRef mark = "\xEF\xBB\xBF";
+  return text.starts_with(mark) ? mark.size() : 0;
+}
+
+/// Adds the start of each line that follows an ending whose last byte is in
+/// `range`.
+static void findLineStarts(StringRef text, TextRange range,
+                           std::vector<size_t> &starts) {
+  const char *data = text.data();
+  for (size_t i = range.begin, size = text.size(); i < range.end; ++i)
+    if (data[i] == '\n' ||
+        (data[i] == '\r' && (i + 1 == size || data[i + 1] != '\n')))
+      starts.push_back(i + 1);
+}
+
+LineIndex::LineIndex(StringRef text) : text(text), starts{0} {
+  findLineStarts(text, {0, text.size()}, starts);
+}
+
+void LineIndex::update(StringRef newText, TextRange replaced,
+                       size_t newLength) {
+  text = newText;
+  // The edit may join or split a CRLF that starts just before it.
+  size_t from = replaced.begin == 0 ? 0 : replaced.begin - 1;
+  size_t newEnd = replaced.begin + newLength;
+  std::vector<size_t> fresh;
+  findLineStarts(text, {from, newEnd}, fresh);
+
+  auto first = llvm::upper_bound(starts, from);
+  auto last = llvm::upper_bound(starts, replaced.end);
+  for (size_t &start : llvm::make_range(last, starts.end()))
+    start += newEnd - replaced.end;
+  starts.insert(starts.erase(first, last), fresh.begin(), fresh.end());
+}
+
+size_t LineIndex::getLine(size_t offset) const {
+  return llvm::upper_bound(starts, offset) - starts.begin() - 1;
+}
+
+TextRange LineIndex::getLineRange(size_t line) const {
+  if (line >= starts.size())
+    return {text.size(), text.size()};
+  if (line + 1 == starts.size())
+    return {starts[line], text.size()};
+  StringRef whole = text.slice(starts[line], starts[line + 1]);
+  return {starts[line], starts[line] + whole.rtrim("\r\n").size()};
+}
+
+StringRef LineIndex::getLineEnding() const {
+  return starts.size() == 1 ? "\n" : text.slice(getLineRange(0).end, starts[1]);
+}
+
+LineColumn LineIndex::getPosition(size_t offset, ColumnUnit unit) const {
+  size_t line = getLine(offset);
+  return {line, countColumns(text.slice(starts[line], offset), unit)};
+}
+
+size_t LineIndex::getOffset(LineColumn position, ColumnUnit unit) const {
+  TextRange rest = getLineRange(position.line);
+  if (unit == ColumnUnit::Byte)
+    return rest.begin + std::min(position.column, rest.end - rest.begin);
+  for (size_t column = 0; rest.begin < rest.end;) {
+    Character character = getFirstCharacter(rest.in(text), unit);
+    column += character.columns;
+    if (column > position.column)
+      break;
+    rest.begin += character.bytes;
+  }
+  return rest.begin;
+}

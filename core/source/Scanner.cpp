@@ -1,0 +1,301 @@
+//===- Scanner.cpp - Cuts a text into top-level items ---------------------===//
+
+#include "core/source/Scanner.h"
+
+#include "llvm/Support/xxhash.h"
+
+using namespace loopmap;
+
+/// A constant this long is left out of the units that only name its owner.
+static constexpr size_t largeConstantSize = 256 << 10;
+
+struct Scanner::State {
+  Item item;
+  SmallString<32> openBrackets;
+  size_t operators = 0;
+  bool isFunction = false;
+  /// Whether the token just read was the item's last.
+  bool isComplete = false;
+
+  /// A function's body, after the arguments of its entry block.
+  std::optional<size_t> bodyBegin, bodyEnd;
+  size_t bodyDepth = 0;
+  bool inBlockHeader = false;
+
+  std::optional<size_t> constantBegin;
+  size_t constantDepth = 0;
+  /// Whether the last word was `sym_name`.
+  bool expectsSymbolName = false;
+
+  void elide(TextRange range, Item::Elision elision) {
+    item.elision = elision;
+    item.elided = {range.begin - item.range.begin,
+                   range.end - item.range.begin};
+  }
+  void exceed(Excess excess, const Token &token) {
+    if (item.excess != Excess::None)
+      return;
+    item.excess = excess;
+    item.excessOffset = token.range.begin - item.range.begin;
+  }
+};
+
+Scanner::Scanner(StringRef text, size_t offset)
+    : text(text), lexer(text, offset), token(lexer.next()),
+      following(lexer.next()) {}
+
+void Scanner::advance() {
+  previous = token;
+  token = following;
+  following = lexer.next();
+}
+
+static bool isFunctionName(StringRef op) {
+  return op.ends_with(".func") || op == "func";
+}
+
+std::optional<Item::Kind> Scanner::getKindStartingHere() const {
+  StringRef op = getSpelling(token);
+  bool hasOperands = following.kind == Token::ValueName;
+  switch (token.kind) {
+  case Token::ChunkMarker:
+    return Item::ChunkMarker;
+  case Token::MetadataBegin:
+    return Item::Metadata;
+  case Token::AliasName:
+    return following.is('=') ? std::optional(Item::Alias) : std::nullopt;
+  case Token::ValueName:
+    return Item::Other;
+  case Token::String:
+    if (!following.is('('))
+      return std::nullopt;
+    op = op.trim('"');
+    hasOperands = !text.substr(following.range.end).starts_with(')');
+    break;
+  case Token::Word:
+    break;
+  default:
+    return token.is('}') ? std::optional(Item::WrapperEnd) : std::nullopt;
+  }
+  if (op == "module" || op == "builtin.module" || op == "gpu.module")
+    return Item::WrapperBegin;
+  if (!hasOperands && (isFunctionName(op) || op.ends_with(".global") ||
+                       op == "transform.named_sequence"))
+    return Item::Symbol;
+  if (token.kind == Token::String || op.contains('.'))
+    return Item::Other;
+  return std::nullopt;
+}
+
+bool Scanner::endsBeforeToken(State &state) const {
+  Item &item = state.item;
+  if (state.isComplete || atEnd() || token.kind == Token::ChunkMarker)
+    return true;
+
+  // Inside brackets, only indentation can tell that a closer is missing.
+  if (!state.openBrackets.empty()) {
+    if (!token.startsLine || !item.startsLine || token.indent > item.indent)
+      return false;
+    std::optional<Item::Kind> kind = getKindStartingHere();
+    if (!kind || kind == Item::Other ||
+        (kind == Item::WrapperEnd && token.indent == item.indent))
+      return false;
+    item.endsInsideBraces = item.braceBalance > 0;
+    return true;
+  }
+
+  std::optional<Item::Kind> kind = getKindStartingHere();
+  bool isAwaited =
+      previous.is('=') || previous.is(':') || previous.kind == Token::Arrow;
+  if (kind && item.kind == Item::Other) {
+    if (kind == Item::Other || kind == Item::WrapperBegin)
+      return !isAwaited && (token.startsLine || previous.is('}'));
+    return kind != Item::Symbol || !previous.is('=');
+  }
+  if (kind)
+    return true;
+
+  // A half-typed word on a new line must not break the item above it.
+  bool isClosed = item.kind == Item::Alias || item.kind == Item::WrapperEnd ||
+                  state.bodyEnd;
+  return isClosed && token.startsLine && token.kind == Token::Word &&
+         !isAwaited && getSpelling(token) != "loc";
+}
+
+void Scanner::readBracket(State &state) const {
+  Item &item = state.item;
+  SmallString<32> &open = state.openBrackets;
+  auto close = [&](char opener) {
+    // Only a brace closes a brace; any other closer stops at one.
+    size_t index = open.str().rfind(opener);
+    if (index != StringRef::npos && !open.substr(index + 1).contains('{'))
+      open.truncate(index);
+  };
+  auto push = [&] {
+    if (open.size() < maxNesting)
+      open.push_back(token.character);
+    else
+      state.exceed(Excess::Nesting, token);
+  };
+
+  switch (token.character) {
+  case '{':
+    ++item.braceBalance;
+    if (item.isGeneric
+            ? open == "(" && previous.is('(')
+            : open.empty() && getSpelling(previous) != "attributes") {
+      state.isComplete = item.kind == Item::WrapperBegin;
+      if (state.isFunction && !following.is('}')) {
+        state.bodyBegin = token.range.end;
+        state.bodyEnd.reset();
+        state.bodyDepth = open.size();
+        state.inBlockHeader =
+            item.isGeneric && following.kind == Token::BlockName;
+      }
+    }
+    return push();
+  case '}':
+    --item.braceBalance;
+    close('{');
+    if (state.bodyBegin && !state.bodyEnd && open.size() == state.bodyDepth)
+      state.bodyEnd = token.range.begin;
+    return;
+  case ':':
+    if (state.inBlockHeader && open.size() == state.bodyDepth + 1) {
+      state.inBlockHeader = false;
+      state.bodyBegin = token.range.end;
+    }
+    return;
+  case '<':
+    if (following.is('='))
+      return;
+    if (getSpelling(previous) == "dense") {
+      state.constantBegin = previous.range.begin;
+      state.constantDepth = open.size();
+    }
+    return push();
+  case '>':
+    if (!open.empty() && open.back() == '<')
+      open.pop_back();
+    if (state.constantBegin && open.size() == state.constantDepth) {
+      if (token.range.end - *state.constantBegin > largeConstantSize)
+        state.elide({*state.constantBegin, token.range.end},
+                    Item::LargeConstant);
+      state.constantBegin.reset();
+    }
+    return;
+  case '(':
+  case '[':
+    return push();
+  case ')':
+    return close('(');
+  case ']':
+    return close('[');
+  default:
+    return;
+  }
+}
+
+void Scanner::readName(State &state) const {
+  Item &item = state.item;
+  StringRef spelling = getSpelling(token);
+  auto makeName = [&](bool isSymbol) {
+    StringRef bare = isSymbol ? spelling.ltrim('@').trim('"') : spelling;
+    return Name{(llvm::xxh3_64bits(bare) + isSymbol) | 1ULL << 63,
+                static_cast<uint32_t>(token.range.begin - item.range.begin),
+                static_cast<uint32_t>(spelling.size()), isSymbol,
+                isSymbol && previous.is(':')};
+  };
+
+  switch (token.kind) {
+  case Token::AliasName:
+    if (item.kind == Item::Alias && !item.name)
+      item.name = makeName(/*isSymbol=*/false);
+    else if (!spelling.contains('.') && !following.is('<'))
+      item.references.push_back(makeName(/*isSymbol=*/false));
+    return;
+  case Token::SymbolName: {
+    Name name = makeName(/*isSymbol=*/true);
+    name.isNested &= text.take_front(previous.range.end).ends_with("::");
+    if (!item.name && state.openBrackets.empty() &&
+        text[item.range.begin + item.indent] != '%')
+      item.name = name;
+    else
+      item.references.push_back(name);
+    return;
+  }
+  case Token::Word:
+    state.expectsSymbolName =
+        !item.name && item.braceBalance <= 1 && spelling == "sym_name";
+    return;
+  case Token::String:
+    if (std::exchange(state.expectsSymbolName, false) && previous.is('='))
+      item.name = makeName(/*isSymbol=*/true);
+    return;
+  default:
+    return;
+  }
+}
+
+/// Each operator of an affine expression takes the parser one call deeper.
+void Scanner::readOperator(State &state) const {
+  bool isOperator = token.is('+') || token.is('-') || token.is('*');
+  if (token.kind == Token::Word) {
+    StringRef word = getSpelling(token);
+    isOperator = word == "mod" || word == "floordiv" || word == "ceildiv";
+  }
+  if (isOperator && ++state.operators > maxOperators)
+    state.exceed(Excess::Operators, token);
+  else if (token.is(',') || token.is('=') || token.is(':') || token.is('{'))
+    state.operators = 0;
+}
+
+Item Scanner::next() {
+  State state;
+  Item &item = state.item;
+  item.kind = getKindStartingHere().value_or(Item::Other);
+  item.range.begin = getOffset();
+  item.startsLine = token.startsLine;
+  item.indent = token.indent;
+  item.isGeneric = token.kind == Token::String;
+  state.isFunction =
+      item.kind == Item::Symbol && isFunctionName(getSpelling(token).trim('"'));
+  previous = {};
+
+  do {
+    if (token.kind == Token::Punctuation) {
+      readBracket(state);
+    } else if (token.kind == Token::MetadataBegin) {
+      state.openBrackets.push_back('#');
+    } else if (token.kind == Token::MetadataEnd) {
+      state.isComplete = item.kind == Item::Metadata;
+    } else if (token.kind == Token::ChunkMarker) {
+      state.isComplete = true;
+    } else {
+      readName(state);
+    }
+    readOperator(state);
+    advance();
+  } while (!endsBeforeToken(state));
+
+  item.range.end = previous.range.end;
+  // The lexer looks two characters past a token, for `{-#`.
+  item.lookahead = following.range.end + 2;
+  if (item.kind == Item::WrapperBegin && !state.isComplete)
+    item.kind = Item::Other;
+  if (state.bodyBegin)
+    state.elide({*state.bodyBegin, state.bodyEnd.value_or(item.range.end)},
+                state.bodyEnd ? Item::Body : Item::UnclosedBody);
+
+  StringRef written = item.range.in(text);
+  item.hash = item.declarationHash = llvm::xxh3_64bits(written);
+  if (item.elision != Item::Nothing)
+    item.declarationHash =
+        llvm::hash_combine(written.take_front(item.elided.begin),
+                           written.drop_front(item.elided.end), item.elision);
+  if (item.kind == Item::Symbol || item.kind == Item::Other) {
+    item.hasForall = written.contains("scf.forall");
+    item.hasMappingScript = written.contains("transform.gpu.map_");
+  }
+  return std::move(item);
+}

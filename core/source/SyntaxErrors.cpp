@@ -1,0 +1,204 @@
+//===- SyntaxErrors.cpp - MLIR's own errors as findings -------------------===//
+
+#include "core/source/SyntaxErrors.h"
+
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace loopmap;
+using llvm::formatv;
+
+/// Today's name of an op that was renamed long ago, or nothing.
+static std::string getCurrentName(StringRef op, MLIRContext &context) {
+  op.consume_front("std.");
+  StringRef renamed = llvm::StringSwitch<StringRef>(op)
+                          .Case("scf.foreach_thread", "scf.forall")
+                          .Case("scf.foreach_thread.perform_concurrently",
+                                "scf.forall.in_parallel")
+                          .Case("loop.reduce.return", "scf.reduce.return")
+                          .Case("linalg.init_tensor", "tensor.empty")
+                          .Case("affine.terminator", "affine.yield")
+                          .Case("divi_signed", "arith.divsi")
+                          .Case("divi_unsigned", "arith.divui")
+                          .Case("remi_signed", "arith.remsi")
+                          .Case("remi_unsigned", "arith.remui")
+                          .Case("memref_cast", "memref.cast")
+                          .Case("constant", "arith.constant")
+                          .Default("");
+  if (!renamed.empty())
+    return renamed.str();
+
+  SmallVector<StringRef> dialects;
+  if (op.consume_front("loop."))
+    dialects = {"scf"};
+  else if (!op.contains('.'))
+    dialects = {"func", "arith", "memref", "cf", "math"};
+  for (StringRef dialect : dialects) {
+    context.getOrLoadDialect(dialect);
+    std::string name = (dialect + "." + op).str();
+    if (context.isOperationRegistered(name))
+      return name;
+  }
+  return "";
+}
+
+static bool isKnownDialect(StringRef name, MLIRContext &context) {
+  return context.getOrLoadDialect(name);
+}
+
+/// The part of an op's name that another project owns: `acme` in `acme.add`,
+/// and `transform.iree` in `transform.iree.tile`.
+static StringRef getForeignPrefix(StringRef op, MLIRContext &context) {
+  auto [dialect, rest] = op.split('.');
+  if (rest.empty())
+    return "";
+  if (!isKnownDialect(dialect, context))
+    return dialect;
+  if (dialect != "transform")
+    return "";
+  // Projects add to the transform dialect, at times below one of its groups.
+  StringRef prefix = op.rsplit('.').first;
+  bool isUpstream =
+      llvm::any_of(context.getRegisteredOperationsByDialect(dialect),
+                   [&](RegisteredOperationName known) {
+                     return known.getStringRef().rsplit('.').first == prefix;
+                   });
+  return isUpstream ? "" : prefix;
+}
+
+static Finding describeForeign(TextRange range, StringRef what,
+                               StringRef dialect, StringRef remedy) {
+  return {"unknown-dialect", Severity::Warning, range,
+          formatv("{0} belongs to '{1}', which Loopmap does not know, so the "
+                  "code around it is not checked{2}",
+                  what, dialect, remedy)};
+}
+
+static std::optional<Finding> describeUnknownOp(const SyntaxError &error,
+                                                TextRange range, StringRef text,
+                                                MLIRContext &context) {
+  StringRef message = error.message;
+  if (!message.contains("' not found for custom op '") &&
+      !(message.starts_with("custom op '") &&
+        message.contains(" is unknown")) &&
+      !message.contains("that does not allow unknown operations"))
+    return std::nullopt;
+
+  StringRef written = range.in(text);
+  bool isGeneric = written.starts_with('"');
+  StringRef op = written.trim('"');
+  if (std::string current = getCurrentName(op, context); !current.empty()) {
+    TextRange name{range.begin + isGeneric, range.end - isGeneric};
+    return Finding{
+        .rule = "syntax",
+        .range = range,
+        .message = formatv("'{0}' is now called '{1}'", op, current),
+        .fixes = {{"Rename to " + current, /*safe=*/true, {{name, current}}}}};
+  }
+  StringRef prefix = getForeignPrefix(op, context);
+  if (prefix.empty())
+    return std::nullopt;
+  return describeForeign(
+      range, ("'" + op + "'").str(), prefix,
+      prefix.contains('.') ? "" : "; print it with --mlir-print-op-generic");
+}
+
+/// The first attribute or type of an unknown dialect that `text` names.
+static std::optional<StringRef> findForeignName(StringRef text,
+                                                MLIRContext &context) {
+  Lexer lexer(text);
+  for (Token token = lexer.next(); token.kind != Token::End;
+       token = lexer.next()) {
+    StringRef name = token.range.in(text);
+    if (token.kind == Token::AliasName &&
+        (name.contains('.') || text.substr(token.range.end).starts_with('<')) &&
+        !isKnownDialect(name.drop_front().split('.').first, context))
+      return name;
+  }
+  return std::nullopt;
+}
+
+/// An unknown attribute or type parses, but implements no interface, so it
+/// fails the constraints that it would meet in its own project.
+static std::optional<Finding> describeForeignValue(const SyntaxError &error,
+                                                   TextRange range,
+                                                   StringRef text,
+                                                   MLIRContext &context) {
+  StringRef message = error.message;
+  if (llvm::none_of(ArrayRef<StringRef>{"failed to satisfy constraint",
+                                        " must be ", "invalid ", "unsupported ",
+                                        "Invalid attribute", "expected valid"},
+                    [&](StringRef part) { return message.contains(part); }))
+    return std::nullopt;
+
+  std::string suspects = error.message;
+  llvm::raw_string_ostream os(suspects);
+  if (error.op) {
+    for (NamedAttribute attribute : error.op->getAttrs())
+      if (message.contains(("'" + attribute.getName().strref() + "'").str()))
+        os << "\n" << attribute.getValue();
+  } else {
+    os << "\n"
+       << text.slice(text.take_front(error.offset).find_last_of("\r\n") + 1,
+                     text.find_first_of("\r\n", error.offset));
+  }
+  std::optional<StringRef> name = findForeignName(suspects, context);
+  if (!name)
+    return std::nullopt;
+  Finding finding = describeForeign(range, ("'" + *name + "'").str(),
+                                    name->drop_front().split('.').first, "");
+  finding.notes.push_back({range, error.message});
+  return finding;
+}
+
+/// MLIR puts some errors just after a token. These get that token, since an
+/// empty range is hard to see.
+static TextRange getErrorRange(StringRef text, size_t offset) {
+  TextRange range = getTokenRange(text, offset);
+  if (range.begin != range.end)
+    return range;
+  std::optional<Token> before =
+      findTokenAt(text, text.take_front(offset).rtrim().size());
+  return before ? before->range : range;
+}
+
+Finding loopmap::describeSyntaxError(const SyntaxError &error, StringRef text,
+                                     MLIRContext &context) {
+  TextRange range = getErrorRange(text, error.offset);
+  if (auto finding = describeUnknownOp(error, range, text, context))
+    return *finding;
+  if (auto finding = describeForeignValue(error, range, text, context))
+    return *finding;
+
+  Finding finding{"syntax", Severity::Error, range, error.message, error.notes};
+  if (error.message == "expected operation name in quotes" &&
+      Lexer(text, error.offset).next().kind == Token::End)
+    finding.message = "expected '}': a region is never closed";
+  if (error.message == "unexpected character" &&
+      !llvm::isASCII(text.substr(error.offset, 1))) {
+    finding.message = "unexpected character: outside comments and strings, "
+                      "MLIR takes only ASCII";
+    finding.range.end =
+        std::min(text.size(), text.find_if(llvm::isPrint, range.begin));
+    finding.range.end =
+        std::min(finding.range.end, text.find_first_of("\r\n", range.begin));
+  }
+  return finding;
+}
+
+Finding loopmap::describeExcess(Excess excess, TextRange range) {
+  Finding finding{.rule = "input-limit", .range = range};
+  if (excess == Excess::Nesting)
+    finding.message = formatv(
+        "brackets and regions are nested more than {0} deep", maxNesting);
+  else if (excess == Excess::WrapperNesting)
+    finding.message =
+        formatv("modules are nested more than {0} deep", maxWrapperNesting);
+  else if (excess == Excess::Operators)
+    finding.message =
+        formatv("this expression has more than {0} operators", maxOperators);
+  else
+    finding.message = formatv(
+        "this alias ends a chain of more than {0} aliases", maxAliasChain);
+  finding.message += ", so the code around it is not checked";
+  return finding;
+}

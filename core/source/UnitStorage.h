@@ -1,0 +1,48 @@
+//===- UnitStorage.h - What the parser gives a ParsedUnit -----------------===//
+
+#ifndef LOOPMAP_CORE_SOURCE_UNITSTORAGE_H
+#define LOOPMAP_CORE_SOURCE_UNITSTORAGE_H
+
+#include "core/source/ParsedUnit.h"
+
+#include "mlir/IR/OwningOpRef.h"
+
+namespace loopmap {
+
+struct ParseContext {
+  explicit ParseContext(const DialectRegistry &registry);
+
+  MLIRContext context;
+  /// The file name in the locations that the parser makes.
+  StringAttr bufferName;
+  /// If set, the context may be half-changed. It is neither used nor freed.
+  bool hasCrashed = false;
+};
+
+struct ParsedUnit::Storage {
+  Storage(std::shared_ptr<ParseContext> context, const UnitLayout &layout,
+          StringRef document)
+      : context(std::move(context)), layout(layout),
+        text(layout.buildText(document)) {}
+
+  /// The offset that a location made by the parser stands for.
+  std::optional<size_t> findOffset(Location location) const;
+  Location getLocation(size_t offset) const;
+  std::optional<size_t> findOffset(SMLoc location) const;
+
+  std::shared_ptr<ParseContext> context;
+  UnitLayout layout;
+  std::string text;
+  /// As MLIR counts them: only LF ends a line.
+  std::vector<size_t> lineStarts;
+  OwningOpRef<ModuleOp> module;
+  AsmParserState asmState;
+  SmallVector<Operation *> ops;
+  DenseMap<Operation *, Location> declaredLocations;
+  std::vector<Finding> findings;
+  bool isValid = false;
+};
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_SOURCE_UNITSTORAGE_H

@@ -1,0 +1,345 @@
+//===- UnitTable.cpp - Groups a document's items into units ---------------===//
+
+#include "core/source/UnitTable.h"
+
+#include "llvm/ADT/DenseSet.h"
+
+using namespace loopmap;
+
+/// A run of aliases is cut before about one name in this many. Cutting by name
+/// keeps the other runs as they are when an alias is added.
+static constexpr uint64_t aliasRunLength = 64;
+
+static bool isLongAlias(const Item &item) {
+  return item.kind == Item::Alias && item.range.end - item.range.begin > 4096;
+}
+
+bool UnitTable::isAlias(uint32_t item) const {
+  return items[item].kind == Item::Alias && getScope(item).parent == none;
+}
+
+const Unit *UnitTable::getOwner(uint32_t item) const {
+  return links[item].owner == none ? nullptr : &units[links[item].owner];
+}
+
+const UnitTable::Scope *UnitTable::getBody(uint32_t item) const {
+  return links[item].body == none ? nullptr : &scopes[links[item].body];
+}
+
+void UnitTable::findScopes(uint32_t first, uint32_t last,
+                           bool hasSurplusBraces) {
+  uint32_t root = scopes.size(), current = root, depth = 0;
+  auto chunk = static_cast<uint32_t>(mappingScripts.size() - 1);
+  scopes.push_back({.chunk = chunk, .lastItem = last});
+  for (uint32_t i = first; i < last; ++i) {
+    const Item &item = items[i];
+    links[i].scope = current;
+    if (item.kind == Item::WrapperBegin) {
+      links[i].body = scopes.size();
+      scopes.push_back({.parent = current, .chunk = chunk, .begin = i});
+      current = links[i].body;
+      links[i].isTooDeep = ++depth > maxWrapperNesting;
+    } else if (item.kind == Item::WrapperEnd && current != root &&
+               !(hasSurplusBraces &&
+                 item.indent > items[scopes[current].begin].indent)) {
+      scopes[current].end = scopes[current].lastItem = i;
+      links[i].body = current;
+      links[i].scope = current = scopes[current].parent;
+      --depth;
+    }
+  }
+
+  // A wrapper that is never closed ends before the aliases that trail it.
+  uint32_t trailing = last;
+  while (current != root && (items[trailing - 1].kind == Item::Alias ||
+                             items[trailing - 1].kind == Item::Metadata))
+    links[--trailing].scope = root;
+  for (; current != root; current = scopes[current].parent)
+    scopes[current].lastItem = trailing - 1;
+}
+
+void UnitTable::defineNames(uint32_t first, uint32_t last) {
+  // What follows the name of an unknown op may be a use, so these come last.
+  for (bool isGuess : {false, true}) {
+    for (uint32_t i = first; i < last; ++i) {
+      const Item &item = items[i];
+      if (item.name && (item.kind == Item::Other) == isGuess)
+        definitions.try_emplace({links[i].scope, item.name.hash}, i);
+    }
+  }
+  for (uint32_t i = first; i < last; ++i) {
+    if (items[i].hasMappingScript)
+      mappingScripts.back().push_back(i);
+    if (!isAlias(i))
+      continue;
+    resolveReferences(i, [&](const Name &name, uint32_t definition) {
+      if (!name.isSymbol && definition < i)
+        links[i].aliasChain =
+            std::max(links[i].aliasChain, links[definition].aliasChain + 1);
+    });
+    links[i].isTooDeep = links[i].aliasChain > maxAliasChain;
+  }
+}
+
+void UnitTable::addToUnit(uint32_t item, uint32_t &unit) {
+  if (unit == none) {
+    unit = units.size();
+    units.push_back({.chunk = getScope(item).chunk});
+  }
+  units[unit].ownItems.push_back(item);
+  links[item].owner = unit;
+}
+
+void UnitTable::groupItems(uint32_t first, uint32_t last) {
+  // A closing brace too many, or an opening brace too few, spills the end of a
+  // function into its scope. Those ops go back to the function.
+  uint32_t symbol = none;
+  DenseMap<uint32_t, uint32_t> lastSpilled;
+  for (uint32_t i = first; i < last; ++i) {
+    if (items[i].kind == Item::WrapperEnd && !getBody(i)) {
+      if (symbol != none)
+        lastSpilled[symbol] = i;
+    } else if (items[i].kind != Item::Other) {
+      symbol = items[i].kind == Item::Symbol ? i : none;
+    }
+  }
+
+  DenseMap<uint32_t, uint32_t> restUnits;
+  uint32_t aliasUnit = none;
+  for (uint32_t i = first; i < last; ++i) {
+    const Item &item = items[i];
+    if (isAlias(i)) {
+      if (i == first || !isAlias(i - 1) || isLongAlias(item) ||
+          isLongAlias(items[i - 1]) || item.name.hash % aliasRunLength == 0)
+        aliasUnit = none;
+      addToUnit(i, aliasUnit);
+    } else if (item.kind == Item::Symbol || item.kind == Item::Metadata) {
+      uint32_t unit = none;
+      addToUnit(i, unit);
+      for (uint32_t end = lastSpilled.lookup(i); i < end;)
+        addToUnit(++i, unit);
+    } else {
+      uint32_t scope = getBody(i) ? links[i].body : links[i].scope;
+      addToUnit(i, restUnits.try_emplace(scope, none).first->second);
+    }
+  }
+}
+
+void UnitTable::rebuild() {
+  links.assign(items.size(), {});
+  scopes.clear();
+  units.clear();
+  definitions.clear();
+  mappingScripts.clear();
+
+  for (uint32_t first = 0, last = 0; first < items.size(); first = ++last) {
+    int64_t braceBalance = 0;
+    bool usedIndentation = false;
+    for (; last < items.size() && items[last].kind != Item::ChunkMarker;
+         ++last) {
+      braceBalance += items[last].braceBalance;
+      usedIndentation |= items[last].endsInsideBraces;
+    }
+    mappingScripts.emplace_back();
+    findScopes(first, last, braceBalance < 0);
+    defineNames(first, last);
+    // Where the braces balance, it is the indentation that misleads.
+    bool isWhole = usedIndentation && braceBalance == 0;
+    isWhole |= llvm::any_of(llvm::seq(first, last), [&](uint32_t i) {
+      return links[i].isTooDeep && !isAlias(i);
+    });
+    if (!isWhole) {
+      groupItems(first, last);
+      continue;
+    }
+    uint32_t unit = none;
+    for (uint32_t i = first; i < last; ++i)
+      addToUnit(i, unit);
+  }
+  for (Unit &unit : units)
+    collectPieces(unit);
+}
+
+bool UnitTable::haveSameShape(const Item &a, const Item &b) {
+  auto getShape = [](const Item &item) {
+    return std::tuple(item.kind, item.name.hash, item.indent, item.braceBalance,
+                      item.endsInsideBraces, item.hasMappingScript,
+                      isLongAlias(item));
+  };
+  auto getHashes = [](const Item &item) {
+    return llvm::map_range(item.references,
+                           [](const Name &name) { return name.hash; });
+  };
+  return getShape(a) == getShape(b) &&
+         (a.kind != Item::Alias || llvm::equal(getHashes(a), getHashes(b)));
+}
+
+void UnitTable::update(uint32_t first, uint32_t last) {
+  for (Unit &unit : units) {
+    auto piece = llvm::partition_point(
+        unit.pieces, [&](Unit::Piece each) { return each.item < first; });
+    if (piece != unit.pieces.end() && piece->item < last)
+      collectPieces(unit);
+  }
+}
+
+uint32_t UnitTable::lookUp(uint32_t scope, const Name &name) const {
+  for (size_t depth = 0; scope != none && depth <= maxWrapperNesting;
+       scope = scopes[scope].parent, ++depth)
+    if (auto found = definitions.find({scope, name.hash});
+        found != definitions.end())
+      return found->second;
+  return none;
+}
+
+void UnitTable::resolveReferences(
+    uint32_t item, function_ref<void(const Name &, uint32_t)> visit) const {
+  uint32_t definition = none;
+  for (const Name &name : items[item].references) {
+    if (!name.isNested)
+      definition =
+          lookUp(getBody(item) ? links[item].body : links[item].scope, name);
+    else if (definition != none)
+      definition =
+          definitions.lookup_or({links[definition].body, name.hash}, none);
+    visit(name, definition);
+  }
+}
+
+Excess UnitTable::getExcess(const Unit::Piece &piece) const {
+  const Item &item = items[piece.item];
+  if (links[piece.item].isTooDeep)
+    return isAlias(piece.item) ? Excess::AliasChain : Excess::WrapperNesting;
+  return piece.isElided && item.isElided(item.excessOffset) ? Excess::None
+                                                            : item.excess;
+}
+
+void UnitTable::addExceededLimit(const Unit::Piece &piece,
+                                 UnitLayout &layout) const {
+  const Item &item = items[piece.item];
+  if (Excess excess = getExcess(piece); excess != Excess::None)
+    layout.exceedLimit(item.range.begin + (links[piece.item].isTooDeep
+                                               ? item.indent
+                                               : item.excessOffset),
+                       excess);
+}
+
+void UnitTable::addExceededLimits(TextRange range, UnitLayout &layout) const {
+  auto first = llvm::partition_point(
+      items, [&](const Item &item) { return item.range.begin < range.begin; });
+  for (uint32_t i = first - items.begin();
+       i < items.size() && items[i].range.begin < range.end; ++i)
+    addExceededLimit({i, Role::Own, /*isElided=*/false}, layout);
+}
+
+void UnitTable::collectPieces(Unit &unit) const {
+  // An item takes the first role in which it is needed.
+  std::array<SmallVector<uint32_t>, 4> needed;
+  auto need = [&](uint32_t item, Role role) {
+    if (item != none)
+      needed[llvm::to_underlying(role)].push_back(item);
+  };
+  needed.front().assign(unit.ownItems);
+  llvm::SmallDenseSet<uint32_t, 64> taken;
+  unit.pieces.clear();
+
+  for (Role role : {Role::Own, Role::Alias, Role::Wrapper, Role::Declaration}) {
+    auto &pending = needed[llvm::to_underlying(role)];
+    while (!pending.empty()) {
+      uint32_t index = pending.pop_back_val();
+      if (!taken.insert(index).second)
+        continue;
+      const Item &item = items[index];
+      bool isElided = role != Role::Own && item.elision != Item::Nothing &&
+                      !item.hasMappingScript;
+      unit.pieces.push_back({index, role, isElided});
+      if (links[index].isTooDeep)
+        continue;
+
+      need(getScope(index).begin, std::max(role, Role::Wrapper));
+      if (const Scope *body = getBody(index)) {
+        need(body->begin, role);
+        need(body->end, role);
+      }
+      auto needDefinition = [&](const Name &name, uint32_t definition) {
+        if (!isElided || !item.isElided(name.offset))
+          need(definition,
+               name.isSymbol ? Role::Declaration : std::max(role, Role::Alias));
+      };
+      resolveReferences(index, needDefinition);
+      if (role != Role::Own)
+        continue;
+      // With the first definition of its own name, MLIR sees a redefinition.
+      if (item.name)
+        needDefinition(item.name, lookUp(links[index].scope, item.name));
+      if (item.hasForall)
+        for (uint32_t script : mappingScripts[unit.chunk])
+          need(script, Role::Declaration);
+    }
+  }
+
+  llvm::sort(unit.pieces,
+             [](Unit::Piece a, Unit::Piece b) { return a.item < b.item; });
+  llvm::hash_code key(0);
+  for (const Unit::Piece &piece : unit.pieces) {
+    const Item &item = items[piece.item];
+    const Scope *body = getBody(piece.item);
+    key = llvm::hash_combine(
+        key, piece.isElided ? item.declarationHash : item.hash, piece.role,
+        getExcess(piece), getScope(piece.item).parent == none,
+        body && body->end == none, body && body->end == body->begin + 1);
+  }
+  // DenseMap reserves the highest values.
+  unit.key = key >> 1;
+}
+
+static StringRef getReplacement(Item::Elision elision) {
+  // An unregistered op may be a terminator, so any function accepts this body.
+  if (elision == Item::Body)
+    return R"( "loopmap.elided"() : () -> () )";
+  if (elision == Item::UnclosedBody)
+    return R"( "loopmap.elided"() : () -> () })";
+  return "dense_resource<__elided__>";
+}
+
+UnitLayout UnitTable::getLayout(const Unit &unit) const {
+  UnitLayout layout;
+  SmallVector<Unit::Piece> unclosed;
+  auto closeWrappersBefore = [&](uint32_t item) {
+    while (!unclosed.empty() &&
+           getBody(unclosed.back().item)->lastItem < item) {
+      Unit::Piece wrapper = unclosed.pop_back_val();
+      layout.appendGlue(items[wrapper.item].isGeneric ? "}) : () -> ()\n"
+                                                      : "}\n",
+                        wrapper.role);
+    }
+  };
+
+  uint32_t previous = none;
+  for (const Unit::Piece &piece : unit.pieces) {
+    closeWrappersBefore(piece.item);
+    const Item &item = items[piece.item];
+    const Scope *body = getBody(piece.item);
+    // In the generic form, a body with no ops has no block, which is an error.
+    if (body && previous == body->begin && items[previous].isGeneric &&
+        piece.item == body->end && piece.item != previous + 1)
+      layout.appendGlue(getReplacement(Item::Body), piece.role);
+
+    size_t begin = item.range.begin;
+    if (piece.isElided) {
+      layout.append({begin, begin + item.elided.begin}, piece.role);
+      layout.appendGlue(getReplacement(item.elision), piece.role);
+      layout.append({begin + item.elided.end, item.range.end}, piece.role);
+    } else {
+      layout.append(item.range, piece.role);
+    }
+    addExceededLimit(piece, layout);
+    layout.appendGlue("\n", piece.role);
+
+    if (body && body->end == none && piece.role != Role::Own)
+      unclosed.push_back(piece);
+    previous = piece.item;
+  }
+  closeWrappersBefore(none);
+  return layout;
+}
