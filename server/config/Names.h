@@ -1,0 +1,58 @@
+//===- Names.h - The names that users type, and their misspellings --------===//
+
+#ifndef LOOPMAP_SERVER_CONFIG_NAMES_H
+#define LOOPMAP_SERVER_CONFIG_NAMES_H
+
+#include "core/plan/Options.h"
+#include "core/source/Finding.h"
+
+#include "llvm/Support/Error.h"
+
+namespace loopmap {
+
+/// Each list is in the order of its enum.
+inline constexpr StringLiteral loweringNames[] = {"upstream", "loopmap"};
+inline constexpr StringLiteral severityNames[] = {"error", "warning", "info"};
+
+/// A rule, with its page in docs/rules.
+struct RulePage {
+  StringLiteral id;
+  StringLiteral markdown;
+
+  /// The sentence under the title, on one line.
+  std::string getSummary() const;
+};
+
+/// Sorted by id.
+ArrayRef<RulePage> getRulePages();
+SmallVector<StringRef> getRuleIds();
+SmallVector<StringRef> getTargetNames();
+
+/// The candidate that `name` most likely stands for. Empty if none is close.
+StringRef findClosestName(StringRef name, ArrayRef<StringRef> candidates);
+
+/// The position of `name` in `candidates`. The error calls it an unknown
+/// `what`, and gives the closest candidate or else all of them.
+llvm::Expected<size_t> findName(StringRef what, StringRef name,
+                                ArrayRef<StringRef> candidates);
+
+/// Looks a name up in a list that is in the order of `Enum`.
+template <typename Enum>
+llvm::Expected<Enum> parseEnum(StringRef what, StringRef name,
+                               ArrayRef<StringLiteral> names) {
+  llvm::Expected<size_t> index =
+      findName(what, name, SmallVector<StringRef>(names));
+  if (!index)
+    return index.takeError();
+  return static_cast<Enum>(*index);
+}
+
+llvm::Expected<const Target *> parseTarget(StringRef name);
+llvm::Expected<const RulePage *> parseRule(StringRef id);
+/// A policy, or nothing for `off`.
+llvm::Expected<std::optional<MappingPolicy>> parseMapChoice(StringRef name);
+SmallVector<StringRef> getMapChoices();
+
+} // namespace loopmap
+
+#endif // LOOPMAP_SERVER_CONFIG_NAMES_H

@@ -1,0 +1,262 @@
+//===- Settings.cpp - What .loopmap.json says -----------------------------===//
+
+#include "server/config/Settings.h"
+
+#include "server/config/Names.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/GlobPattern.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+
+using namespace loopmap;
+using llvm::createStringError;
+using llvm::Error;
+using llvm::Expected;
+namespace json = llvm::json;
+
+//===----------------------------------------------------------------------===//
+// Excludes
+//===----------------------------------------------------------------------===//
+
+static SmallVector<StringRef> splitAtSlashes(StringRef path) {
+  SmallVector<StringRef> parts;
+  path.split(parts, '/', /*MaxSplit=*/-1, /*KeepEmpty=*/false);
+  llvm::erase(parts, ".");
+  return parts;
+}
+
+/// Whether the pattern matches the path or a folder above it.
+static bool matchesGlob(StringRef pattern, ArrayRef<StringRef> path) {
+  SmallVector<StringRef> parts = splitAtSlashes(pattern);
+  if (parts.empty())
+    return false;
+  // reached[i]: the parts so far can match exactly i components of the path.
+  bool isAnchored = pattern.rtrim('/').contains('/');
+  SmallVector<bool> reached(path.size() + 1, !isAnchored);
+  reached[0] = true;
+  for (StringRef part : parts) {
+    if (part == "**") {
+      std::fill(llvm::find(reached, true), reached.end(), true);
+      continue;
+    }
+    llvm::GlobPattern glob = cantFail(llvm::GlobPattern::create(part));
+    for (size_t i = path.size(); i > 0; --i)
+      reached[i] = reached[i - 1] && glob.match(path[i - 1]);
+    reached[0] = false;
+  }
+  return llvm::is_contained(reached, true);
+}
+
+bool Settings::isExcluded(StringRef path) const {
+  if (excludes.empty() ||
+      !path.consume_front(StringRef(directory).rtrim('/')) ||
+      !path.starts_with('/'))
+    return false;
+  SmallVector<StringRef> components = splitAtSlashes(path);
+  return llvm::any_of(excludes, [&](StringRef pattern) {
+    return matchesGlob(pattern, components);
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// The keys
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// The one definition of a key gives both its reader and its schema.
+struct ConfigKey {
+  StringRef name;
+  StringRef description;
+  json::Object (*getSchema)();
+  Error (*read)(const json::Value &, Settings &);
+};
+} // namespace
+
+template <typename Names>
+static json::Object getChoiceSchema(const Names &names) {
+  json::Array choices;
+  for (StringRef name : names)
+    choices.push_back(name);
+  return json::Object{{"enum", std::move(choices)}};
+}
+
+template <typename Parser, typename Result>
+static Error readChoice(const json::Value &value, Parser parse,
+                        Result &result) {
+  std::optional<StringRef> name = value.getAsString();
+  if (!name)
+    return createStringError("expected a string");
+  return parse(*name).moveInto(result);
+}
+
+static SmallVector<StringRef> getSeverityChoices() {
+  SmallVector<StringRef> choices(ArrayRef<StringLiteral>{severityNames});
+  choices.push_back("off");
+  return choices;
+}
+
+static Expected<std::optional<Severity>> parseSeverityChoice(StringRef name) {
+  Expected<size_t> index = findName("severity", name, getSeverityChoices());
+  if (!index)
+    return index.takeError();
+  if (*index == std::size(severityNames))
+    return std::nullopt;
+  return static_cast<Severity>(*index);
+}
+
+/// In a fixed order, so that the same fault is reported each time.
+static SmallVector<StringRef> getSortedKeys(const json::Object &object) {
+  SmallVector<StringRef> keys;
+  for (const auto &entry : object)
+    keys.push_back(entry.first);
+  llvm::sort(keys);
+  return keys;
+}
+
+static Error readRules(const json::Value &value, Settings &settings) {
+  const json::Object *rules = value.getAsObject();
+  if (!rules)
+    return createStringError(
+        R"(expected an object, such as {"partial-warp": "off"})");
+  for (StringRef id : getSortedKeys(*rules)) {
+    if (Error error = parseRule(id).takeError())
+      return error;
+    if (Error error = readChoice(*rules->get(id), parseSeverityChoice,
+                                 settings.severities[id.str()]))
+      return error;
+  }
+  return Error::success();
+}
+
+static json::Object getRulesSchema() {
+  json::Object rules;
+  for (const RulePage &page : getRulePages()) {
+    json::Object rule = getChoiceSchema(getSeverityChoices());
+    rule["description"] = page.getSummary();
+    rules[page.id] = std::move(rule);
+  }
+  return json::Object{{"type", "object"},
+                      {"properties", std::move(rules)},
+                      {"additionalProperties", false}};
+}
+
+static Error readExcludes(const json::Value &value, Settings &settings) {
+  json::Path::Root root;
+  if (!fromJSON(value, settings.excludes, root))
+    return createStringError("expected a list of strings");
+  for (StringRef pattern : settings.excludes) {
+    if (pattern.starts_with('!'))
+      return createStringError("'" + pattern + "': '!' is not supported");
+    for (StringRef part : splitAtSlashes(pattern))
+      if (Error error = llvm::GlobPattern::create(part).takeError())
+        return createStringError("'" + pattern +
+                                 "': " + toString(std::move(error)));
+  }
+  return Error::success();
+}
+
+static const ConfigKey configKeys[] = {
+    {"$schema", "The schema of this file, for editors.",
+     [] { return json::Object{{"type", "string"}}; },
+     [](const json::Value &, Settings &) -> Error { return Error::success(); }},
+    {"target", "The GPU whose limits apply.",
+     [] { return getChoiceSchema(getTargetNames()); },
+     [](const json::Value &value, Settings &settings) {
+       return readChoice(value, parseTarget, settings.check.plan.target);
+     }},
+    {"lowering", "The lowering that the build uses, and that findings predict.",
+     [] { return getChoiceSchema(loweringNames); },
+     [](const json::Value &value, Settings &settings) {
+       auto parse = [](StringRef name) {
+         return parseEnum<Lowering>("lowering", name, loweringNames);
+       };
+       return readChoice(value, parse, settings.check.lowering);
+     }},
+    {"map", "Treats unmapped nests as mapped by this policy.",
+     [] { return getChoiceSchema(getMapChoices()); },
+     [](const json::Value &value, Settings &settings) {
+       return readChoice(value, parseMapChoice, settings.check.plan.map);
+     }},
+    {"rules", "The severity of each rule's findings.", getRulesSchema,
+     readRules},
+    {"exclude", "Files and folders to leave out, as patterns of .gitignore.",
+     [] {
+       return json::Object{{"type", "array"},
+                           {"items", json::Object{{"type", "string"}}}};
+     },
+     readExcludes},
+};
+
+Error loopmap::readSettings(const json::Value &object, Settings &settings) {
+  const json::Object *keys = object.getAsObject();
+  if (!keys)
+    return createStringError("expected a JSON object");
+  auto names = llvm::map_to_vector(
+      configKeys, [](const ConfigKey &key) { return key.name; });
+  for (StringRef name : getSortedKeys(*keys)) {
+    Expected<size_t> index = findName("key", name, names);
+    if (!index)
+      return index.takeError();
+    if (Error error = configKeys[*index].read(*keys->get(name), settings))
+      return createStringError("in '" + name +
+                               "': " + toString(std::move(error)));
+  }
+  return Error::success();
+}
+
+json::Value loopmap::getSettingsSchema() {
+  json::Object properties;
+  for (const ConfigKey &key : configKeys) {
+    json::Object schema = key.getSchema();
+    schema["description"] = key.description;
+    properties[key.name] = std::move(schema);
+  }
+  return json::Object{{"$schema", "http://json-schema.org/draft-07/schema#"},
+                      {"title", "Loopmap configuration"},
+                      {"type", "object"},
+                      {"properties", std::move(properties)},
+                      {"additionalProperties", false}};
+}
+
+//===----------------------------------------------------------------------===//
+// The file
+//===----------------------------------------------------------------------===//
+
+static Error readConfigFile(const Twine &path, Settings &settings) {
+  auto buffer = llvm::MemoryBuffer::getFile(path);
+  if (!buffer)
+    return llvm::errorCodeToError(buffer.getError());
+  StringRef text = (*buffer)->getBuffer();
+  text.consume_front("\xEF\xBB\xBF");
+  if (!json::isUTF8(text))
+    return createStringError("the file is not UTF-8; save it as UTF-8");
+  // The JSON parser recurses, and a real file has only a few brackets.
+  constexpr size_t maxBrackets = 1000;
+  if (text.count('[') + text.count('{') > maxBrackets)
+    return createStringError("more than " + Twine(maxBrackets) + " brackets");
+  Expected<json::Value> object = json::parse(text);
+  if (!object)
+    return createStringError("not valid JSON: " + toString(object.takeError()));
+  return readSettings(*object, settings);
+}
+
+Expected<Settings> loopmap::loadSettings(StringRef directory,
+                                         Settings defaults) {
+  SmallString<256> start = directory;
+  if (std::error_code code = llvm::sys::fs::make_absolute(start))
+    return llvm::createFileError(directory, code);
+  llvm::sys::path::remove_dots(start, /*remove_dot_dot=*/true);
+  for (StringRef folder = start; !folder.empty();
+       folder = llvm::sys::path::parent_path(folder)) {
+    SmallString<256> path = folder;
+    llvm::sys::path::append(path, configFileName);
+    if (!llvm::sys::fs::exists(path))
+      continue;
+    defaults.directory = folder;
+    if (Error error = readConfigFile(path, defaults))
+      return createStringError(path + ": " + toString(std::move(error)));
+    break;
+  }
+  return defaults;
+}

@@ -1,0 +1,54 @@
+//===- Settings.h - What .loopmap.json says -------------------------------===//
+//
+// The command line and the language server both get their settings here, and
+// pass every document's findings through `applySettings`.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef LOOPMAP_SERVER_CONFIG_SETTINGS_H
+#define LOOPMAP_SERVER_CONFIG_SETTINGS_H
+
+#include "core/rules/Check.h"
+
+#include "llvm/Support/JSON.h"
+
+#include <map>
+
+namespace loopmap {
+
+inline constexpr StringLiteral configFileName = ".loopmap.json";
+
+struct Settings {
+  CheckOptions check;
+  /// The rules whose severity is set. Nothing turns a rule off.
+  std::map<std::string, std::optional<Severity>> severities;
+  /// Glob patterns, as in .gitignore, relative to `directory`.
+  std::vector<std::string> excludes;
+  /// Where the configuration file is. Empty if there is none.
+  std::string directory;
+
+  /// Whether an absolute path, or a folder above it, matches `excludes`.
+  bool isExcluded(StringRef path) const;
+  bool operator==(const Settings &) const = default;
+};
+
+/// Lays the keys of a configuration object over `settings`.
+llvm::Error readSettings(const llvm::json::Value &object, Settings &settings);
+
+/// Lays the nearest configuration file in or above `directory`, if there is
+/// one, over `defaults`. An error starts with that file's path.
+llvm::Expected<Settings> loadSettings(StringRef directory,
+                                      Settings defaults = {});
+
+/// The JSON schema of the configuration file.
+llvm::json::Value getSettingsSchema();
+
+/// Drops the findings that the settings, an ignore comment or an
+/// `expected-error` in `text` silence, and sets the severities of the rest.
+/// Adds findings for faulty ignore comments. The result is in source order.
+void applySettings(const Settings &settings, StringRef text,
+                   std::vector<Finding> &findings);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_SERVER_CONFIG_SETTINGS_H
