@@ -1,0 +1,58 @@
+//===- LowerDocument.h - From text to lowered text ------------------------===//
+
+#ifndef LOOPMAP_CORE_DRIVER_LOWERDOCUMENT_H
+#define LOOPMAP_CORE_DRIVER_LOWERDOCUMENT_H
+
+#include "core/rules/Check.h"
+#include "core/source/Parser.h"
+
+namespace loopmap {
+
+enum class Emit { Launch, Outlined };
+
+/// In the order of the enum.
+inline constexpr StringLiteral emitNames[] = {"launch", "outlined"};
+
+struct LowerOptions {
+  PlanOptions plan;
+  Lowering with = Lowering::Loopmap;
+  Emit emit = Emit::Launch;
+  /// If a nest is written here, only it is lowered, mapped greedily if need be,
+  /// and only its chunk is printed.
+  std::optional<size_t> offset;
+  bool wantsLinks = false;
+};
+
+/// A line of the output, and the line of the source that it comes from.
+struct SourceLink {
+  TextRange source;
+  TextRange output;
+};
+
+struct LoweredDocument {
+  /// Empty if the lowering was refused.
+  std::string text;
+  std::vector<SourceLink> links;
+  /// Errors and warnings. There is an error exactly if it was refused.
+  std::vector<Finding> findings;
+  unsigned unmappedNests = 0;
+};
+
+LoweredDocument lowerDocument(Parser &parser, const Document &document,
+                              const LowerOptions &options);
+
+/// Lowers the nests in `scope`, or else in the whole chunk, in place and
+/// contained against crashes. The findings are errors and warnings, and index
+/// the chunk's text. After an error, which a chunk that is not valid also
+/// gives, its module must not be used. Otherwise the module verifies.
+///
+/// Upstream's wrong kernels are kept, with warnings. A mapped loop that it
+/// leaves behind is an error.
+UnitReport lowerChunk(const ParsedUnit &chunk, const PlanOptions &options,
+                      Lowering with, ArrayRef<Operation *> scope = {});
+
+bool hasError(ArrayRef<Finding> findings);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_DRIVER_LOWERDOCUMENT_H

@@ -1,0 +1,28 @@
+//===- MapDocument.h - Greedy mappings as text edits ----------------------===//
+
+#ifndef LOOPMAP_CORE_DRIVER_MAPDOCUMENT_H
+#define LOOPMAP_CORE_DRIVER_MAPDOCUMENT_H
+
+#include "core/plan/Options.h"
+#include "core/source/Parser.h"
+
+namespace loopmap {
+
+struct MappedDocument {
+  std::vector<TextEdit> edits;
+  /// Why a part of the text cannot be read. If any, the edits are incomplete.
+  std::vector<Finding> findings;
+};
+
+/// Gives every unmapped loop of the document its mapping under `policy`.
+MappedDocument mapDocument(Parser &parser, const Document &document,
+                           MappingPolicy policy);
+
+/// The same for the loops in `scope`, itself included, as edits to the unit's
+/// text. Empty if there is nothing to map.
+std::vector<TextEdit> mapLoops(const ParsedUnit &unit, Operation *scope,
+                               MappingPolicy policy);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_DRIVER_MAPDOCUMENT_H
