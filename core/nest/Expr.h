@@ -47,6 +47,8 @@ public:
   /// Applies `map` and joins its results with `join`, which is Min or Max.
   static Expr apply(AffineMap map, ArrayRef<Expr> operands,
                     Kind join = Kind::Min);
+  static Expr applyToValues(AffineMap map, ValueRange operands,
+                            Kind join = Kind::Min);
 
   Kind getKind() const { return kind; }
   bool isBinary() const { return kind >= Kind::Add; }

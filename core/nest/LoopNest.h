@@ -16,6 +16,10 @@ enum class LoopKind { Parallel, Forall, AffineParallel, For };
 bool isParallelLoop(Operation *op);
 /// The outermost parallel loop that is or holds `op`. Null if there is none.
 Operation *getOutermostLoop(Operation *op);
+/// Whether `op` stands in a gpu.launch or a gpu.module.
+bool isDeviceCode(Operation *op);
+/// Whether `op`, or an op in it, satisfies `predicate`.
+bool holdsOp(Operation *op, function_ref<bool(Operation *)> predicate);
 
 struct LoopDim {
   Value iv;
@@ -62,6 +66,10 @@ struct Obstacle {
 
 /// A mapped loop with no mapped loop around it, and all the loops in it.
 struct LoopNest {
+  LoopNest() = default;
+  LoopNest(LoopNest &&) = default;
+  LoopNest &operator=(LoopNest &&) = default;
+
   /// Outer loops first; the root is the first.
   SmallVector<std::unique_ptr<Loop>> loops;
   /// The launch that the nest already stands in, if any.

@@ -35,17 +35,16 @@ static constexpr Target amd(llvm::StringRef name, int64_t waveSize) {
           .maxSharedMemory = 64 * kibibyte};
 }
 
-static constexpr Target knownTargets[] = {
-    nvidia("sm_75", 32, 16, 64),
-    nvidia("sm_80", 64, 32, 164),
-    nvidia("sm_86", 48, 16, 100),
-    nvidia("sm_89", 48, 24, 100),
-    nvidia("sm_90", 64, 32, 228),
-    nvidia("sm_100", 64, 32, 228),
-    nvidia("sm_120", 48, 24, 100),
-    amd("gfx90a", 64),
-    amd("gfx942", 64),
-    amd("gfx1100", 32)};
+static constexpr Target knownTargets[] = {nvidia("sm_75", 32, 16, 64),
+                                          nvidia("sm_80", 64, 32, 164),
+                                          nvidia("sm_86", 48, 16, 100),
+                                          nvidia("sm_89", 48, 24, 100),
+                                          nvidia("sm_90", 64, 32, 228),
+                                          nvidia("sm_100", 64, 32, 228),
+                                          nvidia("sm_120", 48, 24, 100),
+                                          amd("gfx90a", 64),
+                                          amd("gfx942", 64),
+                                          amd("gfx1100", 32)};
 
 llvm::ArrayRef<Target> loopmap::getTargets() { return knownTargets; }
 

@@ -1,0 +1,82 @@
+//===- GreedyMapper.cpp - Mappings for loops that have none ---------------===//
+
+#include "core/nest/GreedyMapper.h"
+#include "core/nest/LoopNest.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace loopmap;
+
+/// `linear_dim_0` to `linear_dim_9`.
+static constexpr unsigned linearDimCount = 10;
+
+/// The dimensions of `loop` in the order in which they take x, y and z.
+static SmallVector<unsigned> orderDims(Operation *loop, unsigned available,
+                                       MappingPolicy policy) {
+  unsigned rank = getLoopDims(loop).size();
+  auto order = llvm::to_vector(llvm::seq(std::min(rank, available)));
+  if (policy == MappingPolicy::InnermostFirst)
+    std::reverse(order.begin(), order.end());
+  return order;
+}
+
+ArrayAttr loopmap::mapToLevel(Operation *loop, Level level,
+                              MappingPolicy policy, ArrayRef<Processor> taken) {
+  SmallVector<MappingEntry> entries(getLoopDims(loop).size());
+  bool isForall = isa<scf::ForallOp>(loop);
+  // scf.forall has no sequential entry, but it has more linear dimensions.
+  bool isLinear = isForall && entries.size() > 3;
+  SmallVector<Processor> free;
+  for (unsigned dim : llvm::seq(isLinear ? linearDimCount : 3))
+    if (Processor processor{level, dim, isLinear};
+        level != Level::Sequential && !llvm::is_contained(taken, processor))
+      free.push_back(processor);
+  if (entries.empty() || (isForall && free.size() < entries.size()))
+    return {};
+
+  for (auto [dim, processor] :
+       llvm::zip(orderDims(loop, free.size(), policy), free))
+    entries[dim].processor = processor;
+  return ArrayAttr::get(
+      loop->getContext(),
+      llvm::map_to_vector(entries, [&](const MappingEntry &entry) {
+        return getEntryAttr(loop, entry);
+      }));
+}
+
+static void mapFrom(Operation *loop, Level level, MappingPolicy policy,
+                    ChosenMappings &chosen) {
+  if (loop->getAttr(mappingAttrName))
+    return;
+  ArrayAttr mapping = mapToLevel(loop, level, policy);
+  if (!mapping)
+    return;
+  chosen[loop] = mapping;
+  for (Operation &child : loop->getRegion(0).front())
+    if (child.getName() == loop->getName())
+      mapFrom(&child, level == Level::Block ? Level::Thread : Level::Sequential,
+              policy, chosen);
+}
+
+/// Whether a policy starts a nest at `loop`. For scf.parallel this is
+/// upstream's rule. The other kinds give way to it, and to mappings that are
+/// already there.
+static bool startsNest(Operation *loop) {
+  if (isa<scf::ParallelOp>(loop))
+    return !loop->getParentOfType<scf::ParallelOp>();
+  if (getOutermostLoop(loop) != loop || isDeviceCode(loop))
+    return false;
+  return !holdsOp(loop, [](Operation *op) {
+    return isa<scf::ParallelOp, gpu::LaunchOp>(op) ||
+           (isParallelLoop(op) && op->getAttr(mappingAttrName));
+  });
+}
+
+ChosenMappings loopmap::mapGreedily(Operation *scope, MappingPolicy policy) {
+  ChosenMappings chosen;
+  scope->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (isParallelLoop(op) && startsNest(op))
+      mapFrom(op, Level::Block, policy, chosen);
+  });
+  return chosen;
+}
