@@ -8,6 +8,14 @@ add_executable(loopmap-unit-tests ${sources})
 loopmap_configure(loopmap-unit-tests)
 target_link_libraries(loopmap-unit-tests PRIVATE
   LoopmapServer LoopmapMLIR GTest::gmock GTest::gtest_main)
+# The oracle for occupancy. Its test is skipped without it.
+find_path(CUDA_OCCUPANCY_INCLUDE cuda_occupancy.h
+  HINTS ${PROJECT_BINARY_DIR}/cuda ENV CUDA_HOME PATHS /usr/local/cuda
+  PATH_SUFFIXES include targets/x86_64-linux/include)
+if(CUDA_OCCUPANCY_INCLUDE)
+  set_source_files_properties(unit/OccupancyTest.cpp PROPERTIES
+    COMPILE_OPTIONS -isystem${CUDA_OCCUPANCY_INCLUDE})
+endif()
 add_test(NAME unit COMMAND loopmap-unit-tests --gtest_brief=1)
 
 add_test(NAME lit COMMAND ${LIT} -sv --no-progress-bar ${CMAKE_CURRENT_SOURCE_DIR}/lit)
