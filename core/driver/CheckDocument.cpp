@@ -51,8 +51,9 @@ void loopmap::moveToDocument(Finding &finding, const UnitLayout &layout,
       moveToDocument(edit, layout, document);
 }
 
-Checker::Checker(const DialectRegistry &registry) {
-  for (unsigned i = llvm::hardware_concurrency().compute_thread_count(); i; --i)
+Checker::Checker(const DialectRegistry &registry, unsigned threads) {
+  threads = llvm::hardware_concurrency(threads).compute_thread_count();
+  while (parsers.size() < threads)
     parsers.emplace_back(registry);
 }
 

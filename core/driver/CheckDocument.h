@@ -31,8 +31,8 @@ struct AdviceWindow {
 /// Checks documents, one at a time, on all cores.
 class Checker {
 public:
-  /// The registry must outlive the checker.
-  explicit Checker(const DialectRegistry &registry);
+  /// The registry must outlive the checker. Zero threads means one a core.
+  explicit Checker(const DialectRegistry &registry, unsigned threads = 0);
 
   DocumentReport check(const Document &document, const CheckOptions &options);
 

@@ -18,7 +18,8 @@ struct LowerOptions {
   Lowering with = Lowering::Loopmap;
   Emit emit = Emit::Launch;
   /// If a nest is written here, only it is lowered, mapped greedily if need be,
-  /// and only its chunk is printed.
+  /// and only its chunk is printed. Of a chunk that is large, or broken
+  /// elsewhere, only the nest's function is.
   std::optional<size_t> offset;
   bool wantsLinks = false;
 };
@@ -51,7 +52,11 @@ LoweredDocument lowerDocument(Parser &parser, const Document &document,
 UnitReport lowerChunk(const ParsedUnit &chunk, const PlanOptions &options,
                       Lowering with, ArrayRef<Operation *> scope = {});
 
-bool hasError(ArrayRef<Finding> findings);
+inline bool hasError(ArrayRef<Finding> findings) {
+  return llvm::any_of(findings, [](const Finding &finding) {
+    return finding.severity == Severity::Error;
+  });
+}
 
 } // namespace loopmap
 

@@ -1,0 +1,72 @@
+//===- FixDocument.cpp - Applies safe fixes until none is left ------------===//
+
+#include "core/driver/FixDocument.h"
+
+#include <map>
+
+using namespace loopmap;
+
+/// A round fixes at least one level of every nest, so only fixes that undo each
+/// other get this far.
+static constexpr size_t maxRounds = 100;
+
+namespace {
+/// Fixes that do not touch each other. The rest wait for the next round.
+struct FixRound {
+  explicit FixRound(ArrayRef<Finding> findings) {
+    for (const Finding &finding : findings) {
+      auto fix = llvm::find_if(finding.fixes, std::mem_fn(&Fix::safe));
+      if (fix != finding.fixes.end())
+        take(*fix);
+    }
+    llvm::stable_sort(edits, [](const TextEdit &a, const TextEdit &b) {
+      return a.range < b.range;
+    });
+  }
+
+  void take(const Fix &fix) {
+    auto touchesTaken = [&](const TextEdit &edit) {
+      auto next = beginsByEnd.lower_bound(edit.range.begin);
+      return next != beginsByEnd.end() && next->second <= edit.range.end;
+    };
+    if (fix.edits.empty() || llvm::any_of(fix.edits, touchesTaken))
+      return;
+    ++fixCount;
+    for (const TextEdit &edit : fix.edits) {
+      size_t &begin =
+          beginsByEnd.try_emplace(edit.range.end, SIZE_MAX).first->second;
+      begin = std::min(begin, edit.range.begin);
+      edits.push_back(edit);
+    }
+  }
+
+  std::vector<TextEdit> edits;
+  std::map<size_t, size_t> beginsByEnd;
+  unsigned fixCount = 0;
+};
+} // namespace
+
+std::optional<FixedDocument>
+loopmap::fixDocument(const Document &document, ArrayRef<Finding> findings,
+                     function_ref<FixCandidates(const Document &)> check) {
+  FixedDocument fixed{nullptr, findings};
+  while (fixed.rounds.size() < maxRounds) {
+    FixRound round(fixed.findings);
+    if (round.edits.empty())
+      break;
+    StringRef text = (fixed.document ? *fixed.document : document).getText();
+    auto next = std::make_unique<Document>(applyEdits(text, round.edits));
+    if (next->getText() == text)
+      break;
+    FixCandidates found = check(*next);
+    if (found.hasSyntaxError)
+      break;
+    fixed.document = std::move(next);
+    fixed.findings = std::move(found.findings);
+    fixed.rounds.push_back(std::move(round.edits));
+    fixed.fixCount += round.fixCount;
+  }
+  if (!fixed.document)
+    return std::nullopt;
+  return fixed;
+}

@@ -1,0 +1,282 @@
+//===- LowerDocument.cpp - From text to lowered text ----------------------===//
+
+#include "core/driver/LowerDocument.h"
+
+#include "core/driver/CheckDocument.h"
+#include "core/driver/StockLowering.h"
+#include "core/lowering/LowerUnit.h"
+#include "core/nest/LoopNest.h"
+
+#include "mlir/Dialect/GPU/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace loopmap;
+
+/// Of a larger chunk, the preview of one nest parses only its function.
+static constexpr size_t maxPreviewedChunk = 64 << 10;
+
+//===----------------------------------------------------------------------===//
+// Lowering a chunk
+//===----------------------------------------------------------------------===//
+
+static TextRange getFirstPlace(const ParsedUnit &chunk,
+                               ArrayRef<Operation *> scope) {
+  if (scope.empty())
+    scope = chunk.getOps();
+  return scope.empty() ? TextRange() : chunk.getNameRange(scope.front());
+}
+
+UnitReport loopmap::lowerChunk(const ParsedUnit &chunk,
+                               const PlanOptions &options, Lowering with,
+                               ArrayRef<Operation *> scope) {
+  UnitReport report;
+  std::vector<Finding> failures;
+  if (!chunk.isValid()) {
+    report.findings = chunk.getFindings();
+    for (Finding &finding : report.findings)
+      finding.severity = Severity::Error;
+    if (report.findings.empty())
+      failures.push_back({"cannot-lower",
+                          Severity::Error,
+                          {},
+                          "text that this function needs has an error"});
+  } else if (with == Lowering::Loopmap) {
+    failures =
+        transformChunk(chunk, "the lowering", getFirstPlace(chunk, scope), [&] {
+          report = lowerUnit(chunk, options, scope);
+          return success();
+        });
+    if (hasError(report.findings))
+      failures.clear();
+  } else {
+    report = checkContained(chunk, {options, Lowering::Upstream}, scope);
+    if (chunk.hasCrashed())
+      return report;
+    failures = lowerWithUpstream(chunk, options, scope);
+    if (failures.empty())
+      for (Finding &finding : report.findings)
+        finding.severity = std::max(finding.severity, Severity::Warning);
+  }
+  llvm::append_range(report.findings, failures);
+  llvm::erase_if(report.findings, [](const Finding &finding) {
+    return finding.severity == Severity::Info;
+  });
+  return report;
+}
+
+/// Takes lowered launches on to the form that `options` ask for.
+static std::vector<Finding> emitChunk(const ParsedUnit &chunk,
+                                      const LowerOptions &options,
+                                      TextRange place) {
+  if (options.emit == Emit::Launch)
+    return {};
+  return transformChunk(chunk, "outlining", place, [&] {
+    PassManager passes(chunk.getModule().getContext());
+    passes.addPass(createGpuLaunchSinkIndexComputationsPass());
+    passes.addPass(createGpuKernelOutliningPass());
+    return passes.run(chunk.getModule());
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Printing
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// Carries the user's SSA names across a lowering, by where they are written.
+class WrittenNames {
+public:
+  explicit WrittenNames(const ParsedUnit &chunk) {
+    forEachValue(chunk.getModule(), [&](Value value) {
+      std::string written = chunk.getName(value);
+      StringRef name = StringRef(written).substr(1).split('#').first;
+      // The printer numbers values itself.
+      if (!name.empty() && !llvm::isDigit(name.front()))
+        names.try_emplace(
+            value.getLoc(),
+            Written{StringAttr::get(value.getContext(), name), getKind(value)});
+    });
+  }
+
+  /// Puts the names into locations, where the printer finds them.
+  void restore(ModuleOp module) const {
+    SmallVector<std::pair<Value, StringAttr>> named;
+    forEachValue(module, [&](Value value) {
+      auto found = names.find(value.getLoc());
+      if (found != names.end() && standsFor(value, found->second))
+        named.emplace_back(value, found->second.name);
+    });
+    for (auto [value, name] : named) {
+      Location location = NameLoc::get(name, value.getLoc());
+      if (Operation *op = value.getDefiningOp())
+        op->setLoc(location);
+      else
+        value.setLoc(location);
+    }
+  }
+
+private:
+  /// The op that defines a value. Nothing for a block argument.
+  using Kind = std::optional<OperationName>;
+  struct Written {
+    StringAttr name;
+    Kind kind;
+  };
+
+  static Kind getKind(Value value) {
+    Operation *op = value.getDefiningOp();
+    return op ? Kind(op->getName()) : std::nullopt;
+  }
+
+  /// Ops that only serve a value have its location too.
+  static bool standsFor(Value value, const Written &written) {
+    if (written.kind)
+      return written.kind == getKind(value);
+    return llvm::none_of(value.getUsers(), [&](Operation *user) {
+      return user->getLoc() == value.getLoc() && user->getNumResults() == 1 &&
+             user->getResult(0).getType() == value.getType();
+    });
+  }
+
+  /// An op's results share one location, so only its first is visited.
+  static void forEachValue(ModuleOp module, function_ref<void(Value)> visit) {
+    module.walk([&](Block *block) {
+      llvm::for_each(block->getArguments(), visit);
+      for (Operation &op : *block)
+        if (op.getNumResults())
+          visit(op.getResult(0));
+    });
+  }
+
+  DenseMap<Location, Written> names;
+};
+} // namespace
+
+static TextRange getTrimmedLine(StringRef text, const LineIndex &lines,
+                                size_t line) {
+  StringRef code = lines.getLineRange(line).in(text).trim();
+  return {size_t(code.begin() - text.begin()),
+          size_t(code.end() - text.begin())};
+}
+
+static void printChunk(const ParsedUnit &chunk, const Document &document,
+                       bool wantsLinks, LoweredDocument &lowered) {
+  ModuleOp module = chunk.getModule();
+  AsmState::LocationMap places;
+  AsmState state(module,
+                 OpPrintingFlags().printNameLocAsPrefix().assumeVerified(),
+                 wantsLinks ? &places : nullptr);
+  size_t start = lowered.text.size();
+  llvm::raw_string_ostream os(lowered.text);
+  module->print(os, state);
+  if (!wantsLinks)
+    return;
+
+  StringRef output = StringRef(lowered.text).substr(start);
+  LineIndex outputLines(output);
+  const LineIndex &sourceLines = document.getLines();
+  module.getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    auto place = places.find(op);
+    std::optional<TextRange> written = chunk.findRange(op->getLoc());
+    if (place == places.end() || !written)
+      return;
+    size_t offset = chunk.getLayout().toDocument(*written).begin;
+    TextRange line =
+        getTrimmedLine(output, outputLines, place->second.first - 1);
+    lowered.links.push_back({getTrimmedLine(document.getText(), sourceLines,
+                                            sourceLines.getLine(offset)),
+                             {start + line.begin, start + line.end}});
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Lowering a document
+//===----------------------------------------------------------------------===//
+
+/// Adds a chunk's output, or its findings, to `lowered`.
+static void appendChunk(const ParsedUnit &chunk, const Document &document,
+                        const LowerOptions &options,
+                        ArrayRef<Operation *> scope, LoweredDocument &lowered) {
+  std::optional<WrittenNames> names;
+  if (chunk.isValid())
+    names.emplace(chunk);
+  TextRange place = getFirstPlace(chunk, scope);
+  UnitReport report = lowerChunk(chunk, options.plan, options.with, scope);
+  if (!hasError(report.findings))
+    llvm::append_range(report.findings, emitChunk(chunk, options, place));
+  if (!hasError(report.findings))
+    if (std::optional<std::string> crash = chunk.runContained([&] {
+          names->restore(chunk.getModule());
+          printChunk(chunk, document, options.wantsLinks, lowered);
+        }))
+      report.findings.push_back({"cannot-lower", Severity::Error, place,
+                                 "printing crashes (" + *crash + ")"});
+
+  lowered.unmappedNests += report.unmappedNests;
+  for (Finding &finding : report.findings) {
+    moveToDocument(finding, chunk.getLayout(), document);
+    lowered.findings.push_back(std::move(finding));
+  }
+}
+
+/// The chunk or the function that holds a document offset.
+static std::optional<ParsedUnit>
+parseAround(Parser &parser, const Document &document, size_t offset) {
+  const Unit *unit = document.findUnit(offset);
+  if (!unit)
+    return std::nullopt;
+  TextRange range = document.getChunks()[unit->chunk];
+  bool standsAlone = llvm::none_of(
+      unit->pieces, [](const Unit::Piece &piece) { return piece.isElided; });
+  if (range.end - range.begin <= maxPreviewedChunk || !standsAlone)
+    if (ParsedUnit chunk = parser.parseChunk(document, range); chunk.isValid())
+      return chunk;
+  return parser.parseUnit(document, *unit);
+}
+
+/// Lowers only the nest at the options' offset. Fails if there is none.
+static LogicalResult appendNest(Parser &parser, const Document &document,
+                                LowerOptions options,
+                                LoweredDocument &lowered) {
+  std::optional<ParsedUnit> unit =
+      parseAround(parser, document, *options.offset);
+  if (!unit || !unit->isValid())
+    return failure();
+  auto holdsOffset = [&](Operation *op) {
+    return unit->getLayout()
+        .toDocument(unit->getRange(op))
+        .touches(*options.offset);
+  };
+  FoundNests nests = findNests(unit->getOps(), options.plan);
+  Operation *root = nullptr;
+  for (const LoopNest &nest : nests.mapped)
+    if (holdsOffset(nest.getRoot().op))
+      root = nest.getRoot().op;
+  for (Operation *loop : nests.unmapped) {
+    if (!holdsOffset(loop))
+      continue;
+    root = loop;
+    options.plan.map = MappingPolicy::OutermostFirst;
+  }
+  if (root)
+    appendChunk(*unit, document, options, root, lowered);
+  return success(root != nullptr);
+}
+
+LoweredDocument loopmap::lowerDocument(Parser &parser, const Document &document,
+                                       const LowerOptions &options) {
+  LoweredDocument lowered;
+  if (!options.offset || failed(appendNest(parser, document, options, lowered)))
+    for (auto [index, range] : llvm::enumerate(document.getChunks())) {
+      if (index > 0)
+        lowered.text += "// -----\n";
+      appendChunk(parser.parseChunk(document, range), document, options, {},
+                  lowered);
+    }
+  if (hasError(lowered.findings)) {
+    lowered.text.clear();
+    lowered.links.clear();
+  }
+  return lowered;
+}

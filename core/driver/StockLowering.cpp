@@ -1,0 +1,211 @@
+//===- StockLowering.cpp - Runs MLIR's own lowerings ----------------------===//
+
+#include "core/driver/StockLowering.h"
+
+#include "core/nest/GreedyMapper.h"
+#include "core/plan/LaunchPlan.h"
+
+#include "mlir/Conversion/SCFToGPU/SCFToGPUPass.h"
+#include "mlir/Dialect/Transform/Interfaces/TransformInterfaces.h"
+#include "mlir/Dialect/Transform/Transforms/Passes.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace loopmap;
+
+std::vector<Finding>
+loopmap::transformChunk(const ParsedUnit &chunk, StringRef what,
+                        TextRange fallback,
+                        function_ref<LogicalResult()> transform) {
+  std::vector<Finding> findings;
+  auto addError = [&](TextRange range, const Twine &message) {
+    findings.push_back(
+        {"cannot-lower", Severity::Error, range, (what + message).str()});
+  };
+  auto record = [&](Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
+      return;
+    std::optional<TextRange> range = chunk.findRange(diagnostic.getLocation());
+    for (Diagnostic &note : diagnostic.getNotes())
+      if (!range)
+        range = chunk.findRange(note.getLocation());
+    addError(range.value_or(fallback), " fails: " + diagnostic.str());
+  };
+  bool passed = false;
+  std::optional<std::string> crash = chunk.runContained([&] {
+    ScopedDiagnosticHandler handler(chunk.getModule().getContext(), record);
+    passed = succeeded(transform()) && succeeded(verify(chunk.getModule()));
+  });
+  if (passed)
+    return {};
+  if (crash)
+    addError(fallback, " crashes (" + *crash + ")");
+  else if (findings.empty())
+    addError(fallback, " fails, and gives no reason");
+  return findings;
+}
+
+static LogicalResult runStockPass(ModuleOp module, std::unique_ptr<Pass> pass) {
+  PassManager passes(module.getContext());
+  passes.enableVerifier(false);
+  passes.addPass(std::move(pass));
+  return passes.run(module);
+}
+
+//===----------------------------------------------------------------------===//
+// scf.forall
+//===----------------------------------------------------------------------===//
+
+static bool hasMappingScript(ModuleOp module) {
+  return module
+      .walk([](Operation *op) {
+        return op->getName().getStringRef().starts_with("transform.gpu.map_")
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+namespace {
+/// The script that stands in for a file's own, for one launch.
+struct ForallScript {
+  bool mapsBlocks = false;
+  Dim3 block = {1, 1, 1};
+
+  void add(const LoopNest &nest, const PlanOptions &options) {
+    for (const LoopDim &dim : nest.getRoot().dims)
+      mapsBlocks |= dim.entry.processor.isBlock();
+    LaunchPlan plan = planLaunch(nest, options, [](Value) { return ""; });
+    // A size that is not static makes the script fail, whatever it says here.
+    for (auto [size, planned] : llvm::zip_equal(block, plan.block))
+      size = std::max(size, planned.size.getConstant().value_or(1));
+  }
+
+  /// `target` is the launch, or the outermost loop if there is none yet.
+  LogicalResult run(ModuleOp module, Operation *target,
+                    const PlanOptions &options) const;
+};
+} // namespace
+
+LogicalResult ForallScript::run(ModuleOp module, Operation *target,
+                                const PlanOptions &options) const {
+  auto formatDims = [](SmallVector<int64_t, 3> dims) {
+    dims.resize(3, 1);
+    return llvm::formatv("[{0}]", llvm::make_range(dims.begin(), dims.end()))
+        .str();
+  };
+  StringRef type = " : (!transform.any_op) -> !transform.any_op\n";
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  os << "module attributes {transform.with_named_sequence} {\n"
+        "transform.named_sequence @map(\n"
+        "    %root: !transform.any_op {transform.readonly},\n"
+        "    %target: !transform.any_op {transform.consumed}) {\n";
+  if (mapsBlocks) {
+    os << "%launch = transform.gpu.map_forall_to_blocks %target";
+    if (!isa<gpu::LaunchOp>(target))
+      os << " generate_gpu_launch";
+    if (!options.grid.empty())
+      os << " grid_dims = " << formatDims(options.grid);
+    os << type;
+  }
+  os << "transform.gpu.map_nested_forall_to_threads "
+     << (mapsBlocks ? "%launch" : "%target")
+     << " block_dims = " << formatDims({block.begin(), block.end()})
+     << " warp_size = " << options.target->warpSize << type
+     << "transform.yield\n}}";
+
+  auto script = parseSourceString<ModuleOp>(text, module.getContext());
+  if (!script)
+    return failure();
+  RaggedArray<transform::MappedValue> arguments;
+  arguments.push_back(ArrayRef(target));
+  return transform::applyTransforms(
+      module, cast<transform::TransformOpInterface>(script->getBody()->front()),
+      arguments, transform::TransformOptions(),
+      /*enforceToplevelTransformOp=*/false);
+}
+
+static LogicalResult lowerForalls(ModuleOp module, ArrayRef<LoopNest> nests,
+                                  const PlanOptions &options) {
+  llvm::MapVector<Operation *, ForallScript> scripts;
+  for (const LoopNest &nest : nests)
+    if (const Loop &root = nest.getRoot(); root.kind == LoopKind::Forall)
+      scripts[nest.launch ? nest.launch : root.op].add(nest, options);
+  if (scripts.empty())
+    return success();
+  if (hasMappingScript(module))
+    return runStockPass(module, transform::createInterpreterPass());
+  return success(llvm::all_of(scripts, [&](const auto &entry) {
+    return succeeded(entry.second.run(module, entry.first, options));
+  }));
+}
+
+//===----------------------------------------------------------------------===//
+// The whole lowering
+//===----------------------------------------------------------------------===//
+
+/// Runs the stock pass while only the loops in `chosen` have a mapping.
+static LogicalResult lowerParallelLoops(ModuleOp module,
+                                        const DenseSet<Location> &chosen) {
+  StringRef hiddenName = "loopmap.mapping";
+  auto rename = [&](StringRef from, StringRef to) {
+    module.walk([&](scf::ParallelOp loop) {
+      if (!chosen.contains(loop.getLoc()))
+        if (Attribute mapping = loop->removeAttr(from))
+          loop->setAttr(to, mapping);
+    });
+  };
+  rename(mappingAttrName, hiddenName);
+  LogicalResult result =
+      runStockPass(module, createConvertParallelLoopToGpuPass());
+  rename(hiddenName, mappingAttrName);
+  return result;
+}
+
+std::vector<Finding> loopmap::lowerWithUpstream(const ParsedUnit &chunk,
+                                                const PlanOptions &options,
+                                                ArrayRef<Operation *> scope) {
+  if (scope.empty())
+    scope = chunk.getOps();
+  if (options.map)
+    for (Operation *root : scope)
+      for (auto [loop, mapping] : mapGreedily(root, *options.map))
+        loop->setAttr(mappingAttrName, mapping);
+
+  // The passes copy ops, so a loop is known by where it is written.
+  FoundNests nests = findNests(scope, options);
+  if (nests.mapped.empty())
+    return {};
+  DenseSet<Location> chosen;
+  for (const LoopNest &nest : nests.mapped)
+    for (const std::unique_ptr<Loop> &loop : nest.loops)
+      if (loop->mapping)
+        chosen.insert(loop->op->getLoc());
+
+  ModuleOp module = chunk.getModule();
+  TextRange first = chunk.getNameRange(nests.mapped.front().getRoot().op);
+  std::vector<Finding> findings =
+      transformChunk(chunk, "upstream's lowering", first, [&] {
+        return success(succeeded(lowerForalls(module, nests.mapped, options)) &&
+                       succeeded(lowerParallelLoops(module, chosen)));
+      });
+  if (!findings.empty())
+    return findings;
+
+  module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (!isParallelLoop(op) || !chosen.contains(op->getLoc()))
+      return WalkResult::advance();
+    findings.push_back(
+        {"cannot-lower", Severity::Error,
+         chunk.findRange(op->getLoc()).value_or(first),
+         op->getParentOfType<gpu::LaunchOp>()
+             ? "upstream left this mapped loop behind inside the kernel"
+             : "upstream left this mapped loop behind on the CPU"});
+    return WalkResult::skip();
+  });
+  return findings;
+}
