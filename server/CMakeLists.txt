@@ -15,6 +15,8 @@ add_custom_command(OUTPUT RulePages.inc DEPENDS ${embed} ${pages}
 target_sources(LoopmapServer PRIVATE RulePages.inc)
 set_source_files_properties(config/Names.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(cli/LoopmapMain.cpp cli/JsonReports.cpp PROPERTIES
+  COMPILE_DEFINITIONS LOOPMAP_VERSION="${PROJECT_VERSION}")
 
 add_executable(loopmap Main.cpp)
 loopmap_configure(loopmap)

@@ -2,10 +2,97 @@
 
 #include "server/cli/LoopmapMain.h"
 
-#include "llvm/Support/raw_ostream.h"
+#include "core/source/Containment.h"
+#include "server/cli/Command.h"
+#include "server/config/Names.h"
 
-int loopmap::loopmapMain(int argc, char **argv,
-                         mlir::DialectRegistry &registry) {
-  llvm::errs() << "loopmap: error: unknown command\n";
-  return 2;
+#include "llvm/Config/llvm-config.h"
+#include "llvm/Support/Format.h"
+#include "llvm/Support/Process.h"
+
+using namespace loopmap;
+
+namespace {
+struct Subcommand {
+  StringRef name;
+  StringRef summary;
+  int (*run)(CommandLine &);
+  StringRef examples;
+};
+} // namespace
+
+static const Subcommand subcommands[] = {
+    {"map", "Add GPU mappings to the loops that have none", runMap,
+     "  loopmap map kernel.mlir\n"
+     "  loopmap map --policy innermost-first -i kernel.mlir\n"},
+    {"rule", "List the rules, or explain one", runRule,
+     "  loopmap rule\n"
+     "  loopmap rule duplicate-processor\n"},
+    {"schema", "Print the JSON schema of .loopmap.json", runSchema,
+     "  loopmap schema > loopmap.schema.json\n"},
+};
+
+static void printOverview(raw_ostream &os) {
+  os << "Loopmap checks, explains and lowers GPU-mapped loops in MLIR.\n\n"
+        "usage: loopmap COMMAND [FLAGS] [FILE]\n\n";
+  for (const Subcommand &command : subcommands)
+    os << "  " << llvm::left_justify(command.name, 10) << command.summary
+       << "\n";
+  os << "\n'loopmap COMMAND --help' shows a command's flags and examples, and\n"
+        "'loopmap --version' the version. The file '-' is standard input.\n\n"
+        "Exit status: 0 clean, 1 errors found or lowering refused, 2 wrong\n"
+        "usage or an unreadable file, 3 the function could not be run.\n";
+}
+
+static int dispatch(SmallVector<const char *> args, DialectRegistry &registry) {
+  if (args.size() < 2) {
+    printOverview(llvm::errs());
+    return ExitUsage;
+  }
+  if (args[1] == StringRef("help") && args.size() > 2)
+    args = {args[0], args[2], "--help"};
+  StringRef name = args[1];
+  if (name == "--help" || name == "-h" || name == "help") {
+    printOverview(llvm::outs());
+    return ExitClean;
+  }
+  if (name == "--version") {
+    llvm::outs() << "loopmap " LOOPMAP_VERSION " (MLIR " LLVM_VERSION_STRING
+                    ")\n";
+    return ExitClean;
+  }
+  if (name.starts_with('-'))
+    return reportError("a command must come before '" + name + "'; " +
+                       (findClosestName(name, {"--version"}).empty()
+                            ? "see 'loopmap --help'"
+                            : "did you mean '--version'?"));
+
+  llvm::Expected<size_t> index =
+      findName("command", name,
+               llvm::map_to_vector(subcommands, [](const Subcommand &command) {
+                 return command.name;
+               }));
+  if (!index)
+    return reportError(index.takeError());
+  const Subcommand &command = subcommands[*index];
+  std::string examples = ("\nEXAMPLES:\n\n" + command.examples).str();
+  cl::extrahelp help(examples);
+  CommandLine line(command.name, command.summary, args, registry);
+  return command.run(line);
+}
+
+int loopmap::loopmapMain(int argc, char **argv, DialectRegistry &registry) {
+  bool mayColor = llvm::sys::Process::GetEnv("NO_COLOR").value_or("").empty();
+  for (raw_ostream *stream : {&llvm::outs(), &llvm::errs()})
+    stream->enable_colors(mayColor && stream->has_colors());
+
+  int status = ExitUsage;
+  startWorker([&] { status = dispatch({argv, argv + argc}, registry); }).join();
+
+  llvm::outs().flush();
+  if (std::error_code code = llvm::outs().error()) {
+    llvm::outs().clear_error();
+    return reportError("cannot write to standard output: " + code.message());
+  }
+  return status;
 }

@@ -15,6 +15,14 @@ using llvm::Error;
 using llvm::Expected;
 namespace json = llvm::json;
 
+/// Without a working directory, the path stays relative.
+static std::string makeAbsolute(StringRef path) {
+  SmallString<256> absolute = path;
+  (void)llvm::sys::fs::make_absolute(absolute);
+  llvm::sys::path::remove_dots(absolute, /*remove_dot_dot=*/true);
+  return std::string(absolute);
+}
+
 //===----------------------------------------------------------------------===//
 // Excludes
 //===----------------------------------------------------------------------===//
@@ -48,9 +56,12 @@ static bool matchesGlob(StringRef pattern, ArrayRef<StringRef> path) {
   return llvm::is_contained(reached, true);
 }
 
-bool Settings::isExcluded(StringRef path) const {
-  if (excludes.empty() ||
-      !path.consume_front(StringRef(directory).rtrim('/')) ||
+bool Settings::isExcluded(StringRef file) const {
+  if (excludes.empty())
+    return false;
+  std::string absolute = makeAbsolute(file);
+  StringRef path = absolute;
+  if (!path.consume_front(StringRef(directory).rtrim('/')) ||
       !path.starts_with('/'))
     return false;
   SmallVector<StringRef> components = splitAtSlashes(path);
@@ -243,10 +254,7 @@ static Error readConfigFile(const Twine &path, Settings &settings) {
 
 Expected<Settings> loopmap::loadSettings(StringRef directory,
                                          Settings defaults) {
-  SmallString<256> start = directory;
-  if (std::error_code code = llvm::sys::fs::make_absolute(start))
-    return llvm::createFileError(directory, code);
-  llvm::sys::path::remove_dots(start, /*remove_dot_dot=*/true);
+  std::string start = makeAbsolute(directory);
   for (StringRef folder = start; !folder.empty();
        folder = llvm::sys::path::parent_path(folder)) {
     SmallString<256> path = folder;

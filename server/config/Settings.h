@@ -27,8 +27,8 @@ struct Settings {
   /// Where the configuration file is. Empty if there is none.
   std::string directory;
 
-  /// Whether an absolute path, or a folder above it, matches `excludes`.
-  bool isExcluded(StringRef path) const;
+  /// Whether a file, or a folder above it, matches `excludes`.
+  bool isExcluded(StringRef file) const;
   bool operator==(const Settings &) const = default;
 };
 

@@ -1,0 +1,303 @@
+//===- CheckCommand.cpp - loopmap check -----------------------------------===//
+
+#include "core/driver/CheckDocument.h"
+#include "core/driver/FixDocument.h"
+#include "core/source/Containment.h"
+#include "server/cli/Diff.h"
+#include "server/cli/Files.h"
+#include "server/cli/Report.h"
+#include "server/config/Names.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Threading.h"
+
+#include <atomic>
+#include <chrono>
+#include <mutex>
+
+using namespace loopmap;
+using llvm::Error;
+using llvm::Expected;
+
+/// A larger file is spread over all cores; smaller ones take one each.
+static constexpr size_t maxSingleCoreSize = 64 << 10;
+
+namespace {
+enum class FixMode { Off, Write, Diff };
+
+struct CheckRequest {
+  ReportFormat format = ReportFormat::Text;
+  std::optional<Lowering> lowering;
+  FixMode fixMode = FixMode::Off;
+  bool warningsAsErrors = false;
+};
+
+struct FileOutcome {
+  /// Null if there is nothing to show of it.
+  std::unique_ptr<Document> document;
+  std::vector<Finding> findings;
+  /// Edits to `document`, for a diff.
+  std::vector<std::vector<TextEdit>> rounds;
+  unsigned fixCount = 0;
+  unsigned unmappedNests = 0;
+  bool wasRead = false;
+  std::string problem;
+};
+
+/// A counter on the terminal's last line, once a run takes a while.
+class Progress {
+public:
+  explicit Progress(size_t total) : total(total) {}
+
+  void advance() {
+    ++done;
+    Clock::time_point now = Clock::now();
+    if (!isEnabled || now - shownAt < std::chrono::milliseconds(100))
+      return;
+    llvm::errs() << "\rChecked " << done << " of " << total << " files";
+    shownAt = now;
+    isShown = true;
+  }
+
+  void clear() {
+    if (std::exchange(isShown, false))
+      llvm::errs() << "\r\033[K";
+  }
+
+private:
+  using Clock = std::chrono::steady_clock;
+
+  size_t total, done = 0;
+  bool isEnabled = llvm::errs().is_displayed(), isShown = false;
+  Clock::time_point shownAt = Clock::now();
+};
+
+/// Prints the files' outcomes in the files' order, however they arrive.
+class OutcomePrinter {
+public:
+  OutcomePrinter(const CheckRequest &request, const FoundFiles &found)
+      : request(request), files(found.files), waiting(files.size()),
+        progress(files.size()), problems(found.problems) {
+    // Under --fix, standard input comes back on standard output.
+    isFilter = request.fixMode == FixMode::Write && files.size() == 1 &&
+               files.front().path == "-";
+    report =
+        createReport(request.format, isFilter ? llvm::errs() : llvm::outs());
+    for (StringRef problem : problems)
+      reportError(problem);
+  }
+
+  void add(size_t index, FileOutcome outcome) {
+    std::lock_guard lock(mutex);
+    waiting[index] = std::move(outcome);
+    for (; next < files.size() && waiting[next]; waiting[next++].reset())
+      print(getDisplayName(files[next].path), *waiting[next]);
+    progress.advance();
+  }
+
+  /// Returns the exit status.
+  int finish() {
+    progress.clear();
+    if (request.fixMode != FixMode::Diff)
+      report->finish(problems);
+    llvm::outs().flush();
+    reportUnmappedNests(unmappedNests);
+    printCount();
+    if (!problems.empty())
+      return ExitUsage;
+    bool hasDiff = request.fixMode == FixMode::Diff && fixCount > 0;
+    return counts[0] > 0 || hasDiff ? ExitErrors : ExitClean;
+  }
+
+private:
+  void print(StringRef name, const FileOutcome &outcome) {
+    if (outcome.document || !outcome.problem.empty())
+      progress.clear();
+    if (!outcome.problem.empty())
+      reportError(problems.emplace_back(outcome.problem));
+    if (!outcome.rounds.empty())
+      printDiff(llvm::outs(), name, outcome.document->getText(),
+                outcome.rounds);
+    else if (outcome.document && request.fixMode != FixMode::Diff)
+      report->add({name, *outcome.document, outcome.findings});
+
+    for (const Finding &finding : outcome.findings) {
+      ++counts[llvm::to_underlying(finding.severity)];
+      fixable += llvm::any_of(finding.fixes, std::mem_fn(&Fix::safe));
+    }
+    checked += outcome.wasRead;
+    fixCount += outcome.fixCount;
+    unmappedNests += outcome.unmappedNests;
+  }
+
+  void printCount() const {
+    raw_ostream &os = llvm::errs();
+    os << "Checked " << formatCount(checked, "file") << ": "
+       << formatCount(counts[0], "error") << ", "
+       << formatCount(counts[1], "warning");
+    if (counts[2] > 0)
+      os << ", " << counts[2] << " info";
+    os << ".";
+    if (request.fixMode == FixMode::Write)
+      os << " Applied " << formatCount(fixCount, "fix") << ".";
+    else if (size_t count =
+                 request.fixMode == FixMode::Diff ? fixCount : fixable)
+      os << " --fix would apply " << formatCount(count, "fix") << ".";
+    os << "\n";
+  }
+
+  const CheckRequest &request;
+  ArrayRef<FileToCheck> files;
+  bool isFilter;
+  std::unique_ptr<Report> report;
+  std::mutex mutex;
+  std::vector<std::optional<FileOutcome>> waiting;
+  size_t next = 0;
+  Progress progress;
+  std::vector<std::string> problems;
+  /// By severity.
+  std::array<size_t, 3> counts = {};
+  size_t checked = 0, fixable = 0, fixCount = 0, unmappedNests = 0;
+};
+
+/// Checks and fixes files. Any number of threads may share it.
+class FileChecker {
+public:
+  FileChecker(const DialectRegistry &registry, const CheckRequest &request)
+      : request(request), onAllCores(registry) {}
+
+  FileOutcome run(const FileToCheck &file, Checker &onOneCore);
+
+private:
+  DocumentReport check(const Document &document, const Settings &settings,
+                       Checker &onOneCore) {
+    CheckOptions options = settings.check;
+    options.lowering = request.lowering.value_or(options.lowering);
+    if (document.getText().size() <= maxSingleCoreSize)
+      return onOneCore.check(document, options);
+    std::lock_guard lock(mutex);
+    return onAllCores.check(document, options);
+  }
+
+  const CheckRequest &request;
+  std::mutex mutex;
+  Checker onAllCores;
+};
+} // namespace
+
+FileOutcome FileChecker::run(const FileToCheck &file, Checker &onOneCore) {
+  FileOutcome outcome;
+  if (Error error = readDocument(file.path).moveInto(outcome.document)) {
+    outcome.problem = toString(std::move(error));
+    return outcome;
+  }
+  outcome.wasRead = true;
+
+  auto lint = [&](const Document &document) {
+    DocumentReport report = check(document, *file.settings, onOneCore);
+    outcome.unmappedNests = report.unmappedNests;
+    bool hasSyntaxError =
+        llvm::any_of(report.findings, [](const Finding &finding) {
+          return finding.rule == "syntax" || finding.rule == "input-limit";
+        });
+    applySettings(*file.settings, document.getText(), report.findings);
+    for (Finding &finding : report.findings)
+      if (request.warningsAsErrors && finding.severity == Severity::Warning)
+        finding.severity = Severity::Error;
+    return FixCandidates{std::move(report.findings), hasSyntaxError};
+  };
+  outcome.findings = lint(*outcome.document).findings;
+
+  std::optional<FixedDocument> fixed;
+  if (request.fixMode != FixMode::Off)
+    fixed = fixDocument(*outcome.document, outcome.findings, lint);
+  if (fixed && request.fixMode == FixMode::Diff) {
+    outcome.rounds = std::move(fixed->rounds);
+    outcome.fixCount = fixed->fixCount;
+  } else if (fixed) {
+    if (Error error = writeFile(file.path, fixed->document->getText())) {
+      outcome.problem = toString(std::move(error));
+    } else {
+      outcome.document = std::move(fixed->document);
+      outcome.findings = std::move(fixed->findings);
+      outcome.fixCount = fixed->fixCount;
+    }
+  } else if (request.fixMode == FixMode::Write && file.path == "-") {
+    llvm::outs() << outcome.document->getText();
+  }
+  if (outcome.findings.empty())
+    outcome.document.reset();
+  return outcome;
+}
+
+static int checkFiles(const DialectRegistry &registry,
+                      const CheckRequest &request, const FoundFiles &found) {
+  OutcomePrinter printer(request, found);
+  FileChecker checker(registry, request);
+  std::atomic<size_t> next = 0;
+  auto work = [&] {
+    Checker onOneCore(registry, /*threads=*/1);
+    for (size_t i; (i = next++) < found.files.size();)
+      printer.add(i, checker.run(found.files[i], onOneCore));
+  };
+  size_t threads = std::min<size_t>(
+      llvm::hardware_concurrency().compute_thread_count(), found.files.size());
+  std::vector<llvm::thread> workers;
+  while (workers.size() + 1 < threads)
+    workers.push_back(startWorker(work));
+  work();
+  for (llvm::thread &worker : workers)
+    worker.join();
+  return printer.finish();
+}
+
+int loopmap::runCheck(CommandLine &line) {
+  cl::list<std::string> paths(cl::Positional, cl::OneOrMore, line.sub(),
+                              cl::desc("PATH..."));
+  PlanFlags planFlags(line);
+  cl::opt<std::string> lowering(
+      "lowering", line.sub(), cl::value_desc("lowering"),
+      cl::desc("The lowering that your build uses: upstream (default) or "
+               "loopmap"));
+  cl::opt<std::string> format(
+      "format", line.sub(), cl::value_desc("format"), cl::init("text"),
+      cl::desc("text (default), concise, json, sarif or github"));
+  cl::opt<bool> fix("fix", line.sub(), cl::desc("Apply the safe fixes"));
+  cl::opt<bool> diff("diff", line.sub(),
+                     cl::desc("Print what --fix would change, and change "
+                              "nothing"));
+  cl::opt<bool> warningsAsErrors("warnings-as-errors", line.sub(),
+                                 cl::desc("Report warnings as errors"));
+  cl::opt<bool> forceExclude(
+      "force-exclude", line.sub(),
+      cl::desc("Apply the configuration's excludes to named files too"));
+  if (failed(line.parse()))
+    return ExitUsage;
+
+  CheckRequest request;
+  request.warningsAsErrors = warningsAsErrors;
+  if (fix || diff)
+    request.fixMode = fix ? FixMode::Write : FixMode::Diff;
+  if (Error error = parseEnum<ReportFormat>("format", format, reportFormatNames)
+                        .moveInto(request.format))
+    return reportError(std::move(error));
+  if (lowering.getNumOccurrences())
+    if (Error error = parseEnum<Lowering>("lowering", lowering, loweringNames)
+                          .moveInto(request.lowering))
+      return reportError(std::move(error));
+  if (PlanOptions unused; Error error = planFlags.applyTo(unused))
+    return reportError(std::move(error));
+  if (diff && (fix || format.getNumOccurrences()))
+    return reportError("--diff cannot be combined with --fix or --format");
+  if (fix && paths.size() > 1 && llvm::is_contained(paths, "-"))
+    return reportError("--fix takes standard input only on its own");
+
+  SettingsFinder settings(planFlags);
+  FoundFiles found = findFiles(paths, settings, forceExclude);
+  if (found.files.empty() && found.problems.empty() &&
+      !(forceExclude && found.excludedSome))
+    return reportError(
+        "no .mlir file found in " + llvm::join(paths, ", ") +
+        (found.excludedSome ? ", other than excluded ones" : ""));
+  return checkFiles(line.getRegistry(), request, found);
+}

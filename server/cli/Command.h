@@ -1,0 +1,96 @@
+//===- Command.h - What every subcommand is given -------------------------===//
+//
+// A subcommand is a function in a file of its own, and a row in the table in
+// LoopmapMain.cpp. It declares its flags as local `llvm::cl` options in
+// `line.sub()`, and then calls `line.parse()`.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef LOOPMAP_SERVER_CLI_COMMAND_H
+#define LOOPMAP_SERVER_CLI_COMMAND_H
+
+#include "server/config/Settings.h"
+
+#include "llvm/Support/CommandLine.h"
+
+namespace loopmap {
+namespace cl = llvm::cl;
+
+enum ExitStatus {
+  ExitClean = 0,
+  /// Errors were found, or the lowering was refused.
+  ExitErrors = 1,
+  /// Wrong usage, or a file that cannot be read or written.
+  ExitUsage = 2,
+  ExitCannotRun = 3
+};
+
+class CommandLine {
+public:
+  CommandLine(StringRef name, StringRef summary, ArrayRef<const char *> args,
+              DialectRegistry &registry);
+
+  cl::sub sub() { return cl::sub(subCommand); }
+  /// Fills in the options. On failure it has said why. `--help` exits.
+  LogicalResult parse();
+  const DialectRegistry &getRegistry() const { return registry; }
+
+private:
+  llvm::Error applyCommonFlags();
+
+  ArrayRef<const char *> args;
+  DialectRegistry &registry;
+  cl::SubCommand subCommand;
+  cl::opt<std::string> color;
+  cl::list<std::string> dialectPlugins;
+};
+
+/// The flags that decide how nests are planned.
+class PlanFlags {
+public:
+  enum Set { TargetOnly, All };
+
+  explicit PlanFlags(CommandLine &line, Set set = All);
+
+  /// Lays the flags that were given over `options`.
+  llvm::Error applyTo(PlanOptions &options) const;
+
+private:
+  struct NestFlags {
+    explicit NestFlags(CommandLine &line);
+    llvm::Error applyTo(PlanOptions &options) const;
+
+    cl::opt<std::string> map, forDims, grid, block, levels;
+    cl::opt<bool> assumeParallel;
+  };
+
+  cl::opt<std::string> target;
+  std::optional<NestFlags> nest;
+};
+
+/// `--with`, of the commands that lower.
+class WithFlag {
+public:
+  explicit WithFlag(CommandLine &line);
+
+  /// Fails also if `options` ask for what that lowering cannot do.
+  llvm::Expected<Lowering> get(const PlanOptions &options) const;
+
+private:
+  cl::opt<std::string> with;
+};
+
+/// Prints an error on standard error, and returns `ExitUsage`.
+int reportError(llvm::Error error);
+int reportError(const Twine &message);
+
+int runCheck(CommandLine &line);
+int runExplain(CommandLine &line);
+int runLower(CommandLine &line);
+int runMap(CommandLine &line);
+int runRule(CommandLine &line);
+int runSchema(CommandLine &line);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_SERVER_CLI_COMMAND_H

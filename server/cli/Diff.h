@@ -1,0 +1,19 @@
+//===- Diff.h - Fixes as a unified diff -----------------------------------===//
+
+#ifndef LOOPMAP_SERVER_CLI_DIFF_H
+#define LOOPMAP_SERVER_CLI_DIFF_H
+
+#include "core/source/Text.h"
+
+#include <vector>
+
+namespace loopmap {
+
+/// Prints what the rounds of edits do to `text`, in the form that `git apply`
+/// and `patch -p1` take. Each round's edits are sorted.
+void printDiff(raw_ostream &os, StringRef name, StringRef text,
+               ArrayRef<std::vector<TextEdit>> rounds);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_SERVER_CLI_DIFF_H

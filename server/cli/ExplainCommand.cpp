@@ -1,0 +1,79 @@
+//===- ExplainCommand.cpp - loopmap explain -------------------------------===//
+
+#include "core/driver/ExplainDocument.h"
+#include "server/cli/Files.h"
+#include "server/cli/Report.h"
+#include "server/config/Names.h"
+
+#include "llvm/Support/Format.h"
+
+using namespace loopmap;
+
+static void printDimensions(raw_ostream &os, ArrayRef<DimDescription> dims) {
+  size_t nameWidth = 0, processorWidth = 0, rangeWidth = 0;
+  for (const DimDescription &dim : dims) {
+    nameWidth = std::max(nameWidth, dim.name.size());
+    processorWidth = std::max(processorWidth, dim.processor.size());
+    rangeWidth = std::max(rangeWidth, dim.range.size());
+  }
+  for (const DimDescription &dim : dims) {
+    std::string how = dim.index.empty() ? "" : dim.name + " = " + dim.index;
+    if (!dim.coverage.empty())
+      how += (how.empty() ? "" : ", ") + dim.coverage;
+    os << "  " << llvm::left_justify(dim.name, nameWidth) << "  "
+       << llvm::left_justify(dim.processor, processorWidth) << "  "
+       << dim.range;
+    if (!how.empty())
+      os.indent(rangeWidth - dim.range.size() + 2) << how;
+    os << "\n";
+  }
+}
+
+static void printLaunch(raw_ostream &os, const Input &input,
+                        const ExplainedLaunch &launch) {
+  const LaunchDescription &plan = launch.description;
+  std::string title =
+      formatPlace(input.name, *input.document, launch.range.begin);
+  if (!plan.function.empty())
+    title += ": @" + makePrintable(plan.function);
+  printLabel(os, title, raw_ostream::SAVEDCOLOR);
+  os << "\n  " << plan.getSummary()
+     << "\n  threads in all: " << plan.allThreads.text << "\n";
+  if (plan.sharedMemory > 0)
+    os << "  workgroup memory: " << plan.sharedMemory << " bytes\n";
+  printDimensions(os, plan.dims);
+  for (StringRef remark : plan.remarks)
+    os << "  " << makePrintable(remark) << "\n";
+}
+
+int loopmap::runExplain(CommandLine &line) {
+  cl::opt<std::string> path(cl::Positional, cl::Required, line.sub(),
+                            cl::desc("FILE"));
+  PlanFlags planFlags(line);
+  cl::opt<std::string> format("format", line.sub(), cl::value_desc("format"),
+                              cl::init("text"),
+                              cl::desc("text (default) or json"));
+  if (failed(line.parse()))
+    return ExitUsage;
+  if (llvm::Error error =
+          findName("format", format, {"text", "json"}).takeError())
+    return reportError(std::move(error));
+  llvm::Expected<Input> input = Input::load(path, planFlags);
+  if (!input)
+    return reportError(input.takeError());
+
+  Parser parser(line.getRegistry());
+  ExplainedDocument explained =
+      explainDocument(parser, *input->document, input->options);
+  raw_ostream &os = llvm::outs();
+  if (format == "json")
+    printLaunchesAsJson(os, *input->document, explained.launches);
+  else if (explained.launches.empty() && explained.findings.empty())
+    os << makePrintable(input->name) << " has no mapped nest.\n";
+  else
+    llvm::interleave(
+        explained.launches, os,
+        [&](const ExplainedLaunch &launch) { printLaunch(os, *input, launch); },
+        "\n");
+  return input->report(explained.findings, explained.unmappedNests);
+}

@@ -1,0 +1,41 @@
+//===- LowerCommand.cpp - loopmap lower -----------------------------------===//
+
+#include "core/driver/LowerDocument.h"
+#include "server/cli/Files.h"
+#include "server/config/Names.h"
+
+using namespace loopmap;
+
+int loopmap::runLower(CommandLine &line) {
+  cl::opt<std::string> path(cl::Positional, cl::Required, line.sub(),
+                            cl::desc("FILE"));
+  PlanFlags planFlags(line);
+  WithFlag with(line);
+  cl::opt<std::string> emit("emit", line.sub(), cl::value_desc("form"),
+                            cl::init("launch"),
+                            cl::desc("launch (default) or outlined"));
+  cl::opt<std::string> output("o", line.sub(), cl::value_desc("file"),
+                              cl::init("-"),
+                              cl::desc("Write here, not to standard output"));
+  if (failed(line.parse()))
+    return ExitUsage;
+
+  LowerOptions options;
+  if (llvm::Error error =
+          parseEnum<Emit>("form", emit, emitNames).moveInto(options.emit))
+    return reportError(std::move(error));
+  llvm::Expected<Input> input = Input::load(path, planFlags);
+  if (!input)
+    return reportError(input.takeError());
+  options.plan = input->options;
+  if (llvm::Error error = with.get(options.plan).moveInto(options.with))
+    return reportError(std::move(error));
+
+  Parser parser(line.getRegistry());
+  LoweredDocument lowered = lowerDocument(parser, *input->document, options);
+  if (int status = input->report(lowered.findings, lowered.unmappedNests))
+    return status;
+  if (llvm::Error error = writeFile(output, lowered.text))
+    return reportError(std::move(error));
+  return ExitClean;
+}
