@@ -7,11 +7,10 @@
 #ifndef LOOPMAP_CORE_ANALYSIS_DEPENDENCE_H
 #define LOOPMAP_CORE_ANALYSIS_DEPENDENCE_H
 
+#include "core/analysis/Solver.h"
 #include "core/nest/Expr.h"
 
 namespace loopmap {
-
-enum class Verdict { Never, Unknown, Proven };
 
 /// Whether two ops with memory effects touch a common element within one run of
 /// `scope`, a block that holds both. They agree on every value that is defined
