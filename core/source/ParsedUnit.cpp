@@ -3,8 +3,6 @@
 #include "core/source/Containment.h"
 #include "core/source/UnitStorage.h"
 
-#include "llvm/Support/BuryPointer.h"
-
 using namespace loopmap;
 
 std::optional<size_t> ParsedUnit::Storage::findOffset(SMLoc location) const {
@@ -56,6 +54,8 @@ StringRef ParsedUnit::getText() const { return storage->text; }
 bool ParsedUnit::isValid() const { return storage->isValid; }
 
 ArrayRef<Finding> ParsedUnit::getFindings() const { return storage->findings; }
+
+ArrayRef<SyntaxError> ParsedUnit::getErrors() const { return storage->errors; }
 
 ModuleOp ParsedUnit::getModule() const { return storage->module.get(); }
 
@@ -156,8 +156,11 @@ std::optional<Location> ParsedUnit::getDeclaredLocation(Operation *op) const {
 std::optional<std::string>
 ParsedUnit::runContained(function_ref<void()> work) const {
   std::optional<std::string> crash = loopmap::runContained(work);
-  storage->context->hasCrashed |= crash.has_value();
+  if (crash)
+    abandon();
   return crash;
 }
+
+void ParsedUnit::abandon() const { storage->context->abandon(); }
 
 bool ParsedUnit::hasCrashed() const { return storage->context->hasCrashed; }

@@ -13,6 +13,15 @@ namespace loopmap {
 
 struct ParseContext;
 
+/// An error from MLIR's parser or verifier.
+struct SyntaxError {
+  size_t offset = 0;
+  std::string message;
+  std::vector<Note> notes;
+  /// The op that failed to verify. Null for an error of the parser.
+  Operation *op = nullptr;
+};
+
 /// The IR of one unit, or of a whole chunk. Every range that it gives, and so
 /// every range in a rule's finding, indexes `getText()`.
 class ParsedUnit {
@@ -31,6 +40,8 @@ public:
   /// unless the cause is in text that another unit owns.
   bool isValid() const;
   ArrayRef<Finding> getFindings() const;
+  /// The errors behind those findings, in MLIR's own words and places.
+  ArrayRef<SyntaxError> getErrors() const;
 
   /// The unit's ops inside their wrappers, beside declarations of the symbols
   /// that they name. Null if the text did not parse. While a declaration is
@@ -67,6 +78,8 @@ public:
   runContained(function_ref<void()> work) const;
   /// Whether work on this unit, or on another in its context, has crashed.
   bool hasCrashed() const;
+  /// Records such a crash.
+  void abandon() const;
 
 private:
   std::unique_ptr<Storage> storage;

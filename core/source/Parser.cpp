@@ -9,7 +9,6 @@
 #include "mlir/AsmParser/CodeComplete.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
-#include "llvm/Support/BuryPointer.h"
 
 using namespace loopmap;
 
@@ -37,6 +36,11 @@ std::shared_ptr<ParseContext> Parser::takeContext(size_t textSize) {
   }
   parsedBytes += textSize;
   return context;
+}
+
+void Parser::abandonContext() {
+  if (context)
+    context->abandon();
 }
 
 /// Puts blanks in place of segments, so that all offsets stay as they are.
@@ -271,7 +275,8 @@ ParsedUnit Attempt::finish(bool takeAll) {
           {"syntax", Severity::Error, range, error.message});
     else
       storage.findings.push_back(
-          describeSyntaxError(error, storage.text, storage.context->context));
+          describeSyntaxError(storage.errors.emplace_back(error), storage.text,
+                              storage.context->context));
   }
   return finishSilently();
 }

@@ -20,6 +20,10 @@ public:
   /// The registry must outlive the parser.
   explicit Parser(const DialectRegistry &registry) : registry(registry) {}
 
+  const DialectRegistry &getRegistry() const { return registry; }
+  /// After a crash outside `ParsedUnit::runContained`, leaks the context.
+  void abandonContext();
+
   ParsedUnit parseUnit(const Document &document, const Unit &unit);
 
   /// Parses one of `document.getChunks()` whole, as `mlir-opt` does. The

@@ -22,6 +22,9 @@ struct Scanner::State {
   size_t bodyDepth = 0;
   bool inBlockHeader = false;
 
+  /// The brace balance outside the parallel loop that is being read.
+  std::optional<int32_t> loopDepth;
+
   std::optional<size_t> constantBegin;
   size_t constantDepth = 0;
   /// Whether the last word was `sym_name`.
@@ -39,6 +42,13 @@ struct Scanner::State {
     item.excessOffset = token.range.begin - item.range.begin;
   }
 };
+
+Name Name::get(StringRef spelling) {
+  bool isSymbol = spelling.starts_with('@') || spelling.starts_with('"');
+  StringRef bare = isSymbol ? spelling.ltrim('@').trim('"') : spelling;
+  return {(llvm::xxh3_64bits(bare) + isSymbol) | 1ULL << 63, 0,
+          static_cast<uint32_t>(spelling.size()), isSymbol};
+}
 
 Scanner::Scanner(StringRef text, size_t offset)
     : text(text), lexer(text, offset), token(lexer.next()),
@@ -157,6 +167,9 @@ void Scanner::readBracket(State &state) const {
   case '}':
     --item.braceBalance;
     close('{');
+    // `}>` ends the properties of a generic op, which precede its body.
+    if (state.loopDepth >= item.braceBalance && !following.is('>'))
+      state.loopDepth.reset();
     if (state.bodyBegin && !state.bodyEnd && open.size() == state.bodyDepth)
       state.bodyEnd = token.range.begin;
     return;
@@ -199,24 +212,23 @@ void Scanner::readBracket(State &state) const {
 void Scanner::readName(State &state) const {
   Item &item = state.item;
   StringRef spelling = getSpelling(token);
-  auto makeName = [&](bool isSymbol) {
-    StringRef bare = isSymbol ? spelling.ltrim('@').trim('"') : spelling;
-    return Name{(llvm::xxh3_64bits(bare) + isSymbol) | 1ULL << 63,
-                static_cast<uint32_t>(token.range.begin - item.range.begin),
-                static_cast<uint32_t>(spelling.size()), isSymbol,
-                isSymbol && previous.is(':')};
+  auto makeName = [&] {
+    Name name = Name::get(spelling);
+    name.offset = token.range.begin - item.range.begin;
+    name.isNested =
+        name.isSymbol && text.take_front(previous.range.end).ends_with("::");
+    return name;
   };
 
   switch (token.kind) {
   case Token::AliasName:
     if (item.kind == Item::Alias && !item.name)
-      item.name = makeName(/*isSymbol=*/false);
+      item.name = makeName();
     else if (!spelling.contains('.') && !following.is('<'))
-      item.references.push_back(makeName(/*isSymbol=*/false));
+      item.references.push_back(makeName());
     return;
   case Token::SymbolName: {
-    Name name = makeName(/*isSymbol=*/true);
-    name.isNested &= text.take_front(previous.range.end).ends_with("::");
+    Name name = makeName();
     if (!item.name && state.openBrackets.empty() &&
         text[item.range.begin + item.indent] != '%')
       item.name = name;
@@ -230,10 +242,22 @@ void Scanner::readName(State &state) const {
     return;
   case Token::String:
     if (std::exchange(state.expectsSymbolName, false) && previous.is('='))
-      item.name = makeName(/*isSymbol=*/true);
+      item.name = makeName();
     return;
   default:
     return;
+  }
+}
+
+void Scanner::readWord(State &state) const {
+  Item &item = state.item;
+  StringRef word = getSpelling(token).trim('"');
+  item.hasMappingScript |= word.starts_with("transform.gpu.map_");
+  item.hasForall |= word == "scf.forall";
+  if (!state.loopDepth && (word == "scf.parallel" || word == "scf.forall" ||
+                           word == "affine.parallel")) {
+    item.outerLoops.push_back(token.range.begin - item.range.begin);
+    state.loopDepth = item.braceBalance;
   }
 }
 
@@ -274,6 +298,8 @@ Item Scanner::next() {
     } else {
       readName(state);
     }
+    if (token.kind == Token::Word || token.kind == Token::String)
+      readWord(state);
     readOperator(state);
     advance();
   } while (!endsBeforeToken(state));
@@ -293,9 +319,5 @@ Item Scanner::next() {
     item.declarationHash =
         llvm::hash_combine(written.take_front(item.elided.begin),
                            written.drop_front(item.elided.end), item.elision);
-  if (item.kind == Item::Symbol || item.kind == Item::Other) {
-    item.hasForall = written.contains("scf.forall");
-    item.hasMappingScript = written.contains("transform.gpu.map_");
-  }
   return std::move(item);
 }

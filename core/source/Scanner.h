@@ -39,6 +39,8 @@ struct Name {
   /// Whether it follows `::`, and so is looked up in the name before it.
   bool isNested = false;
 
+  /// The name that is spelled `#a`, `!a`, `@a`, `@"a"` or `"a"`.
+  static Name get(StringRef spelling);
   explicit operator bool() const { return hash != 0; }
 };
 
@@ -69,7 +71,9 @@ struct Item {
   /// The hash of the text that is not elided.
   uint64_t declarationHash = 0;
   Name name;
-  std::vector<Name> references;
+  SmallVector<Name, 0> references;
+  /// Where the parallel loops that are in no other start.
+  SmallVector<uint32_t, 2> outerLoops;
   uint32_t indent = 0;
   uint32_t excessOffset = 0;
   /// Opening braces less closing braces.
@@ -113,6 +117,7 @@ private:
   bool endsBeforeToken(State &state) const;
   void readBracket(State &state) const;
   void readName(State &state) const;
+  void readWord(State &state) const;
   void readOperator(State &state) const;
 
   StringRef text;

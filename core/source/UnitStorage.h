@@ -6,11 +6,17 @@
 #include "core/source/ParsedUnit.h"
 
 #include "mlir/IR/OwningOpRef.h"
+#include "llvm/Support/BuryPointer.h"
 
 namespace loopmap {
 
-struct ParseContext {
+struct ParseContext : std::enable_shared_from_this<ParseContext> {
   explicit ParseContext(const DialectRegistry &registry);
+
+  void abandon() {
+    hasCrashed = true;
+    llvm::BuryPointer(new std::shared_ptr(shared_from_this()));
+  }
 
   MLIRContext context;
   /// The file name in the locations that the parser makes.
@@ -39,6 +45,7 @@ struct ParsedUnit::Storage {
   AsmParserState asmState;
   SmallVector<Operation *> ops;
   DenseMap<Operation *, Location> declaredLocations;
+  std::vector<SyntaxError> errors;
   std::vector<Finding> findings;
   bool isValid = false;
 };

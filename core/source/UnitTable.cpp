@@ -183,7 +183,7 @@ void UnitTable::update(uint32_t first, uint32_t last) {
   }
 }
 
-uint32_t UnitTable::lookUp(uint32_t scope, const Name &name) const {
+uint32_t UnitTable::lookUpFrom(uint32_t scope, const Name &name) const {
   for (size_t depth = 0; scope != none && depth <= maxWrapperNesting;
        scope = scopes[scope].parent, ++depth)
     if (auto found = definitions.find({scope, name.hash});
@@ -197,8 +197,8 @@ void UnitTable::resolveReferences(
   uint32_t definition = none;
   for (const Name &name : items[item].references) {
     if (!name.isNested)
-      definition =
-          lookUp(getBody(item) ? links[item].body : links[item].scope, name);
+      definition = lookUpFrom(
+          getBody(item) ? links[item].body : links[item].scope, name);
     else if (definition != none)
       definition =
           definitions.lookup_or({links[definition].body, name.hash}, none);
@@ -271,7 +271,7 @@ void UnitTable::collectPieces(Unit &unit) const {
         continue;
       // With the first definition of its own name, MLIR sees a redefinition.
       if (item.name)
-        needDefinition(item.name, lookUp(links[index].scope, item.name));
+        needDefinition(item.name, lookUp(index, item.name));
       if (item.hasForall)
         for (uint32_t script : mappingScripts[unit.chunk])
           need(script, Role::Declaration);

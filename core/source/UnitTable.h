@@ -64,6 +64,10 @@ public:
   /// Records where the items in `range`, which `layout` holds, pass a limit.
   void addExceededLimits(TextRange range, UnitLayout &layout) const;
 
+  /// The item that defines `name` in the scope of `item` or one around it.
+  uint32_t lookUp(uint32_t item, const Name &name) const {
+    return lookUpFrom(links[item].scope, name);
+  }
   /// Calls `visit` with each name that an item uses and the item that defines
   /// it, if there is one.
   void resolveReferences(
@@ -85,7 +89,7 @@ private:
   void groupItems(uint32_t first, uint32_t last);
   void addToUnit(uint32_t item, uint32_t &unit);
   void collectPieces(Unit &unit) const;
-  uint32_t lookUp(uint32_t scope, const Name &name) const;
+  uint32_t lookUpFrom(uint32_t scope, const Name &name) const;
   bool isAlias(uint32_t item) const;
   Excess getExcess(const Unit::Piece &piece) const;
   void addExceededLimit(const Unit::Piece &piece, UnitLayout &layout) const;

@@ -1,0 +1,154 @@
+//===- Launches.cpp - Launch plans, hints and lenses ----------------------===//
+
+#include "core/ide/Launches.h"
+
+using namespace loopmap;
+
+/// Up to this many units with loops, all are parsed for their lenses.
+static constexpr size_t maxEagerUnits = 200;
+
+std::vector<ShownLaunch> loopmap::planLaunches(const ParsedUnit &unit,
+                                               ArrayRef<Operation *> scope,
+                                               const IdeOptions &options) {
+  ValueNames names = [&](Value value) { return unit.getName(value); };
+  std::vector<ShownLaunch> launches;
+  auto add = [&](const FoundNests &nests, const PlanOptions &planOptions) {
+    for (const LoopNest &nest : nests.mapped) {
+      LaunchPlan plan = planLaunch(nest, planOptions, names);
+      for (LaunchDescription &description : describePlan(plan, names)) {
+        ShownLaunch &launch = launches.emplace_back();
+        launch.description = std::move(description);
+        if (!nest.getRoot().isWritten)
+          launch.assumedPolicy = planOptions.map;
+        for (const Obstacle &obstacle : plan.obstacles)
+          launch.obstacles.push_back(obstacle.message);
+      }
+    }
+  };
+
+  FoundNests nests = findNests(scope, options.plan);
+  add(nests, options.plan);
+  PlanOptions greedy = options.plan;
+  greedy.map = options.policy;
+  if (!nests.unmapped.empty())
+    add(findNests(nests.unmapped, greedy), greedy);
+  llvm::stable_sort(launches, [&](const ShownLaunch &a, const ShownLaunch &b) {
+    return unit.getNameRange(a.description.root) <
+           unit.getNameRange(b.description.root);
+  });
+  return launches;
+}
+
+static bool hasLoops(const Document &document, const Unit &unit) {
+  return llvm::any_of(unit.ownItems, [&](uint32_t item) {
+    return !document.getItems()[item].outerLoops.empty();
+  });
+}
+
+static std::vector<Label> getUnitHints(const UnitView &view, TextRange range,
+                                       const IdeOptions &options) {
+  const ParsedUnit &unit = *view.parsed;
+  SmallVector<Operation *> loops;
+  for (Operation *root : unit.getOps())
+    root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (!isParallelLoop(op))
+        return WalkResult::advance();
+      if (meet(view.layout.toDocument(unit.getRange(op)), range))
+        loops.push_back(op);
+      return WalkResult::skip();
+    });
+
+  std::vector<Label> hints;
+  DenseSet<Value> labelled;
+  for (const ShownLaunch &launch : planLaunches(unit, loops, options)) {
+    for (const DimDescription &dim : launch.description.dims) {
+      if (!dim.iv || !labelled.insert(dim.iv).second)
+        continue;
+      TextRange name = view.layout.toDocument(unit.getRange(dim.iv));
+      if (range.touches(name.end))
+        hints.push_back(
+            {name,
+             dim.processor + (launch.assumedPolicy ? "? " : " ") + dim.range});
+    }
+  }
+  return hints;
+}
+
+std::vector<Label> loopmap::getInlayHints(Analysis &analysis, TextRange range,
+                                          const IdeOptions &options) {
+  const Document &document = analysis.getDocument();
+  llvm::SetVector<const Unit *> units;
+  ArrayRef<Item> items = document.getItems();
+  for (uint32_t i = document.findItem(range.begin).value_or(0);
+       i < items.size() && items[i].range.begin <= range.end; ++i)
+    if (!items[i].outerLoops.empty())
+      units.insert(document.getUnitTable().getOwner(i));
+
+  std::vector<Label> hints;
+  for (const Unit *unit : units)
+    if (UnitView view = analysis.getView(*unit); view.parsed->isValid())
+      llvm::append_range(hints, getUnitHints(view, range, options));
+  return hints;
+}
+
+std::vector<Label> LensCache::getUnitLenses(Analysis &analysis,
+                                            const Unit &unit,
+                                            const IdeOptions &options) {
+  if (cachedOptions != options || lenses.size() > 4 * maxEagerUnits) {
+    cachedOptions = options;
+    lenses.clear();
+  }
+  // A unit that crashes here keeps its empty entry, and is not tried again.
+  auto [entry, isNew] = lenses.try_emplace(unit.key);
+  if (isNew) {
+    std::shared_ptr<const ParsedUnit> parsed = analysis.getView(unit).parsed;
+    if (!parsed->isValid())
+      return {};
+    for (const ShownLaunch &launch :
+         planLaunches(*parsed, parsed->getOps(), options))
+      entry->second.push_back({parsed->getNameRange(launch.description.root),
+                               (launch.assumedPolicy ? "if mapped: " : "") +
+                                   launch.description.getSummary()});
+  }
+
+  std::vector<Label> placed = entry->second;
+  UnitLayout layout = analysis.getDocument().getUnitTable().getLayout(unit);
+  for (Label &lens : placed)
+    lens.range = layout.toDocument(lens.range);
+  return placed;
+}
+
+std::vector<Label> LensCache::getLenses(Analysis &analysis,
+                                        const IdeOptions &options) {
+  const Document &document = analysis.getDocument();
+  SmallVector<const Unit *> units;
+  for (const Unit &unit : document.getUnits())
+    if (hasLoops(document, unit))
+      units.push_back(&unit);
+
+  std::vector<Label> result;
+  if (units.size() <= maxEagerUnits) {
+    for (const Unit *unit : units)
+      llvm::append_range(result, getUnitLenses(analysis, *unit, options));
+    return result;
+  }
+  for (const Item &item : document.getItems())
+    for (uint32_t offset : item.outerLoops)
+      result.push_back(
+          {getTokenRange(document.getText(), item.range.begin + offset)});
+  return result;
+}
+
+std::string LensCache::resolve(Analysis &analysis, size_t offset,
+                               const IdeOptions &options) {
+  if (std::optional<UnitView> view = analysis.findView(offset)) {
+    // The nest may start further in, under loops that stay on the CPU.
+    Operation *loop = view->findOp(offset);
+    for (const Label &lens : getUnitLenses(
+             analysis, *analysis.getDocument().findUnit(offset), options))
+      if (loop && view->layout.toDocument(view->parsed->getRange(loop))
+                      .touches(lens.range.begin))
+        return lens.text;
+  }
+  return "no launch";
+}

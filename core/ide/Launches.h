@@ -1,0 +1,63 @@
+//===- Launches.h - Launch plans, hints and lenses ------------------------===//
+
+#ifndef LOOPMAP_CORE_IDE_LAUNCHES_H
+#define LOOPMAP_CORE_IDE_LAUNCHES_H
+
+#include "core/ide/Analysis.h"
+#include "core/plan/Description.h"
+
+namespace loopmap {
+
+struct IdeOptions {
+  PlanOptions plan;
+  /// How a nest that has no mapping is shown.
+  MappingPolicy policy = MappingPolicy::OutermostFirst;
+
+  bool operator==(const IdeOptions &) const = default;
+};
+
+/// Its ops and values belong to the unit that it was planned in.
+struct ShownLaunch {
+  LaunchDescription description;
+  /// The policy that chose the mapping, if none is written.
+  std::optional<MappingPolicy> assumedPolicy;
+  /// Why it cannot be lowered.
+  std::vector<std::string> obstacles;
+};
+
+/// The launches of the nests in `scope`, in a valid unit, in source order.
+std::vector<ShownLaunch> planLaunches(const ParsedUnit &unit,
+                                      ArrayRef<Operation *> scope,
+                                      const IdeOptions &options);
+
+/// A short text that belongs at a place in the document.
+struct Label {
+  TextRange range;
+  std::string text;
+};
+
+/// The processor and range of each induction variable in `range`.
+std::vector<Label> getInlayHints(Analysis &analysis, TextRange range,
+                                 const IdeOptions &options);
+
+/// Summarises the launches of one document, and remembers them by unit.
+class LensCache {
+public:
+  /// A lens on the first loop of each nest. In a long document they come from
+  /// the scan alone and have no text, which `resolve` then gives.
+  std::vector<Label> getLenses(Analysis &analysis, const IdeOptions &options);
+  std::string resolve(Analysis &analysis, size_t offset,
+                      const IdeOptions &options);
+
+private:
+  std::vector<Label> getUnitLenses(Analysis &analysis, const Unit &unit,
+                                   const IdeOptions &options);
+
+  IdeOptions cachedOptions;
+  /// By unit key, with ranges in the unit's text.
+  DenseMap<uint64_t, std::vector<Label>> lenses;
+};
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_IDE_LAUNCHES_H

@@ -1,0 +1,71 @@
+//===- Connection.h - Messages to and from the editor ---------------------===//
+
+#ifndef LOOPMAP_SERVER_LSP_CONNECTION_H
+#define LOOPMAP_SERVER_LSP_CONNECTION_H
+
+#include "core/source/Text.h"
+
+#include "llvm/Support/LSP/Transport.h"
+
+#include <mutex>
+
+namespace loopmap {
+namespace json = llvm::json;
+using llvm::Error;
+using llvm::Expected;
+using llvm::lsp::ErrorCode;
+
+inline Error makeError(ErrorCode code, const Twine &message) {
+  return llvm::make_error<llvm::lsp::LSPError>(message.str(), code);
+}
+
+/// A JSON string that owns its text. Bytes that are not UTF-8 become U+FFFD.
+inline json::Value makeString(StringRef text) {
+  return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
+}
+
+/// One thread may read. Any may write.
+class Connection {
+public:
+  Connection(std::FILE *in, raw_ostream &out) : input(in), transport(in, out) {}
+
+  /// The next message's text. Nothing at the end of the input.
+  std::optional<std::string> read() {
+    std::string text;
+    while (!input.isEndOfInput() && !input.hasError())
+      if (succeeded(input.readMessage(text)))
+        return text;
+    return std::nullopt;
+  }
+
+  /// An error that is not from `makeError` is sent as `RequestFailed`.
+  void reply(json::Value id, Expected<json::Value> result) {
+    if (!result && !result.errorIsA<llvm::lsp::LSPError>())
+      result =
+          makeError(ErrorCode::RequestFailed,
+                    *makeString(toString(result.takeError())).getAsString());
+    std::lock_guard lock(mutex);
+    transport.reply(std::move(id), std::move(result));
+  }
+
+  void notify(StringRef method, json::Value params) {
+    std::lock_guard lock(mutex);
+    transport.notify(method, std::move(params));
+  }
+
+  /// Sends a request, and ignores its answer.
+  void call(StringRef method, json::Value params) {
+    std::lock_guard lock(mutex);
+    transport.call(method, std::move(params), ++lastId);
+  }
+
+private:
+  llvm::lsp::JSONTransportInputOverFile input;
+  llvm::lsp::JSONTransport transport;
+  std::mutex mutex;
+  int64_t lastId = 0;
+};
+
+} // namespace loopmap
+
+#endif // LOOPMAP_SERVER_LSP_CONNECTION_H

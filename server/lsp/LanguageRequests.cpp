@@ -1,0 +1,281 @@
+//===- LanguageRequests.cpp - Requests that any MLIR can answer -----------===//
+
+#include "core/ide/Bytecode.h"
+#include "core/ide/Completion.h"
+#include "core/ide/Hover.h"
+#include "core/ide/Navigation.h"
+#include "core/ide/Outline.h"
+#include "server/lsp/Request.h"
+
+#include "llvm/Support/Base64.h"
+#include "llvm/Support/FileSystem.h"
+
+using namespace loopmap;
+using llvm::lsp::CompletionItemKind;
+using llvm::lsp::SymbolKind;
+
+static constexpr size_t maxWorkspaceSymbols = 1000;
+
+static Expected<json::Value> onHover(Request &request) {
+  OpenFile &file = *request.file;
+  std::optional<Hover> hover = getHover(file.analysis, request.offset,
+                                        request.session.getIdeOptions(file));
+  if (!hover)
+    return nullptr;
+  return json::Object{
+      {"range", file.encodeRange(hover->range)},
+      {"contents", json::Object{{"kind", "markdown"},
+                                {"value", makeString(hover->markdown)}}}};
+}
+
+static Expected<json::Value> onDefinition(Request &request) {
+  json::Array locations;
+  auto found = findOccurrences(request.file->analysis, request.offset,
+                               /*withUses=*/false);
+  if (found && found->definition)
+    locations.push_back(request.file->encodeLocation(*found->definition));
+  return locations;
+}
+
+static Expected<json::Value> onReferences(Request &request) {
+  json::Array locations;
+  auto found = findOccurrences(request.file->analysis, request.offset);
+  if (!found)
+    return locations;
+  const json::Object *context = request.params.getObject("context");
+  if (found->definition &&
+      (!context || context->getBoolean("includeDeclaration") != false))
+    locations.push_back(request.file->encodeLocation(*found->definition));
+  for (TextRange use : found->uses)
+    locations.push_back(request.file->encodeLocation(use));
+  return locations;
+}
+
+static Expected<json::Value> onHighlight(Request &request) {
+  constexpr int read = 2, write = 3;
+  json::Array highlights;
+  auto add = [&](TextRange range, int kind) {
+    highlights.push_back(json::Object{
+        {"range", request.file->encodeRange(range)}, {"kind", kind}});
+  };
+  if (auto found = findOccurrences(request.file->analysis, request.offset)) {
+    if (found->definition)
+      add(*found->definition, write);
+    for (TextRange use : found->uses)
+      add(use, read);
+  }
+  return highlights;
+}
+
+static Expected<json::Value> onPrepareRename(Request &request) {
+  OpenFile &file = *request.file;
+  auto found =
+      findOccurrences(file.analysis, request.offset, /*withUses=*/false);
+  if (!found || !found->definition || !found->current.touches(request.offset))
+    return nullptr;
+  StringRef text = file.document.getText();
+  return json::Object{
+      {"range", file.encodeRange(found->current)},
+      {"placeholder", makeString(getBareName(text, found->current).in(text))}};
+}
+
+static Expected<json::Value> onRename(Request &request) {
+  Expected<std::vector<TextEdit>> edits =
+      rename(request.file->analysis, request.offset,
+             request.params.getString("newName").value_or(""));
+  if (!edits)
+    return edits.takeError();
+  return request.file->encodeWorkspaceEdit(*edits);
+}
+
+static int encodeKind(OutlineSymbol::Kind kind) {
+  // In the order of the enum.
+  constexpr SymbolKind kinds[] = {SymbolKind::Namespace, SymbolKind::Module,
+                                  SymbolKind::Function, SymbolKind::Variable,
+                                  SymbolKind::Class};
+  return llvm::to_underlying(kinds[llvm::to_underlying(kind)]);
+}
+
+/// The protocol forbids an empty name, and MLIR allows one.
+static json::Value encodeName(const OutlineSymbol &symbol) {
+  return makeString(StringRef(symbol.name).trim().empty() ? "\"\""
+                                                          : symbol.name);
+}
+
+static json::Array encodeSymbolTree(const OpenFile &file,
+                                    ArrayRef<OutlineSymbol> symbols) {
+  json::Array encoded;
+  for (const OutlineSymbol &symbol : symbols) {
+    json::Object object;
+    object["name"] = encodeName(symbol);
+    object["detail"] = makeString(symbol.detail);
+    object["kind"] = encodeKind(symbol.kind);
+    object["range"] = file.encodeRange(symbol.range);
+    object["selectionRange"] = file.encodeRange(symbol.nameRange);
+    if (!symbol.children.empty())
+      object["children"] = encodeSymbolTree(file, symbol.children);
+    encoded.push_back(std::move(object));
+  }
+  return encoded;
+}
+
+/// Whether the letters of `query` are in `name`, in their order.
+static bool matchesQuery(StringRef name, StringRef query) {
+  for (char c : name)
+    if (!query.empty() && llvm::toLower(c) == llvm::toLower(query.front()))
+      query = query.drop_front();
+  return query.empty();
+}
+
+static void addFlatSymbols(const OpenFile &file,
+                           ArrayRef<OutlineSymbol> symbols, StringRef container,
+                           function_ref<bool(StringRef)> isWanted,
+                           json::Array &encoded) {
+  for (const OutlineSymbol &symbol : symbols) {
+    bool isChunk = symbol.kind == OutlineSymbol::Kind::Chunk;
+    if (!isChunk && isWanted(symbol.name))
+      encoded.push_back(
+          json::Object{{"name", encodeName(symbol)},
+                       {"kind", encodeKind(symbol.kind)},
+                       {"containerName", makeString(container)},
+                       {"location", file.encodeLocation(symbol.range)}});
+    addFlatSymbols(file, symbol.children, isChunk ? "" : symbol.name, isWanted,
+                   encoded);
+  }
+}
+
+static Expected<json::Value> onDocumentSymbols(Request &request) {
+  OpenFile &file = *request.file;
+  std::vector<OutlineSymbol> symbols = getOutline(file.analysis);
+  if (request.session.clientSupports(
+          "textDocument.documentSymbol.hierarchicalDocumentSymbolSupport"))
+    return encodeSymbolTree(file, symbols);
+  json::Array flat;
+  addFlatSymbols(file, symbols, "", [](StringRef) { return true; }, flat);
+  return flat;
+}
+
+static Expected<json::Value> onWorkspaceSymbols(Request &request) {
+  StringRef query = request.params.getString("query").value_or("").ltrim('@');
+  json::Array flat;
+  auto isWanted = [&](StringRef name) {
+    return name == query ||
+           (flat.size() < maxWorkspaceSymbols && matchesQuery(name, query));
+  };
+  for (auto &[uri, file] : request.session.getFiles())
+    addFlatSymbols(file, getOutline(file.analysis), "", isWanted, flat);
+  return flat;
+}
+
+static Expected<json::Value> onFoldingRanges(Request &request) {
+  const json::Value *limit =
+      request.session.getCapability("textDocument.foldingRange.rangeLimit");
+  json::Array folds;
+  for (Fold fold :
+       getFolds(request.file->document,
+                limit ? limit->getAsUINT64().value_or(SIZE_MAX) : SIZE_MAX)) {
+    json::Object object{{"startLine", fold.firstLine},
+                        {"endLine", fold.lastLine}};
+    if (fold.isComment)
+      object["kind"] = "comment";
+    folds.push_back(std::move(object));
+  }
+  return folds;
+}
+
+static int encodeKind(Completion::Kind kind) {
+  // In the order of the enum.
+  constexpr CompletionItemKind kinds[] = {
+      CompletionItemKind::Module,   CompletionItemKind::Field,
+      CompletionItemKind::Variable, CompletionItemKind::Reference,
+      CompletionItemKind::Function, CompletionItemKind::Constant,
+      CompletionItemKind::Keyword,  CompletionItemKind::EnumMember,
+      CompletionItemKind::Snippet};
+  return llvm::to_underlying(kinds[llvm::to_underlying(kind)]);
+}
+
+static Expected<json::Value> onCompletion(Request &request) {
+  constexpr int snippetFormat = 2;
+  OpenFile &file = *request.file;
+  Completions completions = complete(file.analysis, request.offset,
+                                     request.session.getIdeOptions(file));
+  bool takesSnippets = request.session.clientSupports(
+      "textDocument.completion.completionItem.snippetSupport");
+  // A list that opens by itself after each loop's `} ` would be in the way.
+  const json::Object *context = request.params.getObject("context");
+  if (context && context->getString("triggerCharacter") == " " &&
+      file.document.getText().take_front(request.offset).ends_with("} "))
+    completions.items.clear();
+
+  json::Value range = file.encodeRange(completions.replaced);
+  json::Array items;
+  for (auto [rank, item] : llvm::enumerate(completions.items)) {
+    json::Object object{{"label", makeString(item.label)},
+                        {"kind", encodeKind(item.kind)},
+                        {"sortText", llvm::formatv("{0,0+6}", rank)}};
+    if (!item.detail.empty())
+      object["detail"] = makeString(item.detail);
+    StringRef text = item.text.empty() ? item.label : item.text;
+    if (!item.text.empty())
+      object["filterText"] = makeString(text);
+    if (takesSnippets && !item.snippet.empty()) {
+      text = item.snippet;
+      object["insertTextFormat"] = snippetFormat;
+    }
+    object["textEdit"] =
+        json::Object{{"range", range}, {"newText", makeString(text)}};
+    items.push_back(std::move(object));
+  }
+  json::Object list{{"isIncomplete", false}};
+  list["items"] = std::move(items);
+  return list;
+}
+
+static Expected<json::Value> onConvertToBytecode(Request &request) {
+  StringRef uri = request.params.getString("uri").value_or("");
+  OpenFile *file = request.session.findFile(uri);
+  if (!file)
+    return makeError(ErrorCode::InvalidParams,
+                     "the document '" + uri + "' is not open");
+  Expected<std::string> bytecode =
+      convertToBytecode(request.session.getParser(), file->document,
+                        file->path.empty() ? file->uri : file->path);
+  if (!bytecode)
+    return bytecode.takeError();
+  return json::Object{{"output", llvm::encodeBase64(*bytecode)}};
+}
+
+static Expected<json::Value> onConvertFromBytecode(Request &request) {
+  // LLVM's extension for VS Code gives the file a scheme of its own.
+  StringRef uri = request.params.getString("uri").value_or("");
+  std::string path = getPathOfURI(("file:" + uri.split(':').second).str());
+  if (!llvm::sys::fs::is_regular_file(path))
+    return makeError(ErrorCode::InvalidParams, "'" + uri + "' is not a file");
+  auto buffer = llvm::MemoryBuffer::getFile(path);
+  if (!buffer)
+    return llvm::createFileError(path, buffer.getError());
+  Expected<std::string> text =
+      convertFromBytecode(request.session.getParser().getRegistry(), **buffer);
+  if (!text)
+    return text.takeError();
+  return json::Object{{"output", makeString(*text)}};
+}
+
+ArrayRef<RequestHandler> loopmap::getLanguageRequests() {
+  using enum RequestHandler::Needs;
+  static const RequestHandler handlers[] = {
+      {"textDocument/hover", Position, onHover},
+      {"textDocument/definition", Position, onDefinition},
+      {"textDocument/references", Position, onReferences},
+      {"textDocument/documentHighlight", Position, onHighlight},
+      {"textDocument/prepareRename", Position, onPrepareRename},
+      {"textDocument/rename", Position, onRename},
+      {"textDocument/completion", Position, onCompletion},
+      {"textDocument/documentSymbol", File, onDocumentSymbols},
+      {"textDocument/foldingRange", File, onFoldingRanges},
+      {"workspace/symbol", Nothing, onWorkspaceSymbols},
+      {"mlir/convertToBytecode", Nothing, onConvertToBytecode},
+      {"mlir/convertFromBytecode", Nothing, onConvertFromBytecode},
+  };
+  return handlers;
+}

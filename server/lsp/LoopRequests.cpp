@@ -1,0 +1,261 @@
+//===- LoopRequests.cpp - Hints, lenses, actions and previews -------------===//
+
+#include "core/driver/LowerDocument.h"
+#include "core/ide/Actions.h"
+#include "server/config/Names.h"
+#include "server/lsp/Request.h"
+
+#include "llvm/Support/Path.h"
+
+using namespace loopmap;
+
+static constexpr StringLiteral previewTitle = "Preview gpu.launch";
+
+static json::Value encodePreviewCommand(const OpenFile &file, StringRef title,
+                                        size_t offset) {
+  return json::Object{{"title", makeString(title)},
+                      {"command", previewCommand},
+                      {"arguments", {file.uri, file.encodePosition(offset)}}};
+}
+
+static Expected<json::Value> onInlayHints(Request &request) {
+  OpenFile &file = *request.file;
+  json::Array hints;
+  if (!request.session.getSettings().showsInlayHints)
+    return hints;
+  for (const Label &hint : getInlayHints(file.analysis, request.range,
+                                         request.session.getIdeOptions(file)))
+    hints.push_back(
+        json::Object{{"position", file.encodePosition(hint.range.end)},
+                     {"label", makeString(hint.text)},
+                     {"paddingLeft", true}});
+  return hints;
+}
+
+static Expected<json::Value> onCodeLenses(Request &request) {
+  OpenFile &file = *request.file;
+  json::Array lenses;
+  if (!request.session.getSettings().showsCodeLenses)
+    return lenses;
+  for (const Label &lens : file.lenses.getLenses(
+           file.analysis, request.session.getIdeOptions(file))) {
+    json::Object object;
+    object["range"] = file.encodeRange(lens.range);
+    if (lens.text.empty())
+      object["data"] = file.uri;
+    else
+      object["command"] =
+          encodePreviewCommand(file, lens.text, lens.range.begin);
+    lenses.push_back(std::move(object));
+  }
+  return lenses;
+}
+
+static Expected<json::Value> onResolveCodeLens(Request &request) {
+  json::Object lens = request.params;
+  OpenFile *file =
+      request.session.findFile(lens.getString("data").value_or(""));
+  std::optional<TextRange> range =
+      file ? file->decodeRange(lens.get("range")) : std::nullopt;
+  if (range)
+    lens["command"] = encodePreviewCommand(
+        *file,
+        file->lenses.resolve(file->analysis, range->begin,
+                             request.session.getIdeOptions(*file)),
+        range->begin);
+  return lens;
+}
+
+//===----------------------------------------------------------------------===//
+// Code actions
+//===----------------------------------------------------------------------===//
+
+static constexpr StringLiteral quickFixKind = "quickfix";
+static constexpr StringLiteral rewriteKind = "refactor.rewrite";
+
+static bool isKindWanted(const Request &request, StringRef kind) {
+  const json::Object *context = request.params.getObject("context");
+  const json::Array *only = context ? context->getArray("only") : nullptr;
+  return !only || llvm::any_of(*only, [&](const json::Value &wanted) {
+    return kind.starts_with(wanted.getAsString().value_or(""));
+  });
+}
+
+static json::Object encodeFix(const OpenFile &file, const Fix &fix,
+                              StringRef kind) {
+  return json::Object{{"title", makeString(fix.title)},
+                      {"kind", kind},
+                      {"edit", file.encodeWorkspaceEdit(fix.edits)}};
+}
+
+namespace {
+/// Several findings may share a fix, which is listed once.
+struct ActionList {
+  void add(const Fix &fix, json::Object action) {
+    if (llvm::is_contained(fixes, fix))
+      return;
+    fixes.push_back(fix);
+    actions.push_back(std::move(action));
+  }
+
+  std::vector<Fix> fixes;
+  json::Array actions;
+};
+} // namespace
+
+static void addQuickFixes(Request &request, ActionList &list) {
+  OpenFile &file = *request.file;
+  if (file.settings.isExcluded(file.path))
+    return;
+  std::vector<Finding> findings =
+      getFindingsWithFixes(file.analysis, request.range, file.settings.check);
+  applySettings(file.settings, file.document.getText(), findings);
+  // That may add findings on comments anywhere in the file.
+  TextRange lines = widenToLines(file.document, request.range);
+  llvm::erase_if(findings, [&](const Finding &finding) {
+    return !meet(finding.range, lines);
+  });
+
+  auto add = [&](const Finding &finding, const Fix &fix, bool isPreferred) {
+    json::Object action = encodeFix(file, fix, quickFixKind);
+    action["diagnostics"] =
+        json::Array{request.session.encodeFinding(file, finding)};
+    action["isPreferred"] = isPreferred;
+    list.add(fix, std::move(action));
+  };
+  for (const Finding &finding : findings)
+    for (const Fix &fix : finding.fixes)
+      add(finding, fix, fix.safe && &fix == &finding.fixes.front());
+  for (const Fix &fix : getExpectations(file.analysis, request.range))
+    list.add(fix, encodeFix(file, fix, quickFixKind));
+  for (const Finding &finding : findings)
+    if (finding.rule != "syntax" && finding.rule != "invalid-ignore")
+      add(finding,
+          {"Ignore " + finding.rule + " on this line",
+           false,
+           {insertLineAbove(file.document, finding.range.begin,
+                            "// loopmap: ignore[" + finding.rule + "]")}},
+          /*isPreferred=*/false);
+}
+
+static void addLoopActions(Request &request, ActionList &list) {
+  OpenFile &file = *request.file;
+  IdeOptions options = request.session.getIdeOptions(file);
+  std::optional<LoopActions> loop = getLoopActions(
+      file.analysis, request.offset, options.plan, options.policy);
+  if (!loop)
+    return;
+  for (const Fix &fix : loop->mappings)
+    list.add(fix, encodeFix(file, fix, rewriteKind));
+  list.actions.push_back(json::Object{
+      {"title", previewTitle},
+      {"kind", rewriteKind},
+      {"command", encodePreviewCommand(file, previewTitle, loop->offset)}});
+  if (loop->rewrite)
+    list.add(*loop->rewrite, encodeFix(file, *loop->rewrite, rewriteKind));
+}
+
+static Expected<json::Value> onCodeActions(Request &request) {
+  ActionList list;
+  if (isKindWanted(request, quickFixKind))
+    addQuickFixes(request, list);
+  if (isKindWanted(request, rewriteKind))
+    addLoopActions(request, list);
+  return std::move(list.actions);
+}
+
+//===----------------------------------------------------------------------===//
+// The preview
+//===----------------------------------------------------------------------===//
+
+static LoweredDocument lowerForPreview(Session &session, const OpenFile &file,
+                                       LowerOptions options) {
+  options.plan = file.settings.check.plan;
+  if (options.offset)
+    options.plan.map = session.getIdeOptions(file).policy;
+  return lowerDocument(session.getParser(), file.document, options);
+}
+
+static Expected<json::Value> onPreview(Request &request) {
+  OpenFile &file = *request.file;
+  LowerOptions options{.wantsLinks = true};
+  options.offset = file.decodePosition(request.params.get("position"));
+  auto readChoice = [&]<typename Enum>(StringRef key, Enum &choice,
+                                       ArrayRef<StringLiteral> names) -> Error {
+    std::optional<StringRef> name = request.params.getString(key);
+    return name ? parseEnum<Enum>(key, *name, names).moveInto(choice)
+                : Error::success();
+  };
+  if (Error error = joinErrors(readChoice("with", options.with, loweringNames),
+                               readChoice("emit", options.emit, emitNames)))
+    return makeError(ErrorCode::InvalidParams, toString(std::move(error)));
+
+  LoweredDocument lowered = lowerForPreview(request.session, file, options);
+  LineIndex outputLines(lowered.text);
+  json::Array links, diagnostics;
+  for (const SourceLink &link : lowered.links)
+    links.push_back(json::Object{
+        {"source", file.encodeRange(link.source)},
+        {"output", encodeRange(outputLines, link.output, file.unit)}});
+  for (const Finding &finding : lowered.findings)
+    diagnostics.push_back(request.session.encodeFinding(file, finding));
+  json::Object result{{"text", makeString(lowered.text)}};
+  result["links"] = std::move(links);
+  result["diagnostics"] = std::move(diagnostics);
+  return result;
+}
+
+/// Shows the preview in an editor that knows nothing of `loopmap/preview`.
+static Expected<json::Value> onExecuteCommand(Request &request) {
+  Session &session = request.session;
+  const json::Array *arguments = request.params.getArray("arguments");
+  OpenFile *file =
+      arguments && !arguments->empty()
+          ? session.findFile(arguments->front().getAsString().value_or(""))
+          : nullptr;
+  if (request.params.getString("command") != previewCommand || !file)
+    return makeError(ErrorCode::InvalidParams,
+                     "the one command is '" + previewCommand +
+                         "', which takes the URI of an open document");
+  LoweredDocument lowered = lowerForPreview(
+      session, *file, {.offset = file->decodePosition(&arguments->back())});
+  for (const Finding &finding : lowered.findings) {
+    if (finding.severity != Severity::Error)
+      continue;
+    size_t line = file->document.getLines().getLine(finding.range.begin) + 1;
+    session.showError("cannot lower: line " + Twine(line) + ": " +
+                      finding.message);
+    return nullptr;
+  }
+
+  StringRef stem = llvm::sys::path::stem(file->path);
+  Expected<std::string> uri = session.writeScratchFile(
+      ((stem.empty() ? "untitled" : stem) + ".lowered.mlir").str(),
+      lowered.text);
+  if (!uri)
+    return uri.takeError();
+  if (session.clientSupports("window.showDocument.support"))
+    session.getConnection().call(
+        "window/showDocument",
+        json::Object{{"uri", *uri}, {"takeFocus", true}});
+  else
+    session.getConnection().notify(
+        "window/showMessage",
+        json::Object{{"type", 3},
+                     {"message", makeString("Loopmap wrote the preview to " +
+                                            getPathOfURI(*uri))}});
+  return json::Object{{"uri", *uri}};
+}
+
+ArrayRef<RequestHandler> loopmap::getLoopRequests() {
+  using enum RequestHandler::Needs;
+  static const RequestHandler handlers[] = {
+      {"textDocument/inlayHint", Range, onInlayHints},
+      {"textDocument/codeLens", File, onCodeLenses},
+      {"codeLens/resolve", Nothing, onResolveCodeLens},
+      {"textDocument/codeAction", Range, onCodeActions},
+      {"workspace/executeCommand", Nothing, onExecuteCommand},
+      {"loopmap/preview", File, onPreview},
+  };
+  return handlers;
+}

@@ -1,0 +1,114 @@
+//===- OpenFile.cpp - A document, as the editor sees it -------------------===//
+
+#include "server/lsp/OpenFile.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+using namespace loopmap;
+using llvm::lsp::URIForFile;
+
+std::string loopmap::getPathOfURI(StringRef uri) {
+  std::optional<URIForFile> file =
+      llvm::expectedToOptional(URIForFile::fromURI(uri));
+  return file && uri.starts_with("file:") ? file->file().str() : "";
+}
+
+Expected<std::string> loopmap::writeForEditor(StringRef path, StringRef text) {
+  if (std::error_code code =
+          llvm::sys::fs::create_directories(llvm::sys::path::parent_path(path)))
+    return llvm::createFileError(path, code);
+  if (Error error = llvm::writeToOutput(path, [&](raw_ostream &os) {
+        os << text;
+        return Error::success();
+      }))
+    return error;
+  Expected<URIForFile> uri = URIForFile::fromFile(path);
+  if (!uri)
+    return uri.takeError();
+  return uri->uri().str();
+}
+
+std::optional<size_t>
+OpenFile::decodePosition(const json::Value *position) const {
+  const json::Object *object = position ? position->getAsObject() : nullptr;
+  if (!object)
+    return std::nullopt;
+  std::optional<int64_t> line = object->getInteger("line");
+  std::optional<int64_t> column = object->getInteger("character");
+  if (!line || !column || *line < 0 || *column < 0)
+    return std::nullopt;
+  return document.getLines().getOffset(
+      {static_cast<size_t>(*line), static_cast<size_t>(*column)}, unit);
+}
+
+std::optional<TextRange> OpenFile::decodeRange(const json::Value *range) const {
+  const json::Object *object = range ? range->getAsObject() : nullptr;
+  if (!object)
+    return std::nullopt;
+  std::optional<size_t> begin = decodePosition(object->get("start"));
+  std::optional<size_t> end = decodePosition(object->get("end"));
+  if (!begin || !end)
+    return std::nullopt;
+  return TextRange{std::min(*begin, *end), std::max(*begin, *end)};
+}
+
+/// The part of `before` that differs from `after`, and what replaces it.
+static std::pair<TextRange, StringRef> findDifference(StringRef before,
+                                                      StringRef after) {
+  size_t prefix = llvm::mismatch(before, after).first - before.begin();
+  before = before.drop_front(prefix);
+  after = after.drop_front(prefix);
+  size_t suffix = std::mismatch(before.rbegin(), before.rend(), after.rbegin(),
+                                after.rend())
+                      .first -
+                  before.rbegin();
+  return {{prefix, prefix + before.size() - suffix}, after.drop_back(suffix)};
+}
+
+void OpenFile::applyChange(const json::Object &change) {
+  std::optional<StringRef> text = change.getString("text");
+  std::optional<TextRange> range = decodeRange(change.get("range"));
+  if (!text || (!range && change.getObject("range")))
+    return;
+  // An editor may send the whole text, though little of it has changed.
+  auto [replaced, replacement] =
+      range ? std::pair(*range, *text)
+            : findDifference(document.getText(), *text);
+  document.replace(replaced, replacement);
+  lastEdit = replaced.begin;
+}
+
+static json::Value encodeOffset(const LineIndex &lines, size_t offset,
+                                ColumnUnit unit) {
+  LineColumn position = lines.getPosition(offset, unit);
+  return json::Object{{"line", position.line}, {"character", position.column}};
+}
+
+json::Value loopmap::encodeRange(const LineIndex &lines, TextRange range,
+                                 ColumnUnit unit) {
+  json::Object result;
+  result["start"] = encodeOffset(lines, range.begin, unit);
+  result["end"] = encodeOffset(lines, range.end, unit);
+  return result;
+}
+
+json::Value OpenFile::encodePosition(size_t offset) const {
+  return encodeOffset(document.getLines(), offset, unit);
+}
+
+json::Value OpenFile::encodeRange(TextRange range) const {
+  return loopmap::encodeRange(document.getLines(), range, unit);
+}
+
+json::Value OpenFile::encodeLocation(TextRange range) const {
+  return json::Object{{"uri", uri}, {"range", encodeRange(range)}};
+}
+
+json::Value OpenFile::encodeWorkspaceEdit(ArrayRef<TextEdit> edits) const {
+  json::Array encoded;
+  for (const TextEdit &edit : edits)
+    encoded.push_back(json::Object{{"range", encodeRange(edit.range)},
+                                   {"newText", makeString(edit.text)}});
+  return json::Object{{"changes", json::Object{{uri, std::move(encoded)}}}};
+}

@@ -1,0 +1,58 @@
+//===- OpenFile.h - A document, as the editor sees it ---------------------===//
+
+#ifndef LOOPMAP_SERVER_LSP_OPENFILE_H
+#define LOOPMAP_SERVER_LSP_OPENFILE_H
+
+#include "core/driver/CheckDocument.h"
+#include "core/ide/Launches.h"
+#include "server/config/Settings.h"
+#include "server/lsp/Connection.h"
+
+#include <chrono>
+
+namespace loopmap {
+
+json::Value encodeRange(const LineIndex &lines, TextRange range,
+                        ColumnUnit unit);
+
+/// The path of a `file:` URI. Empty for any other.
+std::string getPathOfURI(StringRef uri);
+/// Writes a file, and its folder if need be, and gives its URI.
+Expected<std::string> writeForEditor(StringRef path, StringRef text);
+
+/// Also converts between core's offsets and the protocol's positions.
+struct OpenFile {
+  OpenFile(StringRef uri, std::string text, Parser &parser, ColumnUnit unit)
+      : uri(uri), path(getPathOfURI(uri)), unit(unit),
+        document(std::move(text)), analysis(document, parser) {}
+
+  /// Fails for what is not a position. One past the end gives the end.
+  std::optional<size_t> decodePosition(const json::Value *position) const;
+  std::optional<TextRange> decodeRange(const json::Value *range) const;
+  /// Applies one of the `contentChanges` of `didChange`.
+  void applyChange(const json::Object &change);
+
+  json::Value encodePosition(size_t offset) const;
+  json::Value encodeRange(TextRange range) const;
+  json::Value encodeLocation(TextRange range) const;
+  json::Value encodeWorkspaceEdit(ArrayRef<TextEdit> edits) const;
+
+  /// Exactly as the editor spelled it.
+  const std::string uri;
+  const std::string path;
+  const ColumnUnit unit;
+  int64_t version = 0;
+  Document document;
+  Analysis analysis;
+  CheckCache checks;
+  LensCache lenses;
+  /// The editor's settings, under those of the nearest configuration file.
+  Settings settings;
+  size_t lastEdit = 0;
+  /// Since when the published diagnostics have been out of date, if they are.
+  std::optional<std::chrono::steady_clock::time_point> staleSince;
+};
+
+} // namespace loopmap
+
+#endif // LOOPMAP_SERVER_LSP_OPENFILE_H

@@ -1,0 +1,44 @@
+//===- Request.h - What a request's handler is given ----------------------===//
+//
+// To add a request, write its handler and give it a row in a table of
+// `RequestHandler`s. Handlers run one at a time, contained against crashes.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef LOOPMAP_SERVER_LSP_REQUEST_H
+#define LOOPMAP_SERVER_LSP_REQUEST_H
+
+#include "server/lsp/Session.h"
+
+namespace loopmap {
+
+struct Request {
+  Session &session;
+  const Message &message;
+  const json::Object &params;
+  /// The file that `textDocument` names, if it is open.
+  OpenFile *file = nullptr;
+  /// From `position`, or the start of `range`.
+  size_t offset = 0;
+  TextRange range;
+};
+
+struct RequestHandler {
+  /// A request that lacks these is refused before it gets to the handler.
+  enum Needs { Nothing, File, Position, Range };
+
+  StringRef method;
+  Needs needs;
+  Expected<json::Value> (*handle)(Request &);
+};
+
+ArrayRef<RequestHandler> getLanguageRequests();
+ArrayRef<RequestHandler> getLoopRequests();
+
+/// The command of the code lens and of "Preview gpu.launch". Its arguments are
+/// a URI and a position.
+inline constexpr StringLiteral previewCommand = "loopmap.preview";
+
+} // namespace loopmap
+
+#endif // LOOPMAP_SERVER_LSP_REQUEST_H

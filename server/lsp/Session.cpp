@@ -1,0 +1,395 @@
+//===- Session.cpp - One editor's files and settings ----------------------===//
+
+#include "server/lsp/Session.h"
+
+#include "core/source/Containment.h"
+#include "server/config/Names.h"
+#include "server/lsp/Request.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+using namespace loopmap;
+using Clock = std::chrono::steady_clock;
+
+/// So that the message does not grow with the file.
+static constexpr size_t maxPublishedAdvice = 100;
+/// For this long after an edit, diagnostics go before the editor's requests.
+static constexpr std::chrono::milliseconds diagnosticsHeadStart(100);
+
+Session::~Session() {
+  if (!scratchDirectory.empty())
+    (void)llvm::sys::fs::remove_directories(scratchDirectory);
+}
+
+bool Session::serve() {
+  while (std::optional<Message> message = inbox.pop()) {
+    if (message->id) {
+      publishDiagnostics(/*isRequestWaiting=*/true);
+      connection.reply(*message->id, handleRequest(*message));
+    } else if (message->method == "exit") {
+      break;
+    } else if (state == State::Running) {
+      handleNotification(*message);
+    }
+    message.reset();
+    publishDiagnostics(/*isRequestWaiting=*/false);
+  }
+  return state == State::ShutDown;
+}
+
+OpenFile *Session::findFile(StringRef uri) {
+  auto found = files.find(uri);
+  return found == files.end() ? nullptr : &found->second;
+}
+
+const json::Value *Session::getCapability(StringRef path) const {
+  const json::Value *value = &capabilities;
+  for (StringRef key : llvm::split(path, '.'))
+    value = value && value->getAsObject() ? value->getAsObject()->get(key)
+                                          : nullptr;
+  return value;
+}
+
+bool Session::clientSupports(StringRef path) const {
+  const json::Value *value = getCapability(path);
+  return value && value->getAsBoolean() == true;
+}
+
+void Session::showError(const Twine &message) {
+  connection.notify(
+      "window/showMessage",
+      json::Object{{"type", 1},
+                   {"message", makeString("Loopmap: " + message.str())}});
+}
+
+Expected<std::string> Session::writeScratchFile(StringRef name,
+                                                StringRef text) {
+  if (scratchDirectory.empty())
+    if (std::error_code code =
+            llvm::sys::fs::createUniqueDirectory("loopmap", scratchDirectory)) {
+      scratchDirectory.clear();
+      return llvm::createFileError("a temporary folder", code);
+    }
+  return writeForEditor((scratchDirectory + "/" + name).str(), text);
+}
+
+//===----------------------------------------------------------------------===//
+// Requests
+//===----------------------------------------------------------------------===//
+
+json::Value Session::initialize(const json::Object &params) {
+  state = State::Running;
+  if (const json::Value *given = params.get("capabilities"))
+    capabilities = *given;
+  readEditorSettings(params.get("initializationOptions"));
+  const json::Value *encodings = getCapability("general.positionEncodings");
+  if (encodings && encodings->getAsArray() &&
+      llvm::is_contained(*encodings->getAsArray(), json::Value("utf-8")))
+    columnUnit = ColumnUnit::Byte;
+
+  json::Object provided{
+      {"positionEncoding", columnUnit == ColumnUnit::Byte ? "utf-8" : "utf-16"},
+      {"textDocumentSync",
+       json::Object{{"openClose", true}, {"change", 2}, {"save", true}}},
+      {"completionProvider",
+       json::Object{{"triggerCharacters",
+                     {".", "%", "^", "!", "#", "@", "(", ",", "<", ":", "[",
+                      "{", " ", "\""}}}},
+      {"codeActionProvider",
+       json::Object{{"codeActionKinds", {"quickfix", "refactor.rewrite"}}}},
+      {"codeLensProvider", json::Object{{"resolveProvider", true}}},
+      {"executeCommandProvider",
+       json::Object{{"commands", json::Array{previewCommand}}}},
+      {"renameProvider", true}};
+  if (clientSupports("textDocument.rename.prepareSupport"))
+    provided["renameProvider"] = json::Object{{"prepareProvider", true}};
+  for (StringRef provider :
+       {"hoverProvider", "definitionProvider", "referencesProvider",
+        "documentHighlightProvider", "documentSymbolProvider",
+        "workspaceSymbolProvider", "foldingRangeProvider", "inlayHintProvider"})
+    provided[provider] = true;
+  return json::Object{{"capabilities", std::move(provided)},
+                      {"serverInfo", json::Object{{"name", "loopmap"}}}};
+}
+
+Expected<json::Value> Session::handleRequest(Message &message) {
+  if (message.method == "initialize" && state == State::Uninitialized)
+    return initialize(message.params);
+  if (state == State::Uninitialized)
+    return makeError(ErrorCode::ServerNotInitialized,
+                     "the first request must be 'initialize'");
+  if (state == State::ShutDown)
+    return makeError(ErrorCode::InvalidRequest, "the server is shut down");
+  if (message.method == "initialize")
+    return makeError(ErrorCode::InvalidRequest, "already initialized");
+  if (message.method == "shutdown") {
+    state = State::ShutDown;
+    files.clear();
+    return nullptr;
+  }
+  if (*message.isCancelled)
+    return makeError(ErrorCode::RequestCancelled, "cancelled");
+
+  std::optional<Expected<json::Value>> result;
+  std::optional<std::string> crash =
+      runContained([&] { result.emplace(runHandler(message)); });
+  if (!crash)
+    return std::move(*result);
+  getParser().abandonContext();
+  for (auto &[uri, file] : files)
+    file.analysis.abandon();
+  return makeError(ErrorCode::InternalError,
+                   message.method + " crashed (" + *crash + ")");
+}
+
+static const RequestHandler *findHandler(StringRef method) {
+  for (ArrayRef<RequestHandler> table :
+       {getLanguageRequests(), getLoopRequests()})
+    for (const RequestHandler &handler : table)
+      if (handler.method == method)
+        return &handler;
+  return nullptr;
+}
+
+static StringRef getDocumentURI(const json::Object &params) {
+  const json::Object *item = params.getObject("textDocument");
+  return item ? item->getString("uri").value_or("") : "";
+}
+
+Expected<json::Value> Session::runHandler(Message &message) {
+  const RequestHandler *handler = findHandler(message.method);
+  if (!handler)
+    return makeError(ErrorCode::MethodNotFound,
+                     "unknown method '" + message.method + "'");
+  StringRef uri = getDocumentURI(message.params);
+  Request request{*this, message, message.params, findFile(uri)};
+  if (handler->needs != RequestHandler::Nothing && !request.file)
+    return makeError(ErrorCode::InvalidParams,
+                     "the document '" + uri + "' is not open");
+
+  std::optional<TextRange> range = TextRange();
+  if (handler->needs == RequestHandler::Range) {
+    range = request.file->decodeRange(message.params.get("range"));
+  } else if (handler->needs == RequestHandler::Position) {
+    auto offset = request.file->decodePosition(message.params.get("position"));
+    range = offset ? std::optional(TextRange{*offset, *offset}) : std::nullopt;
+  }
+  if (!range)
+    return makeError(ErrorCode::InvalidParams,
+                     "a position needs a line and a character, from 0 up");
+  request.range = *range;
+  request.offset = range->begin;
+  return handler->handle(request);
+}
+
+//===----------------------------------------------------------------------===//
+// Notifications
+//===----------------------------------------------------------------------===//
+
+void Session::open(const json::Object &item) {
+  std::optional<StringRef> uri = item.getString("uri");
+  std::optional<StringRef> text = item.getString("text");
+  if (!uri || !text)
+    return;
+  files.erase(uri->str());
+  OpenFile &file =
+      files.try_emplace(uri->str(), *uri, text->str(), getParser(), columnUnit)
+          .first->second;
+  file.version = item.getInteger("version").value_or(0);
+  file.staleSince = Clock::now();
+  loadFileSettings(file);
+}
+
+void Session::watchConfigFiles() {
+  if (!clientSupports("workspace.didChangeWatchedFiles.dynamicRegistration"))
+    return;
+  json::Object watcher{{"globPattern", ("**/" + configFileName).str()}};
+  json::Object registration{
+      {"id", "configuration"},
+      {"method", "workspace/didChangeWatchedFiles"},
+      {"registerOptions",
+       json::Object{{"watchers", json::Array{std::move(watcher)}}}}};
+  connection.call(
+      "client/registerCapability",
+      json::Object{{"registrations", json::Array{std::move(registration)}}});
+}
+
+void Session::handleNotification(Message &message) {
+  StringRef method = message.method;
+  const json::Object *item = message.params.getObject("textDocument");
+  OpenFile *file = findFile(getDocumentURI(message.params));
+  if (method == "textDocument/didChange" && file) {
+    if (const json::Array *changes = message.params.getArray("contentChanges"))
+      for (const json::Value &change : *changes)
+        if (const json::Object *object = change.getAsObject())
+          file->applyChange(*object);
+    file->version = item->getInteger("version").value_or(file->version + 1);
+    file->staleSince = Clock::now();
+  } else if (method == "textDocument/didOpen" && item) {
+    open(*item);
+  } else if (method == "textDocument/didClose" && file) {
+    connection.notify(
+        "textDocument/publishDiagnostics",
+        json::Object{{"uri", file->uri}, {"diagnostics", json::Array()}});
+    files.erase(std::string(file->uri));
+  } else if (method == "workspace/didChangeConfiguration") {
+    readEditorSettings(message.params.get("settings"));
+    reloadSettings();
+    refreshHints();
+  } else if (method == "workspace/didChangeWatchedFiles" ||
+             method == "textDocument/didSave") {
+    if (reloadSettings())
+      refreshHints();
+  } else if (method == "initialized") {
+    watchConfigFiles();
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Settings
+//===----------------------------------------------------------------------===//
+
+static Error readEditorSetting(StringRef key, const json::Value &value,
+                               EditorSettings &settings) {
+  if (key == "mapPolicy")
+    return parseEnum<MappingPolicy>("policy", value.getAsString().value_or(""),
+                                    policyNames)
+        .moveInto(settings.mapPolicy);
+  if (key == "hints") {
+    const json::Object *each = value.getAsObject();
+    auto isOn = [&](StringRef kind) {
+      return (each ? each->getBoolean(kind) : value.getAsBoolean()) != false;
+    };
+    settings.showsInlayHints = isOn("inlay");
+    settings.showsCodeLenses = isOn("codeLens");
+  }
+  // Other keys, such as the server's path, are for the editor itself.
+  if (llvm::is_contained({"target", "lowering", "map", "rules"}, key))
+    return readSettings(json::Object{{key, value}}, settings.shared);
+  return Error::success();
+}
+
+void Session::readEditorSettings(const json::Value *value) {
+  const json::Object *object = value ? value->getAsObject() : nullptr;
+  if (object && object->get("loopmap"))
+    object = object->getObject("loopmap");
+  if (!object || object->empty())
+    return;
+  settings = {};
+  for (const auto &[key, setting] : *object)
+    if (setting.kind() != json::Value::Null)
+      if (Error error = readEditorSetting(key, setting, settings))
+        showError("a setting is ignored: " + toString(std::move(error)));
+}
+
+bool Session::loadFileSettings(OpenFile &file) {
+  Settings loaded = settings.shared;
+  if (!file.path.empty())
+    if (Error error = loadSettings(llvm::sys::path::parent_path(file.path),
+                                   settings.shared)
+                          .moveInto(loaded)) {
+      std::string message = toString(std::move(error));
+      if (std::exchange(lastConfigError, message) != message)
+        showError(message);
+    }
+  return std::exchange(file.settings, loaded) != loaded;
+}
+
+bool Session::reloadSettings() {
+  bool hasChanged = false;
+  for (auto &[uri, file] : files) {
+    if (loadFileSettings(file)) {
+      file.staleSince = Clock::now();
+      hasChanged = true;
+    }
+  }
+  return hasChanged;
+}
+
+void Session::refreshHints() {
+  if (clientSupports("workspace.inlayHint.refreshSupport"))
+    connection.call("workspace/inlayHint/refresh", nullptr);
+  if (clientSupports("workspace.codeLens.refreshSupport"))
+    connection.call("workspace/codeLens/refresh", nullptr);
+}
+
+IdeOptions Session::getIdeOptions(const OpenFile &file) const {
+  const PlanOptions &plan = file.settings.check.plan;
+  return {plan, plan.map.value_or(settings.mapPolicy)};
+}
+
+//===----------------------------------------------------------------------===//
+// Diagnostics
+//===----------------------------------------------------------------------===//
+
+/// A rule's page is inside the executable, so a link needs a copy on disk.
+const std::string &Session::getRuleURI(StringRef rule) {
+  auto [entry, isNew] = ruleURIs.try_emplace(rule);
+  SmallString<128> path;
+  if (!isNew || !llvm::sys::path::cache_directory(path))
+    return entry->second;
+  llvm::sys::path::append(path, "loopmap", "rules", rule + ".md");
+  if (auto page = llvm::expectedToOptional(parseRule(rule)))
+    entry->second =
+        llvm::expectedToOptional(writeForEditor(path, (*page)->markdown))
+            .value_or("");
+  return entry->second;
+}
+
+json::Value Session::encodeFinding(const OpenFile &file,
+                                   const Finding &finding) {
+  json::Object diagnostic;
+  diagnostic["range"] = file.encodeRange(finding.range);
+  diagnostic["severity"] = llvm::to_underlying(finding.severity) + 1;
+  diagnostic["source"] = "loopmap";
+  diagnostic["code"] = finding.rule;
+  diagnostic["message"] = makeString(finding.message);
+  if (const std::string &uri = getRuleURI(finding.rule); !uri.empty())
+    diagnostic["codeDescription"] = json::Object{{"href", uri}};
+  json::Array notes;
+  for (const Note &note : finding.notes)
+    notes.push_back(json::Object{{"location", file.encodeLocation(note.range)},
+                                 {"message", makeString(note.message)}});
+  if (!notes.empty())
+    diagnostic["relatedInformation"] = std::move(notes);
+  return diagnostic;
+}
+
+void Session::publishDiagnostics(bool isRequestWaiting) {
+  SmallVector<OpenFile *> stale;
+  for (auto &[uri, file] : files)
+    if (file.staleSince)
+      stale.push_back(&file);
+  // The file that was touched last is the one on the screen.
+  llvm::stable_sort(stale, [](const OpenFile *a, const OpenFile *b) {
+    return a->staleSince > b->staleSince;
+  });
+
+  for (OpenFile *file : stale) {
+    auto mustYield = [&] {
+      return inbox.supersedesChecks() ||
+             ((isRequestWaiting || !inbox.isEmpty()) &&
+              Clock::now() > *file->staleSince + diagnosticsHeadStart);
+    };
+    if (mustYield())
+      return;
+    std::optional<DocumentReport> report = DocumentReport();
+    if (!file->settings.isExcluded(file->path)) {
+      report = checker.check(file->document, file->settings.check, file->checks,
+                             AdviceWindow{file->lastEdit, maxPublishedAdvice},
+                             mustYield);
+      if (!report)
+        return;
+      applySettings(file->settings, file->document.getText(), report->findings);
+    }
+
+    json::Array diagnostics;
+    for (const Finding &finding : report->findings)
+      diagnostics.push_back(encodeFinding(*file, finding));
+    json::Object params{{"uri", file->uri}, {"version", file->version}};
+    params["diagnostics"] = std::move(diagnostics);
+    connection.notify("textDocument/publishDiagnostics", std::move(params));
+    file->staleSince.reset();
+  }
+}
