@@ -90,6 +90,7 @@ int runLower(CommandLine &line);
 int runMap(CommandLine &line);
 int runRule(CommandLine &line);
 int runSchema(CommandLine &line);
+int runVerify(CommandLine &line);
 
 } // namespace loopmap
 

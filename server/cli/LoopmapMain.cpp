@@ -25,6 +25,12 @@ static const Subcommand subcommands[] = {
     {"map", "Add GPU mappings to the loops that have none", runMap,
      "  loopmap map kernel.mlir\n"
      "  loopmap map --policy innermost-first -i kernel.mlir\n"},
+    {"verify", "Run the loops and their kernel on the CPU, and compare them",
+     runVerify,
+     "  loopmap verify --map kernel.mlir\n"
+     "  loopmap verify --with upstream kernel.mlir\n"
+     "  loopmap verify --function rows --arg n=100 --arg a=100x7 kernel.mlir\n"
+     "  loopmap verify --kernel edited.mlir loops.mlir\n"},
     {"rule", "List the rules, or explain one", runRule,
      "  loopmap rule\n"
      "  loopmap rule duplicate-processor\n"},

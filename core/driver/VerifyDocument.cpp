@@ -1,0 +1,152 @@
+//===- VerifyDocument.cpp - From text to verdicts -------------------------===//
+
+#include "core/driver/VerifyDocument.h"
+
+#include "core/driver/CheckDocument.h"
+#include "core/driver/LowerDocument.h"
+
+using namespace loopmap;
+
+namespace {
+
+/// Names values by where they are written, which survives the lowering.
+class NamesByPlace {
+public:
+  explicit NamesByPlace(const ParsedUnit &unit) : unit(unit) {
+    unit.getModule().walk([&](Block *block) {
+      llvm::for_each(block->getArguments(), [&](Value value) { add(value); });
+      for (Operation &op : *block)
+        if (op.getNumResults() && isa<MemRefType>(op.getResult(0).getType()))
+          add(op.getResult(0));
+    });
+  }
+
+  /// `owner` is a parse of the same text.
+  std::string find(const ParsedUnit &owner, Value value) const {
+    std::optional<TextRange> place = owner.findRange(value.getLoc());
+    return place ? names.lookup(place->begin) : "";
+  }
+
+private:
+  void add(Value value) {
+    if (std::optional<TextRange> place = unit.findRange(value.getLoc()))
+      names.try_emplace(place->begin, unit.getName(value));
+  }
+
+  const ParsedUnit &unit;
+  DenseMap<size_t, std::string> names;
+};
+
+} // namespace
+
+static void appendErrors(ArrayRef<Finding> findings, const ParsedUnit &unit,
+                         const Document &document,
+                         std::vector<Finding> &errors) {
+  for (Finding finding : findings) {
+    moveToDocument(finding, unit.getLayout(), document);
+    finding.severity = Severity::Error;
+    errors.push_back(std::move(finding));
+  }
+}
+
+static SmallVector<Operation *> findNamedFunctions(const ParsedUnit &unit,
+                                                   StringRef name) {
+  SmallVector<Operation *> functions;
+  unit.getModule().walk([&](func::FuncOp function) {
+    if (function.getSymName() == name)
+      functions.push_back(function);
+  });
+  return functions;
+}
+
+/// The function and all that it calls: only these need to be lowered.
+static SmallVector<Operation *> addCallees(ArrayRef<Operation *> functions) {
+  SetVector<Operation *> reached(functions.begin(), functions.end());
+  for (size_t next = 0; next < reached.size(); ++next)
+    reached[next]->walk([&](CallOpInterface call) {
+      if (Operation *callee = call.resolveCallable())
+        reached.insert(callee);
+    });
+  return llvm::to_vector(reached);
+}
+
+static void compareChunks(const ParsedUnit &loops, TextRange loopsChunk,
+                          const ParsedUnit &kernel, TextRange kernelChunk,
+                          const VerifyDocumentOptions &options,
+                          VerifiedDocument &verified) {
+  NamesByPlace loopsNames(loops);
+  std::optional<NamesByPlace> kernelNames;
+  if (options.kernels)
+    kernelNames.emplace(kernel);
+  auto isInKernel = [&](Operation *op) {
+    return kernel.getModule()->isAncestor(op);
+  };
+
+  VerifyOptions run = options.run;
+  run.target = options.plan.target;
+  run.getName = [&](Value value) {
+    if (!isInKernel(value.getParentBlock()->getParentOp()))
+      return loopsNames.find(loops, value);
+    return (kernelNames ? *kernelNames : loopsNames).find(kernel, value);
+  };
+  for (VerifyResult &result :
+       verifyKernels(loops.getModule(), kernel.getModule(), run)) {
+    bool inKernel = isInKernel(result.op);
+    TextRange range = (inKernel ? kernel : loops)
+                          .findRange(result.op->getLoc())
+                          .value_or(TextRange());
+    size_t base = (inKernel ? kernelChunk : loopsChunk).begin;
+    verified.functions.push_back({std::move(result.function),
+                                  result.verdict,
+                                  std::move(result.message),
+                                  std::move(result.inputs),
+                                  {base + range.begin, base + range.end},
+                                  inKernel && options.kernels});
+  }
+}
+
+VerifiedDocument loopmap::verifyDocument(Parser &parser,
+                                         const Document &document,
+                                         const VerifyDocumentOptions &options) {
+  VerifiedDocument verified;
+  const Document &kernels = options.kernels ? *options.kernels : document;
+  std::vector<TextRange> chunks = document.getChunks();
+  std::vector<TextRange> kernelChunks = kernels.getChunks();
+  // A missing chunk lacks every function, and each is then reported.
+  kernelChunks.resize(chunks.size());
+
+  for (auto [chunk, kernelChunk] : llvm::zip(chunks, kernelChunks)) {
+    ParsedUnit loops = parser.parseChunk(document, chunk);
+    if (!loops.isValid()) {
+      appendErrors(loops.getFindings(), loops, document, verified.findings);
+      continue;
+    }
+    StringRef name = options.run.function;
+    if (!name.empty() && findNamedFunctions(loops, name).empty())
+      continue;
+
+    ParsedUnit kernel = parser.parseChunk(kernels, kernelChunk);
+    if (!kernel.isValid()) {
+      appendErrors(kernel.getFindings(), kernel, kernels,
+                   verified.kernelFindings);
+      continue;
+    }
+    if (!options.kernels) {
+      UnitReport report =
+          lowerChunk(kernel, options.plan, options.with,
+                     addCallees(findNamedFunctions(kernel, name)));
+      verified.unmappedNests += report.unmappedNests;
+      llvm::erase_if(report.findings, [](const Finding &finding) {
+        return finding.severity != Severity::Error;
+      });
+      appendErrors(report.findings, kernel, document, verified.findings);
+      if (!report.findings.empty())
+        continue;
+    }
+    compareChunks(loops, chunk, kernel, kernelChunk, options, verified);
+    if (!verified.functions.empty() &&
+        verified.functions.back().verdict == Verdict::Cancelled)
+      break;
+  }
+  return verified;
+}

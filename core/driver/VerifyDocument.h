@@ -1,0 +1,47 @@
+//===- VerifyDocument.h - From text to verdicts ---------------------------===//
+
+#ifndef LOOPMAP_CORE_DRIVER_VERIFYDOCUMENT_H
+#define LOOPMAP_CORE_DRIVER_VERIFYDOCUMENT_H
+
+#include "core/execute/Verify.h"
+#include "core/plan/Options.h"
+#include "core/source/Parser.h"
+
+namespace loopmap {
+
+struct VerifyDocumentOptions {
+  PlanOptions plan;
+  Lowering with = Lowering::Loopmap;
+  /// If set, its chunks stand in for the lowering of the document's chunks.
+  const Document *kernels = nullptr;
+  /// Its target and names are filled in.
+  VerifyOptions run;
+};
+
+struct VerifiedFunction {
+  std::string name;
+  Verdict verdict = Verdict::CannotRun;
+  std::string message;
+  /// The sizes and scalars that were chosen. May be empty.
+  std::string inputs;
+  /// The op at fault, or else the function.
+  TextRange range;
+  /// Whether `range` is in `kernels`.
+  bool isInKernels = false;
+};
+
+struct VerifiedDocument {
+  std::vector<VerifiedFunction> functions;
+  /// Why a chunk cannot be read or lowered. Its functions are not run.
+  std::vector<Finding> findings;
+  /// Why a chunk of `kernels` cannot be read.
+  std::vector<Finding> kernelFindings;
+  unsigned unmappedNests = 0;
+};
+
+VerifiedDocument verifyDocument(Parser &parser, const Document &document,
+                                const VerifyDocumentOptions &options);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_DRIVER_VERIFYDOCUMENT_H

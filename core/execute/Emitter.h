@@ -1,0 +1,83 @@
+//===- Emitter.h - Rewriting a function into calls of the machine ---------===//
+
+#ifndef LOOPMAP_CORE_EXECUTE_EMITTER_H
+#define LOOPMAP_CORE_EXECUTE_EMITTER_H
+
+#include "core/execute/Machine.h"
+
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace loopmap::execute {
+
+/// The op in the caller's module that `op` was made from, if any.
+Operation *getOriginal(Operation *op);
+
+/// The distance between elements of this type in a buffer, if it can be one.
+std::optional<int64_t> getStorageBytes(Type element);
+
+bool isInWorkgroupSpace(MemRefType type);
+
+/// A builder over a private copy of the function and all that it names.
+class Emitter : public ImplicitLocOpBuilder {
+public:
+  /// A `Routine` and its argument.
+  struct Closure {
+    Value routine;
+    Value captures;
+  };
+
+  Emitter(ModuleOp module, const VerifyOptions &options);
+
+  /// Goes on to build before `op`, in its name.
+  void moveTo(Operation *op);
+
+  Value index(int64_t value);
+  Value toIndex(Value integer);
+  Value add(Value lhs, Value rhs);
+  Value multiply(Value lhs, Value rhs);
+  Value getSize(Value memref, int64_t dim);
+  Value getElementCount(Value memref);
+  Type getPointerType();
+
+  /// Numbers the op that is being rewritten, for the machine to report.
+  Value addSite(std::string text = "");
+  /// Calls the machine's function `loopmap.<name>`.
+  Value call(StringRef name, ValueRange arguments, Type result = {});
+  Value query(Query what, int64_t dim = 0);
+
+  /// Stack space for a value, and access to it. These take any type that has
+  /// an LLVM form.
+  Value allocate(Type type);
+  Value load(Type type, Value pointer);
+  void store(Value value, Value pointer);
+  Value castTo(Type type, Value value);
+
+  /// Adds an empty function, whose name is `name` or is made from it.
+  func::FuncOp addFunction(StringRef name, TypeRange inputs);
+  Value getAddress(func::FuncOp function);
+  /// Moves a region without arguments, which ends in `func.return`, into a
+  /// function of its own.
+  Closure outline(Region &body);
+
+  ModuleOp module;
+  const VerifyOptions &options;
+  LLVMTypeConverter converter;
+  std::vector<Site> sites;
+
+private:
+  SymbolTable symbols;
+};
+
+/// Guards each load and store with a test of its indices.
+void checkMemoryAccesses(Emitter &emitter, bool isKernel);
+/// Turns copies and fills into loops, which can then be checked.
+void expandCopies(Emitter &emitter);
+/// Rewrites the parallel loops that cannot simply run in order.
+void scheduleParallelLoops(Emitter &emitter);
+/// Replaces the GPU dialect, and what else needs the machine.
+void replaceGpuOps(Emitter &emitter);
+
+} // namespace loopmap::execute
+
+#endif // LOOPMAP_CORE_EXECUTE_EMITTER_H

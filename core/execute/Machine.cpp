@@ -1,0 +1,413 @@
+//===- Machine.cpp - A GPU's threads, as fibres on one CPU thread ---------===//
+
+#include "core/execute/Machine.h"
+
+#include "core/execute/Scheduler.h"
+
+#include <boost/context/detail/fcontext.hpp>
+#include <numeric>
+
+using namespace loopmap;
+using namespace loopmap::execute;
+using llvm::formatv;
+namespace fcontext = boost::context::detail;
+
+namespace {
+
+struct WorkgroupBuffer {
+  char *data = nullptr;
+  int64_t bytes = 0;
+  /// The block that last asked for it.
+  int64_t owner = -1;
+};
+
+struct Machine {
+  ArrayRef<Site> sites;
+  const Target &target;
+  RunSettings settings;
+  Scheduler scheduler;
+  std::mt19937_64 random;
+  RunRecord record;
+
+  Routine entry = nullptr;
+  void *frame = nullptr;
+  /// Where the run returns to, at its end or at a fault.
+  fcontext::fcontext_t exit = nullptr;
+
+  Dim3 grid{}, block{}, blockId{};
+  int64_t blocksStarted = 0;
+  int64_t dynamicSharedBytes = 0;
+  std::vector<WorkgroupBuffer> workgroupBuffers;
+  llvm::BumpPtrAllocator allocator;
+};
+
+/// Compiled code passes no handle, so the run in progress is found here.
+Machine *machine = nullptr;
+
+} // namespace
+
+static constexpr size_t hostStackBytes = size_t(256) << 20;
+/// Each waiting fibre needs a mapping and a guard, of which Linux allows 65530.
+static constexpr int64_t maxFibres = 16384;
+
+static Dim3 toCoordinates(int64_t linear, const Dim3 &size) {
+  return {linear % size[0], linear / size[0] % size[1],
+          linear / size[0] / size[1]};
+}
+
+static std::string describeCoordinates(const Dim3 &id) {
+  return formatv("({0}, {1}, {2})", id[0], id[1], id[2]);
+}
+
+static std::string describeFibre(const Fibre &fibre) {
+  if (fibre.parent || !fibre.thread)
+    return formatv("iteration {0}", fibre.iteration);
+  return "thread " +
+         describeCoordinates(toCoordinates(*fibre.thread, machine->block));
+}
+
+static std::string describeActor(const Fibre *fibre) {
+  if (!fibre || !fibre->thread)
+    return "the function";
+  return describeFibre(*fibre) + " of block " +
+         describeCoordinates(machine->blockId);
+}
+
+static bool isInLaunch() {
+  Fibre *fibre = machine->scheduler.getCurrent();
+  return fibre && fibre->thread;
+}
+
+/// Ends the run. All stacks are abandoned as they stand.
+[[noreturn]] static void raiseFault(Verdict verdict, int64_t site,
+                                    std::string message) {
+  machine->record.fault = {verdict, machine->sites[site].op,
+                           std::move(message)};
+  fcontext::jump_fcontext(machine->exit, nullptr);
+  llvm_unreachable("a run is never resumed");
+}
+
+[[noreturn]] static void raiseOutsideLaunch(int64_t site) {
+  raiseFault(Verdict::CannotRun, site,
+             formatv("'{0}' has no meaning outside a launch",
+                     machine->sites[site].op->getName().getStringRef()));
+}
+
+static void runFibres() {
+  auto divergence = machine->scheduler.run();
+  if (!divergence)
+    return;
+  const auto &[waiting, absent] = *divergence;
+  raiseFault(
+      Verdict::DivergentBarrier, waiting.meeting.site,
+      formatv("{0} waits at a barrier that {1} does not reach",
+              waiting.thread ? describeActor(&waiting) : describeFibre(waiting),
+              describeFibre(absent)));
+}
+
+//===----------------------------------------------------------------------===//
+// Launches and loops
+//===----------------------------------------------------------------------===//
+
+/// What a driver would hold against the launch. Empty if it is legal.
+static std::string findLaunchError(int64_t sharedBytes) {
+  const Target &target = machine->target;
+  for (auto [name, size, limit] :
+       {std::tuple("grid", machine->grid, target.maxGrid),
+        std::tuple("block", machine->block, target.maxBlock)})
+    for (int dim = 0; dim < 3; ++dim)
+      if (size[dim] < 1 || size[dim] > limit[dim])
+        return formatv("its {0} size in {1} is {2}, and {3} allows 1 to {4}",
+                       name, "xyz"[dim], size[dim], target.name, limit[dim]);
+  int64_t threads = llvm::product_of(machine->block);
+  if (threads > target.maxThreads)
+    return formatv("a block has {0} threads, and {1} allows {2}", threads,
+                   target.name, target.maxThreads);
+  if (sharedBytes > target.maxSharedMemory)
+    return formatv("it uses {0} bytes of workgroup memory, and {1} allows {2}",
+                   sharedBytes, target.name, target.maxSharedMemory);
+  return "";
+}
+
+static void onLaunch(int64_t site, Routine body, void *captures, int64_t gridX,
+                     int64_t gridY, int64_t gridZ, int64_t blockX,
+                     int64_t blockY, int64_t blockZ, int64_t staticSharedBytes,
+                     int64_t dynamicSharedBytes) {
+  if (isInLaunch())
+    raiseFault(Verdict::IllegalLaunch, site, "a kernel starts another launch");
+  if (machine->scheduler.getCurrent())
+    raiseFault(Verdict::CannotRun, site,
+               "the launch is inside a thread loop that holds a barrier");
+  machine->grid = {gridX, gridY, gridZ};
+  machine->block = {blockX, blockY, blockZ};
+  machine->dynamicSharedBytes = dynamicSharedBytes;
+  if (std::string error = findLaunchError(staticSharedBytes); !error.empty())
+    raiseFault(Verdict::IllegalLaunch, site, "the launch is illegal: " + error);
+  ++machine->record.launches;
+
+  // Stepping by a number coprime to the count visits each block once.
+  int64_t blocks = gridX * gridY * gridZ;
+  uint64_t next = 0, step = 1;
+  if (machine->settings.order == Order::Descending) {
+    next = step = blocks - 1;
+  } else if (machine->settings.order == Order::Shuffled) {
+    next = machine->random() % blocks;
+    do
+      step = machine->random() % blocks;
+    while (std::gcd(step, uint64_t(blocks)) != 1);
+  }
+
+  Fibre fibre{body, captures};
+  for (int64_t count = 0; count < blocks; ++count) {
+    machine->blockId = toCoordinates(next, machine->grid);
+    next = (next + step) % blocks;
+    ++machine->blocksStarted;
+    for (int64_t id = 0; id < blockX * blockY * blockZ; ++id) {
+      fibre.thread = fibre.position = id;
+      machine->scheduler.add(fibre);
+    }
+    runFibres();
+  }
+}
+
+/// Runs `count` iterations side by side, each standing for `width` threads.
+static void onSpawn(int64_t site, Routine body, void *captures, int64_t count,
+                    int64_t width) {
+  if (count <= 0)
+    return;
+  Scheduler &scheduler = machine->scheduler;
+  if (count > maxFibres - int64_t(scheduler.getLiveCount()))
+    raiseFault(Verdict::CannotRun, site,
+               formatv("more than {0} iterations share a barrier", maxFibres));
+
+  Fibre *parent = scheduler.getCurrent();
+  Fibre fibre{body, captures};
+  fibre.width = width;
+  fibre.parent = parent;
+  int64_t firstPosition = 0;
+  if (parent) {
+    fibre.thread = parent->thread;
+    firstPosition = parent->position * (parent->width > width ? 1 : count);
+    parent->liveChildren = count;
+  }
+  for (; fibre.iteration < count; ++fibre.iteration) {
+    fibre.position = firstPosition + fibre.iteration * width;
+    scheduler.add(fibre);
+  }
+  if (parent)
+    scheduler.suspend(Fibre::State::AwaitingChildren);
+  else
+    runFibres();
+}
+
+static int64_t onQuery(int64_t site, Query query) {
+  Fibre *fibre = machine->scheduler.getCurrent();
+  if (query == Query::Iteration)
+    return fibre->iteration;
+  if (!isInLaunch())
+    raiseOutsideLaunch(site);
+  int64_t warpSize = machine->target.warpSize;
+  if (query == Query::LaneId)
+    return *fibre->thread % warpSize;
+  if (query == Query::SubgroupId)
+    return *fibre->thread / warpSize;
+  if (query == Query::SubgroupCount)
+    return llvm::divideCeilSigned(llvm::product_of(machine->block), warpSize);
+  int64_t dim = int64_t(query) % 3;
+  if (query < Query::BlockId)
+    return toCoordinates(*fibre->thread, machine->block)[dim];
+  if (query < Query::BlockSize)
+    return machine->blockId[dim];
+  return query < Query::GridSize ? machine->block[dim] : machine->grid[dim];
+}
+
+//===----------------------------------------------------------------------===//
+// Where threads meet
+//===----------------------------------------------------------------------===//
+
+static Fibre &getMeetingFibre(int64_t site) {
+  if (Fibre *fibre = machine->scheduler.getCurrent())
+    return *fibre;
+  raiseOutsideLaunch(site);
+}
+
+static void meet(Fibre::State state, const Meeting &meeting) {
+  getMeetingFibre(meeting.site).meeting = meeting;
+  machine->scheduler.suspend(state);
+}
+
+static void onBarrier(int64_t site) {
+  // Between loop levels there is one thread of control, and no one to wait for.
+  if (machine->scheduler.getCurrent())
+    meet(Fibre::State::AtBarrier, {site});
+}
+
+static void onLoopEnd(int64_t site) { meet(Fibre::State::AtLoopEnd, {site}); }
+
+/// A cluster size of 0 is the whole block.
+static void onReduce(int64_t site, char *value, int64_t bytes,
+                     void (*combine)(void *, void *), int64_t clusterSize,
+                     int64_t clusterStride) {
+  meet(clusterSize ? Fibre::State::AtWarpOp : Fibre::State::AtBarrier,
+       {site, value, bytes, combine, clusterSize, clusterStride});
+}
+
+/// Returns whether the result is valid.
+static int64_t onShuffle(int64_t site, char *value, int64_t bytes, Shuffle mode,
+                         int64_t offset, int64_t width) {
+  int64_t lane = getMeetingFibre(site).position % machine->target.warpSize;
+  Meeting meeting{site, value, bytes};
+  switch (mode) {
+  case Shuffle::Xor:
+    meeting.sourceLane = lane ^ offset;
+    break;
+  case Shuffle::Up:
+    meeting.sourceLane = lane - offset;
+    break;
+  case Shuffle::Down:
+    meeting.sourceLane = lane + offset;
+    break;
+  case Shuffle::Lane:
+    meeting.sourceLane = offset;
+    break;
+  case Shuffle::Rotate:
+    meeting.sourceLane = (lane + offset) % width + lane / width * width;
+    break;
+  case Shuffle::FirstActive:
+    break;
+  }
+  int64_t source = meeting.sourceLane.value_or(0);
+  bool valid = lane < width && 0 <= source && source < width;
+  // As PTX's shfl does, a lane with no source keeps its own value.
+  if (!valid && mode != Shuffle::Rotate)
+    meeting.sourceLane = lane;
+  meet(Fibre::State::AtWarpOp, meeting);
+  return valid;
+}
+
+static void onStore() {
+  if (machine->settings.order == Order::Shuffled && isInLaunch() &&
+      machine->random() % 2)
+    machine->scheduler.suspend(Fibre::State::Ready);
+}
+
+//===----------------------------------------------------------------------===//
+// Memory and output
+//===----------------------------------------------------------------------===//
+
+static void onScramble(char *data, int64_t bytes) {
+  if (bytes <= 0)
+    return;
+  if (machine->settings.garbage) {
+    std::memset(data, *machine->settings.garbage, bytes);
+    return;
+  }
+  for (int64_t done = 0; done < bytes; done += sizeof(uint64_t)) {
+    uint64_t word = machine->random();
+    std::memcpy(data + done, &word,
+                std::min<size_t>(sizeof word, bytes - done));
+  }
+}
+
+static int64_t onDynamicSharedSize() { return machine->dynamicSharedBytes; }
+
+/// Blocks run one by one, so they can share a buffer that each finds spoilt.
+static char *onWorkgroupBuffer(size_t id, int64_t bytes) {
+  if (id >= machine->workgroupBuffers.size())
+    machine->workgroupBuffers.resize(id + 1);
+  WorkgroupBuffer &buffer = machine->workgroupBuffers[id];
+  if (buffer.bytes < bytes) {
+    constexpr size_t alignment = 256;
+    buffer = {
+        static_cast<char *>(machine->allocator.Allocate(bytes, alignment)),
+        bytes};
+  }
+  if (std::exchange(buffer.owner, machine->blocksStarted) !=
+      machine->blocksStarted)
+    onScramble(buffer.data, bytes);
+  return buffer.data;
+}
+
+static void onOutOfBounds(int64_t site, int64_t index, int64_t size) {
+  raiseFault(Verdict::OutOfBounds, site,
+             formatv("{0} {1} at index {2}, and the size is {3}",
+                     describeActor(machine->scheduler.getCurrent()),
+                     machine->sites[site].text, index, size));
+}
+
+static void onDeviceMemoryAccess(int64_t site) {
+  if (!isInLaunch())
+    raiseFault(Verdict::OutOfBounds, site,
+               formatv("the host {0}, which is device memory",
+                       machine->sites[site].text));
+}
+
+static void onAssert(int64_t site, int64_t holds) {
+  if (!holds)
+    raiseFault(Verdict::Crash, site,
+               formatv("{0} fails the assertion \"{1}\"",
+                       describeActor(machine->scheduler.getCurrent()),
+                       machine->sites[site].text));
+}
+
+static void onPrint(int64_t site) {
+  ++machine->record.prints[machine->sites[site].text];
+}
+
+/// LLVM calls this to round to bf16, and libgcc has it only since GCC 13. The
+/// result is returned in the low half of a floating-point register.
+template <typename Float>
+static float truncateToBFloat(Float value) {
+  APFloat rounded(value);
+  bool losesInfo = false;
+  rounded.convert(APFloat::BFloat(), APFloat::rmNearestTiesToEven, &losesInfo);
+  return std::bit_cast<float>(
+      uint32_t(rounded.bitcastToAPInt().getZExtValue()));
+}
+
+std::vector<std::pair<StringRef, void *>> execute::getMachineFunctions() {
+  auto entry = [](StringRef name, auto *function) {
+    return std::pair(name, reinterpret_cast<void *>(function));
+  };
+  return {entry("loopmap.launch", onLaunch),
+          entry("loopmap.spawn", onSpawn),
+          entry("loopmap.query", onQuery),
+          entry("loopmap.barrier", onBarrier),
+          entry("loopmap.loop_end", onLoopEnd),
+          entry("loopmap.reduce", onReduce),
+          entry("loopmap.shuffle", onShuffle),
+          entry("loopmap.store", onStore),
+          entry("loopmap.scramble", onScramble),
+          entry("loopmap.dynamic_shared_size", onDynamicSharedSize),
+          entry("loopmap.workgroup_buffer", onWorkgroupBuffer),
+          entry("loopmap.out_of_bounds", onOutOfBounds),
+          entry("loopmap.device_memory_access", onDeviceMemoryAccess),
+          entry("loopmap.assert", onAssert),
+          entry("loopmap.print", onPrint),
+          entry("__truncsfbf2", truncateToBFloat<float>),
+          entry("__truncdfbf2", truncateToBFloat<double>)};
+}
+
+RunRecord execute::runOnMachine(Routine entry, void *frame,
+                                ArrayRef<Site> sites, const Target &target,
+                                const RunSettings &settings) {
+  Machine state{sites, target, settings,
+                Scheduler(settings.order, target.warpSize, settings.seed),
+                std::mt19937_64(settings.seed + 1)};
+  state.entry = entry;
+  state.frame = frame;
+  machine = &state;
+
+  // The host's code has a stack of its own, so that a fault can leave it.
+  Stack stack(hostStackBytes);
+  auto runHost = [](fcontext::transfer_t from) {
+    machine->exit = from.fctx;
+    machine->entry(machine->frame);
+    fcontext::jump_fcontext(machine->exit, nullptr);
+  };
+  fcontext::jump_fcontext(
+      fcontext::make_fcontext(stack.getTop(), stack.getSize(), runHost),
+      nullptr);
+  machine = nullptr;
+  return std::move(state.record);
+}

@@ -1,0 +1,240 @@
+//===- MemoryChecks.cpp - Tests of every index before its access ----------===//
+
+#include "core/execute/Emitter.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace loopmap;
+using namespace loopmap::execute;
+
+namespace {
+
+struct CheckedAccess {
+  Value memref;
+  SmallVector<Value> indices;
+  /// For a vector: how far past `indices` it reaches in each dimension.
+  SmallVector<int64_t> reach;
+  /// The dimensions in which the op itself skips what is out of bounds.
+  llvm::SmallBitVector masked;
+};
+
+class AccessChecker {
+public:
+  AccessChecker(Emitter &emitter, bool isKernel);
+  void guard(Operation *op, const CheckedAccess &access);
+
+private:
+  void checkIndex(Value index, Value size, const Twine &text);
+  void checkElement(Value memref, ValueRange indices, const std::string &text);
+  void checkSource(Value view, ValueRange indices, const std::string &text);
+  Value getLinearIndex(Value memref, ValueRange indices);
+
+  Emitter &emitter;
+  bool isKernel;
+  func::FuncOp check;
+};
+
+} // namespace
+
+static std::optional<CheckedAccess> getCheckedAccess(Operation *op) {
+  auto make = [](Value memref, ValueRange indices) {
+    return CheckedAccess{memref, indices, SmallVector<int64_t>(indices.size()),
+                         llvm::SmallBitVector(indices.size())};
+  };
+  using Result = std::optional<CheckedAccess>;
+  return TypeSwitch<Operation *, Result>(op)
+      .Case<memref::LoadOp, memref::StoreOp, memref::AtomicRMWOp,
+            memref::GenericAtomicRMWOp>(
+          [&](auto op) { return make(op.getMemref(), op.getIndices()); })
+      .Case<vector::LoadOp, vector::StoreOp>([&](auto op) {
+        CheckedAccess access = make(op.getBase(), op.getIndices());
+        if (!isa<VectorType>(op.getMemRefType().getElementType()))
+          for (auto [reach, size] :
+               llvm::zip(llvm::reverse(access.reach),
+                         llvm::reverse(op.getVectorType().getShape())))
+            reach = size - 1;
+        return access;
+      })
+      .Case<vector::TransferReadOp, vector::TransferWriteOp>(
+          [&](auto op) -> Result {
+            if (op.getMask() || !isa<MemRefType>(op.getShapedType()) ||
+                op.getPermutationMap().getNumResults() !=
+                    op.getVectorType().getRank() ||
+                isa<vector::MaskOp>(op->getParentOp()))
+              return std::nullopt;
+            CheckedAccess access = make(op.getBase(), op.getIndices());
+            for (auto [lane, result] :
+                 llvm::enumerate(op.getPermutationMap().getResults()))
+              if (auto dim = dyn_cast<AffineDimExpr>(result)) {
+                access.reach[dim.getPosition()] =
+                    op.getVectorType().getDimSize(lane) - 1;
+                access.masked[dim.getPosition()] = !op.isDimInBounds(lane);
+              }
+            return access;
+          })
+      .Default(std::nullopt);
+}
+
+AccessChecker::AccessChecker(Emitter &emitter, bool isKernel)
+    : emitter(emitter), isKernel(isKernel) {
+  // One function keeps unoptimised code small. The optimiser inlines it.
+  Type index = emitter.getIndexType();
+  check = emitter.addFunction("loopmap.check", {index, index, index});
+  emitter.setInsertionPointToEnd(&check.front());
+  Value outside =
+      arith::CmpIOp::create(emitter, arith::CmpIPredicate::uge,
+                            check.getArgument(1), check.getArgument(2));
+  auto branch = scf::IfOp::create(emitter, outside, /*withElseRegion=*/false);
+  func::ReturnOp::create(emitter);
+  emitter.setInsertionPointToStart(branch.thenBlock());
+  emitter.call("out_of_bounds", check.getArguments());
+}
+
+void AccessChecker::checkIndex(Value index, Value size, const Twine &text) {
+  func::CallOp::create(emitter, check,
+                       ValueRange{emitter.addSite(text.str()), index, size});
+}
+
+Value AccessChecker::getLinearIndex(Value memref, ValueRange indices) {
+  auto layout = memref::ExtractStridedMetadataOp::create(emitter, memref);
+  Value linear = layout.getOffset();
+  for (auto [index, stride] : llvm::zip(indices, layout.getStrides()))
+    linear = emitter.add(linear, emitter.multiply(index, stride));
+  return linear;
+}
+
+/// A view may reach past what it views, so its source is checked as well.
+void AccessChecker::checkSource(Value view, ValueRange indices,
+                                const std::string &text) {
+  Operation *definition = view.getDefiningOp();
+  if (isa_and_present<memref::CastOp>(definition)) {
+    if (isa<MemRefType>(definition->getOperand(0).getType()))
+      checkSource(definition->getOperand(0), indices, text);
+  } else if (auto subview =
+                 dyn_cast_if_present<memref::SubViewOp>(definition)) {
+    auto materialize = [&](OpFoldResult value) {
+      std::optional<int64_t> constant = getConstantIntValue(value);
+      return constant ? emitter.index(*constant) : cast<Value>(value);
+    };
+    llvm::SmallBitVector dropped = subview.getDroppedDims();
+    auto next = indices.begin();
+    SmallVector<Value> resolved;
+    for (auto [dim, offset, stride] : llvm::enumerate(
+             subview.getMixedOffsets(), subview.getMixedStrides())) {
+      Value index = dropped[dim] ? emitter.index(0) : *next++;
+      resolved.push_back(emitter.add(
+          materialize(offset), emitter.multiply(index, materialize(stride))));
+    }
+    checkElement(subview.getSource(), resolved, text);
+  } else if (auto cast =
+                 dyn_cast_if_present<memref::ReinterpretCastOp>(definition)) {
+    // The base that extract_strided_metadata gives has rank 0 and no true size.
+    auto source = dyn_cast<MemRefType>(cast.getSource().getType());
+    if (source && source.getRank() && source.getLayout().isIdentity())
+      checkIndex(getLinearIndex(view, indices),
+                 emitter.getElementCount(cast.getSource()),
+                 text + ", as a flat buffer,");
+  } else if (auto bytes = dyn_cast_if_present<memref::ViewOp>(definition)) {
+    int64_t size =
+        getStorageBytes(bytes.getType().getElementType()).value_or(1);
+    Value first = emitter.add(
+        bytes.getByteShift(),
+        emitter.multiply(getLinearIndex(view, indices), emitter.index(size)));
+    checkIndex(emitter.add(first, emitter.index(size - 1)),
+               emitter.getSize(bytes.getSource(), 0), text + ", in bytes,");
+  }
+}
+
+void AccessChecker::checkElement(Value memref, ValueRange indices,
+                                 const std::string &text) {
+  for (auto [dim, index] : llvm::enumerate(indices))
+    checkIndex(index, emitter.getSize(memref, dim),
+               indices.size() == 1 ? Twine(text)
+                                   : text + " in dimension " + Twine(dim));
+  checkSource(memref, indices, text);
+}
+
+static bool isDeviceAllocation(Value memref) {
+  while (auto view = memref.getDefiningOp<ViewLikeOpInterface>())
+    memref = view.getViewSource();
+  auto allocation = memref.getDefiningOp<gpu::AllocOp>();
+  return allocation && !allocation.getHostShared();
+}
+
+void AccessChecker::guard(Operation *op, const CheckedAccess &access) {
+  emitter.moveTo(op);
+  bool reads = isa<memref::LoadOp, vector::LoadOp, vector::TransferReadOp>(op);
+  // Ops that were expanded into several accesses are known only as a whole.
+  Operation *original = getOriginal(op);
+  SmallVector<Value> buffers;
+  if (original)
+    llvm::copy_if(original->getOperands(), std::back_inserter(buffers),
+                  [](Value value) { return isa<MemRefType>(value.getType()); });
+  std::string name = buffers.size() == 1 && emitter.options.getName
+                         ? emitter.options.getName(buffers.front())
+                         : "";
+  std::string text =
+      (reads ? "reads " : "writes ") + (name.empty() ? "a buffer" : name);
+
+  if (isKernel && isDeviceAllocation(access.memref) &&
+      !isa_and_present<gpu::MemcpyOp, gpu::MemsetOp>(original))
+    emitter.call("device_memory_access", emitter.addSite(text));
+
+  SmallVector<Value> last = access.indices;
+  for (auto [index, reach] : llvm::zip(last, access.reach))
+    if (reach)
+      index = emitter.add(index, emitter.index(reach));
+  if (access.masked.any()) {
+    for (auto [dim, index] : llvm::enumerate(last))
+      if (!access.masked[dim])
+        checkIndex(index, emitter.getSize(access.memref, dim),
+                   text + " in dimension " + Twine(dim));
+  } else {
+    checkElement(access.memref, access.indices, text);
+    if (last != access.indices)
+      checkElement(access.memref, last, text);
+  }
+
+  if (isKernel && !reads && !isa<vector::MaskOp>(op->getParentOp()))
+    emitter.call("store", {});
+}
+
+void execute::checkMemoryAccesses(Emitter &emitter, bool isKernel) {
+  AccessChecker checker(emitter, isKernel);
+  emitter.module.walk([&](Operation *op) {
+    if (std::optional<CheckedAccess> access = getCheckedAccess(op))
+      checker.guard(op, *access);
+  });
+}
+
+void execute::expandCopies(Emitter &emitter) {
+  auto fill = [&](Operation *op, Value destination, Value source) {
+    auto type = dyn_cast<MemRefType>(destination.getType());
+    if (!type || isa<UnrankedMemRefType>(source.getType()))
+      return false;
+    emitter.moveTo(op);
+    SmallVector<Value> indices;
+    for (int64_t dim : llvm::seq(type.getRank())) {
+      Value size = emitter.getSize(destination, dim);
+      auto loop =
+          scf::ForOp::create(emitter, emitter.index(0), size, emitter.index(1));
+      indices.push_back(loop.getInductionVar());
+      emitter.setInsertionPointToStart(loop.getBody());
+    }
+    if (isa<MemRefType>(source.getType()))
+      source = memref::LoadOp::create(emitter, source, indices);
+    memref::StoreOp::create(emitter, source, destination, indices);
+    return true;
+  };
+  // The GPU ops stay for their tokens, which are removed with all others.
+  emitter.module.walk([&](Operation *op) {
+    if (auto copy = dyn_cast<memref::CopyOp>(op)) {
+      if (fill(op, copy.getTarget(), copy.getSource()))
+        op->erase();
+    } else if (auto copy = dyn_cast<gpu::MemcpyOp>(op)) {
+      fill(op, copy.getDst(), copy.getSrc());
+    } else if (auto set = dyn_cast<gpu::MemsetOp>(op)) {
+      fill(op, set.getDst(), set.getValue());
+    }
+  });
+}

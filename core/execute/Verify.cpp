@@ -1,0 +1,343 @@
+//===- Verify.cpp - Running loops and their kernel, and comparing them ----===//
+
+#include "core/execute/Verify.h"
+
+#include "core/execute/Data.h"
+
+#include "mlir/Support/DebugStringHelper.h"
+
+using namespace loopmap;
+using namespace loopmap::execute;
+using llvm::formatv;
+
+namespace {
+
+/// What the child sends, followed by the message and the inputs. It reports
+/// before each step what a crash in that step would mean; the last report
+/// holds.
+struct ReportHeader {
+  Verdict verdict;
+  Operation *op;
+  size_t messageSize;
+  size_t inputsSize;
+};
+
+struct Trial {
+  RunSettings settings;
+  StringRef orderName;
+};
+
+/// The comparison of one function with its kernel, in the child process.
+class Comparison {
+public:
+  Comparison(func::FuncOp loops, func::FuncOp kernel,
+             const VerifyOptions &options, raw_ostream &parent)
+      : loops(loops), kernel(kernel), options(options), parent(parent) {}
+
+  void run();
+
+private:
+  void report(Verdict verdict, const Twine &message, Operation *op = nullptr);
+  std::optional<Program> compile(func::FuncOp function, bool optimize);
+  double getTolerance(FloatType type);
+  std::optional<std::string> compare(const RunRecord &record,
+                                     ArrayRef<Output> outputs);
+  void runKernel(const DataSet &data, const Program &loopsProgram,
+                 const Program &kernelProgram);
+
+  func::FuncOp loops, kernel;
+  const VerifyOptions &options;
+  raw_ostream &parent;
+  std::string inputsText;
+  RunRecord expectedRecord;
+  std::vector<Output> expected;
+};
+
+} // namespace
+
+/// The data is held about four times: seeded, in use, and after both runs.
+static constexpr int64_t mostInputBytes = int64_t(1) << 30;
+/// With more data than this, optimising costs less than it saves.
+static constexpr int64_t bytesWorthOptimizing = 1 << 20;
+
+StringRef loopmap::getVerdictName(Verdict verdict) {
+  switch (verdict) {
+  case Verdict::Same:
+    return "same";
+  case Verdict::Different:
+    return "different";
+  case Verdict::OutOfBounds:
+    return "out-of-bounds";
+  case Verdict::DivergentBarrier:
+    return "divergent-barrier";
+  case Verdict::IllegalLaunch:
+    return "illegal-launch";
+  case Verdict::Crash:
+    return "crash";
+  case Verdict::UnsetMemory:
+    return "unset-memory";
+  case Verdict::LeftOnHost:
+    return "left-on-cpu";
+  case Verdict::CannotRun:
+    return "cannot-run";
+  case Verdict::BadArgument:
+    return "bad-argument";
+  case Verdict::Cancelled:
+    return "cancelled";
+  }
+  llvm_unreachable("unknown verdict");
+}
+
+void Comparison::report(Verdict verdict, const Twine &message, Operation *op) {
+  std::string text = message.str();
+  ReportHeader header{verdict, op ? op : loops.getOperation(), text.size(),
+                      inputsText.size()};
+  parent << std::string(reinterpret_cast<char *>(&header), sizeof header) +
+                text + inputsText;
+}
+
+std::optional<Program> Comparison::compile(func::FuncOp function,
+                                           bool optimize) {
+  bool isKernel = &function.getBody() != &loops.getBody();
+  report(Verdict::CannotRun,
+         isKernel ? "compiling the kernel" : "compiling the loops");
+  auto compiled = compileProgram(function, {isKernel, optimize}, options);
+  if (auto *fault = std::get_if<Fault>(&compiled)) {
+    report(fault->verdict, fault->message, fault->op);
+    return std::nullopt;
+  }
+  return std::get<Program>(std::move(compiled));
+}
+
+static double getDefaultTolerance(FloatType type) {
+  unsigned precision = type.getFPMantissaWidth();
+  return precision > 24   ? 1e-9
+         : precision > 11 ? 1e-4
+         : precision > 8  ? 1e-2
+                          : 5e-2;
+}
+
+/// A sum that was reordered in a narrow type carries its error into wide ones.
+double Comparison::getTolerance(FloatType type) {
+  if (options.tolerance)
+    return *options.tolerance;
+  double tolerance = getDefaultTolerance(type);
+  loops.walk([&](Operation *op) {
+    if (isa<scf::ParallelOp, affine::AffineParallelOp>(op))
+      for (Type result : op->getResultTypes())
+        if (auto reduced = dyn_cast<FloatType>(getElementTypeOrSelf(result)))
+          tolerance = std::max(tolerance, getDefaultTolerance(reduced));
+  });
+  return tolerance;
+}
+
+std::optional<std::string> Comparison::compare(const RunRecord &record,
+                                               ArrayRef<Output> outputs) {
+  if (auto difference = findDifference(expected, outputs, [&](FloatType type) {
+        return getTolerance(type);
+      }))
+    return difference;
+  auto wanted = expectedRecord.prints, printed = record.prints;
+  for (const auto &prints : {wanted, printed})
+    for (const std::string &format : llvm::make_first_range(prints))
+      if (wanted[format] != printed[format])
+        return formatv(
+            "the loops print \"{0}\" {1} times and the kernel {2} times",
+            StringRef(format).trim(), wanted[format], printed[format]);
+  return std::nullopt;
+}
+
+void Comparison::runKernel(const DataSet &data, const Program &loopsProgram,
+                           const Program &kernelProgram) {
+  // As numbers of any type, these bytes are large and of either sign.
+  const std::array<Trial, 3> trials{
+      {{{Order::Ascending, 0x7a}, "ascending"},
+       {{Order::Descending, 0xe9}, "descending"},
+       {{Order::Shuffled, std::nullopt, options.seed}, "shuffled"}}};
+  int64_t launches = 0;
+  std::vector<Output> outputs;
+  for (const Trial &trial : trials) {
+    std::string order = formatv(" with threads in {0} order", trial.orderName);
+    report(Verdict::Crash, "running the kernel" + order);
+    RunRecord record =
+        data.run(kernelProgram, *options.target, trial.settings, outputs);
+    if (trial.settings.order == Order::Ascending)
+      order.clear();
+    else
+      order.insert(0, ",");
+    if (record.fault)
+      return report(record.fault->verdict,
+                    "in the kernel, " + record.fault->message + order,
+                    record.fault->op);
+    launches = record.launches;
+    std::optional<std::string> difference = compare(record, outputs);
+    if (!difference)
+      continue;
+
+    report(Verdict::CannotRun, "running the loops again");
+    record = data.run(loopsProgram, *options.target, {Order::Ascending, 0xc5},
+                      outputs);
+    if (record.fault || compare(record, outputs))
+      return report(
+          Verdict::UnsetMemory,
+          "what the loops compute depends on memory that they never set");
+    return report(Verdict::Different, *difference + order);
+  }
+  report(Verdict::Same,
+         formatv("the kernel computes what the loops compute ({0} {1}, 3 "
+                 "thread orders)",
+                 launches, launches == 1 ? "launch" : "launches"));
+}
+
+void Comparison::run() {
+  FunctionType type = loops.getFunctionType();
+  // The two modules may belong to different contexts.
+  if (debugString(kernel.getFunctionType()) != debugString(type))
+    return report(Verdict::CannotRun, "the kernel's function has another type");
+  for (Type value :
+       llvm::concat<const Type>(type.getInputs(), type.getResults()))
+    if (!isSupportedData(value))
+      return report(Verdict::CannotRun,
+                    formatv("values of type {0} cannot be made or compared{1}",
+                            value,
+                            isa<TensorType>(value) ? "; bufferize first" : ""));
+  auto candidates = proposeInputs(loops, options);
+  if (!candidates)
+    return report(Verdict::BadArgument, toString(candidates.takeError()));
+  int64_t bytes = candidates->front().getBytes();
+  if (bytes > mostInputBytes)
+    return report(Verdict::CannotRun, "the arguments take more than 1 GiB");
+
+  std::optional<Program> loopsProgram =
+      compile(loops, bytes > bytesWorthOptimizing);
+  if (!loopsProgram)
+    return;
+  std::optional<Fault> firstFault;
+  for (const Inputs &inputs : *candidates) {
+    inputsText = inputs.describe();
+    report(Verdict::CannotRun, "running the loops");
+    DataSet data(inputs, options.seed);
+    expectedRecord = data.run(*loopsProgram, *options.target,
+                              {Order::Ascending, loopsGarbage}, expected);
+    if (expectedRecord.fault) {
+      if (!firstFault)
+        firstFault = expectedRecord.fault;
+      continue;
+    }
+    if (auto kernelProgram =
+            compile(kernel, inputs.getBytes() > bytesWorthOptimizing))
+      runKernel(data, *loopsProgram, *kernelProgram);
+    return;
+  }
+  inputsText = candidates->front().describe();
+  report(firstFault->verdict, "in the loops, " + firstFault->message,
+         firstFault->op);
+}
+
+static VerifyResult compareInChild(func::FuncOp loops, func::FuncOp kernel,
+                                   const VerifyOptions &options) {
+  ChildResult child = runInChild(
+      [&](raw_ostream &parent) {
+        Comparison(loops, kernel, options, parent).run();
+      },
+      options.limits);
+
+  VerifyResult result{loops.getSymName().str(), Verdict::CannotRun, "starting",
+                      "", loops};
+  for (StringRef rest = child.output; rest.size() >= sizeof(ReportHeader);) {
+    ReportHeader header{};
+    std::memcpy(&header, rest.data(), sizeof header);
+    rest = rest.substr(sizeof header);
+    result.verdict = header.verdict;
+    result.op = header.op;
+    result.message = rest.substr(0, header.messageSize);
+    result.inputs = rest.substr(header.messageSize, header.inputsSize);
+    rest = rest.substr(header.messageSize + header.inputsSize);
+  }
+
+  switch (child.ending) {
+  case ChildResult::Ending::Returned:
+    break;
+  case ChildResult::Ending::Crashed:
+    result.message =
+        formatv("a crash while {0}: {1}", result.message, child.cause);
+    break;
+  case ChildResult::Ending::TimedOut:
+    result.verdict = Verdict::CannotRun;
+    result.message = formatv("the time limit of {0} s passed while {1}",
+                             options.limits.time.count(), result.message);
+    break;
+  case ChildResult::Ending::Cancelled:
+    result.verdict = Verdict::Cancelled;
+    result.message = "cancelled";
+    break;
+  }
+  return result;
+}
+
+static SmallVector<func::FuncOp> getHostFunctions(ModuleOp module) {
+  SmallVector<func::FuncOp> functions;
+  module.walk([&](func::FuncOp function) {
+    if (!function.isExternal() && isa<ModuleOp>(function->getParentOp()))
+      functions.push_back(function);
+  });
+  return functions;
+}
+
+static Operation *findFirstOp(Operation *root,
+                              function_ref<bool(Operation *)> test) {
+  Operation *found = nullptr;
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    found = test(op) ? op : nullptr;
+    return found ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  return found;
+}
+
+static bool isMappedToGpu(Operation *op) {
+  auto mapping = op->getAttrOfType<ArrayAttr>("mapping");
+  return mapping && llvm::any_of(mapping, [](Attribute entry) {
+           if (auto dim = dyn_cast<gpu::ParallelLoopDimMappingAttr>(entry))
+             return dim.getProcessor() != gpu::Processor::Sequential;
+           return isa<gpu::GPUDialect>(entry.getDialect());
+         });
+}
+
+std::vector<VerifyResult> loopmap::verifyKernels(ModuleOp loops,
+                                                 ModuleOp kernel,
+                                                 const VerifyOptions &options) {
+  // Nested modules may repeat a name, so namesakes are paired in order.
+  llvm::StringMap<SmallVector<func::FuncOp, 1>> namesakes;
+  SmallVector<func::FuncOp> kernels = getHostFunctions(kernel);
+  for (func::FuncOp function : llvm::reverse(kernels))
+    namesakes[function.getSymName()].push_back(function);
+
+  std::vector<VerifyResult> results;
+  for (func::FuncOp function : getHostFunctions(loops)) {
+    std::string name = function.getSymName().str();
+    if (!options.function.empty() && options.function != name)
+      continue;
+    func::FuncOp lowered =
+        namesakes[name].empty() ? nullptr : namesakes[name].pop_back_val();
+    Operation *mapped = findFirstOp(function, isMappedToGpu);
+    bool hasLaunch =
+        findFirstOp(lowered ? lowered : function,
+                    llvm::IsaPred<gpu::LaunchOp, gpu::LaunchFuncOp>);
+    if (!mapped && !hasLaunch && options.function.empty())
+      continue;
+
+    if (!lowered)
+      results.push_back({name, Verdict::CannotRun,
+                         "the kernel has no function of this name", "",
+                         function});
+    else if (mapped && !hasLaunch)
+      results.push_back({name, Verdict::LeftOnHost,
+                         "the lowering leaves this loop on the CPU", "",
+                         mapped});
+    else
+      results.push_back(compareInChild(function, lowered, options));
+    if (results.back().verdict == Verdict::Cancelled)
+      break;
+  }
+  return results;
+}

@@ -1,0 +1,67 @@
+//===- Verify.h - Running loops and their kernel, and comparing them ------===//
+
+#ifndef LOOPMAP_CORE_EXECUTE_VERIFY_H
+#define LOOPMAP_CORE_EXECUTE_VERIFY_H
+
+#include "core/execute/ChildProcess.h"
+#include "core/plan/Target.h"
+#include "core/source/Text.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace loopmap {
+
+enum class Verdict {
+  Same,
+  // The kernel or the loops are wrong.
+  Different,
+  OutOfBounds,
+  DivergentBarrier,
+  IllegalLaunch,
+  Crash,
+  /// What the loops compute depends on memory that they never set.
+  UnsetMemory,
+  /// The function has a mapped loop, and its lowered form has no launch.
+  LeftOnHost,
+  // Nothing is known.
+  CannotRun,
+  BadArgument,
+  Cancelled,
+};
+
+/// "same", "out-of-bounds" and so on.
+StringRef getVerdictName(Verdict verdict);
+
+struct VerifyOptions {
+  const Target *target = &getDefaultTarget();
+  /// If empty, all functions that hold a mapped loop or a launch.
+  std::string function;
+  /// Each is `VALUE` or `NAME=VALUE`. A value is a number or a shape, `4x8`.
+  std::vector<std::string> arguments;
+  /// Replaces the tolerance of every floating-point type.
+  std::optional<double> tolerance;
+  uint64_t seed = 0;
+  /// These apply to each function.
+  ChildLimits limits;
+  /// Names a value of either module in messages: `%a`. May be empty.
+  std::function<std::string(Value)> getName;
+};
+
+struct VerifyResult {
+  std::string function;
+  Verdict verdict = Verdict::CannotRun;
+  std::string message;
+  /// The sizes and scalars that were chosen: `%a = 13x11, %n = 7`.
+  std::string inputs;
+  /// The op at fault, in either module, or else the function of the loops.
+  Operation *op = nullptr;
+};
+
+/// Runs functions of `loops` and their namesakes in `kernel` on the same data,
+/// each pair in a child process. Neither module is changed.
+std::vector<VerifyResult> verifyKernels(ModuleOp loops, ModuleOp kernel,
+                                        const VerifyOptions &options);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_EXECUTE_VERIFY_H

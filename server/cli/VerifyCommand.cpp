@@ -1,0 +1,145 @@
+//===- VerifyCommand.cpp - loopmap verify ---------------------------------===//
+
+#include "core/driver/VerifyDocument.h"
+#include "server/cli/Files.h"
+#include "server/cli/Report.h"
+
+#include <nlohmann/json.hpp>
+
+using namespace loopmap;
+
+static int getVerdictStatus(Verdict verdict) {
+  if (verdict == Verdict::Same)
+    return ExitClean;
+  if (verdict == Verdict::BadArgument)
+    return ExitUsage;
+  return verdict < Verdict::CannotRun ? ExitErrors : ExitCannotRun;
+}
+
+/// Wrong usage comes first, and a proven fault before an open question.
+static int getGraverStatus(int lhs, int rhs) {
+  for (int status : {ExitUsage, ExitErrors, ExitCannotRun})
+    if (lhs == status || rhs == status)
+      return status;
+  return ExitClean;
+}
+
+static void printVerdict(const VerifiedFunction &function, const Input &file) {
+  bool isSame = function.verdict == Verdict::Same;
+  raw_ostream &os = isSame ? llvm::outs() : llvm::errs();
+  os << formatPlace(file.name, *file.document, function.range.begin) << ": ";
+  if (isSame)
+    printLabel(os, "ok:", raw_ostream::GREEN);
+  else
+    printLabel(os, "error:", raw_ostream::RED);
+  os << makePrintable(" @" + function.name + ": " + function.message);
+  if (!isSame)
+    os << " [" << getVerdictName(function.verdict) << "]";
+  os << "\n";
+  if (!function.inputs.empty())
+    os << "  with " << makePrintable(function.inputs) << "\n";
+  os.flush();
+}
+
+static nlohmann::ordered_json describeVerdict(const VerifiedFunction &function,
+                                              const Input &file) {
+  LineColumn start = getReportedPosition(*file.document, function.range.begin);
+  return {{"function", function.name},
+          {"verdict", getVerdictName(function.verdict)},
+          {"message", function.message},
+          {"inputs", function.inputs},
+          {"file", file.name},
+          {"start", {{"line", start.line}, {"column", start.column}}}};
+}
+
+static int reportVerdicts(const VerifiedDocument &verified, const Input &loops,
+                          const std::optional<Input> &kernels, bool asJson) {
+  int status = loops.report(verified.findings, verified.unmappedNests);
+  if (kernels)
+    status = getGraverStatus(status, kernels->report(verified.kernelFindings));
+  auto results = nlohmann::ordered_json::array();
+  for (const VerifiedFunction &function : verified.functions) {
+    const Input &file = function.isInKernels ? *kernels : loops;
+    if (asJson)
+      results.push_back(describeVerdict(function, file));
+    else
+      printVerdict(function, file);
+    status = getGraverStatus(status, getVerdictStatus(function.verdict));
+  }
+  if (asJson)
+    llvm::outs()
+        << nlohmann::ordered_json{{"version", 1}, {"results", results}}.dump(
+               2, ' ', false, nlohmann::json::error_handler_t::replace)
+        << "\n";
+  return status;
+}
+
+int loopmap::runVerify(CommandLine &line) {
+  cl::opt<std::string> path(line.sub(), cl::Positional, cl::Required,
+                            cl::desc("FILE"));
+  PlanFlags flags(line);
+  WithFlag with(line);
+  cl::opt<std::string> function(
+      "function", line.sub(), cl::value_desc("NAME"),
+      cl::desc("Run this function (default: all that hold a kernel)"));
+  cl::list<std::string> arguments(
+      "arg", line.sub(), cl::value_desc("[NAME=]VALUE"),
+      cl::desc(
+          "A scalar argument (7) or a memref's shape (4x8); may be repeated"));
+  cl::opt<std::string> kernelPath(
+      "kernel", line.sub(), cl::value_desc("FILE"),
+      cl::desc("Compare with the kernels in this file, and lower nothing"));
+  cl::opt<double> tolerance(
+      "tolerance", line.sub(), cl::value_desc("X"),
+      cl::desc("The relative error allowed in floats (default: by type)"));
+  cl::opt<unsigned> seed("seed", line.sub(), cl::value_desc("N"),
+                         cl::desc("Seeds the data and the shuffled order"));
+  cl::opt<unsigned> timeout(
+      "timeout", line.sub(), cl::init(60), cl::value_desc("SECONDS"),
+      cl::desc("The time limit for each function (default: 60)"));
+  cl::opt<std::string> format("format", line.sub(), cl::init("text"),
+                              cl::value_desc("text|json"),
+                              cl::desc("How results are printed"));
+  if (failed(line.parse()))
+    return ExitUsage;
+  if (format != "text" && format != "json")
+    return reportError("--format takes text or json, not '" + format + "'");
+  if (!(tolerance >= 0))
+    return reportError("--tolerance must not be negative");
+  if (timeout == 0)
+    return reportError("--timeout must be at least 1");
+
+  llvm::Expected<Input> loops = Input::load(path, flags);
+  if (!loops)
+    return reportError(loops.takeError());
+  llvm::Expected<Lowering> lowering = with.get(loops->options);
+  if (!lowering)
+    return reportError(lowering.takeError());
+  VerifyDocumentOptions options{loops->options, *lowering};
+  std::optional<Input> kernels;
+  if (kernelPath.getNumOccurrences()) {
+    if (llvm::Error error = Input::load(kernelPath, flags).moveInto(kernels))
+      return reportError(std::move(error));
+    options.kernels = kernels->document.get();
+  }
+  StringRef name = function;
+  name.consume_front("@");
+  options.run.function = name;
+  options.run.arguments = arguments;
+  if (tolerance.getNumOccurrences())
+    options.run.tolerance = tolerance;
+  options.run.seed = seed;
+  options.run.limits.time = std::chrono::seconds(timeout);
+
+  Parser parser(line.getRegistry());
+  VerifiedDocument verified = verifyDocument(parser, *loops->document, options);
+  int status = reportVerdicts(verified, *loops, kernels, format == "json");
+  if (status != ExitClean || !verified.functions.empty())
+    return status;
+  if (!name.empty())
+    return reportError(loops->name + " has no function @" + name +
+                       " with a body");
+  reportError("nothing to verify: no function of " + loops->name +
+              " holds a mapped loop or a launch");
+  return ExitCannotRun;
+}
