@@ -108,6 +108,14 @@ bool loopmap::isWorkgroupMemory(Type type) {
   return gpu::GPUDialect::isWorkgroupMemoryAddressSpace(space);
 }
 
+MemRefType loopmap::getWorkgroupType(ArrayRef<int64_t> shape, Type element) {
+  MLIRContext *context = element.getContext();
+  context->loadDialect<gpu::GPUDialect>();
+  return MemRefType::get(
+      shape, element, AffineMap(),
+      gpu::AddressSpaceAttr::get(context, gpu::AddressSpace::Workgroup));
+}
+
 std::optional<int64_t> loopmap::getSizeInBytes(Type type) {
   if (type.isIndex())
     return 8;

@@ -3,6 +3,7 @@
 #ifndef LOOPMAP_CORE_ANALYSIS_EFFECTS_H
 #define LOOPMAP_CORE_ANALYSIS_EFFECTS_H
 
+#include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Operation.h"
 
 namespace loopmap {
@@ -40,6 +41,7 @@ enum class ArgumentAliasing { Possible, None };
 bool mayAlias(Value a, Value b, ArgumentAliasing arguments);
 
 bool isWorkgroupMemory(Type type);
+MemRefType getWorkgroupType(ArrayRef<int64_t> shape, Type element);
 
 /// The bytes that a value takes in device memory; for a memref, the bytes of
 /// its elements. Nothing if that is dynamic or unknown.

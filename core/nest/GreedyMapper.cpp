@@ -7,9 +7,6 @@
 
 using namespace loopmap;
 
-/// `linear_dim_0` to `linear_dim_9`.
-static constexpr unsigned linearDimCount = 10;
-
 /// The dimensions of `loop` in the order in which they take x, y and z.
 static SmallVector<unsigned> orderDims(Operation *loop, unsigned available,
                                        MappingPolicy policy) {
@@ -27,7 +24,7 @@ ArrayAttr loopmap::mapToLevel(Operation *loop, Level level,
   // scf.forall has no sequential entry, but it has more linear dimensions.
   bool isLinear = isForall && entries.size() > 3;
   SmallVector<Processor> free;
-  for (unsigned dim : llvm::seq(isLinear ? linearDimCount : 3))
+  for (unsigned dim : llvm::seq(Processor{level, 0, isLinear}.getDimCount()))
     if (Processor processor{level, dim, isLinear};
         level != Level::Sequential && !llvm::is_contained(taken, processor))
       free.push_back(processor);

@@ -83,6 +83,21 @@ Loop::findEarlierUse(unsigned entry) const {
   return first;
 }
 
+std::string Loop::getName(const ValueNames &names) const {
+  std::string list = llvm::join(
+      llvm::map_range(dims, [&](const LoopDim &dim) { return names(dim.iv); }),
+      ", ");
+  return dims.size() == 1 ? list : "(" + list + ")";
+}
+
+bool LoopNest::usesProcessor(bool (Processor::*isOfKind)() const) const {
+  return llvm::any_of(loops, [&](const auto &loop) {
+    return llvm::any_of(loop->dims, [&](const LoopDim &dim) {
+      return (dim.entry.processor.*isOfKind)();
+    });
+  });
+}
+
 const Loop *LoopNest::getEnclosingLoop(Operation *op) const {
   while ((op = op->getParentOp()))
     if (const Loop *loop = lookup(op))

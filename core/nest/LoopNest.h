@@ -48,6 +48,8 @@ struct Loop {
   SmallVector<Loop *, 2> children;
 
   Block *getBody() const { return &op->getRegion(0).front(); }
+  /// `%i`, or `(%i, %j)`.
+  std::string getName(const ValueNames &names) const;
   bool isUnderControlFlow() const {
     return parent && op->getParentOp() != parent->op;
   }
@@ -62,6 +64,8 @@ struct Obstacle {
   std::string message;
   Operation *noteOp = nullptr;
   std::string note;
+  /// The rule `data-race` reports it, and not `cannot-lower`.
+  bool isRace = false;
 };
 
 /// A mapped loop with no mapped loop around it, and all the loops in it.
@@ -83,6 +87,7 @@ struct LoopNest {
   /// The innermost loop of the nest that strictly holds `op`.
   const Loop *getEnclosingLoop(Operation *op) const;
   bool isDefinedOutside(Value value) const;
+  bool usesProcessor(bool (Processor::*isOfKind)() const) const;
 
   Loop &addLoop(Operation *op, Loop *parent);
 

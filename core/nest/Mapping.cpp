@@ -28,6 +28,11 @@ static Processor fromNumber(uint64_t number) {
   return {number < 3 ? Level::Block : Level::Thread, unsigned(number % 3)};
 }
 
+bool loopmap::isUnaryMap(AffineMap map) {
+  return map.getNumDims() == 1 && map.getNumSymbols() == 0 &&
+         map.getNumResults() == 1;
+}
+
 static MappingEntry invalidEntry(std::string problem, StringRef field = {}) {
   return {.form = Form::Invalid, .problem = std::move(problem), .field = field};
 }
@@ -37,8 +42,7 @@ static MappingEntry withMaps(Processor processor, AffineMap map,
   if (processor.isSequential())
     return {.form = form};
   for (auto [field, value] : {std::pair("map", map), std::pair("bound", bound)})
-    if (value && (value.getNumDims() != 1 || value.getNumSymbols() != 0 ||
-                  value.getNumResults() != 1))
+    if (value && !isUnaryMap(value))
       return invalidEntry(
           llvm::formatv("`{0}` must take one dimension and no symbol, and give "
                         "one result, like `(d0) -> (d0)`",

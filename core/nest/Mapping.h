@@ -23,6 +23,8 @@ struct Processor {
   bool isBlock() const { return level == Level::Block; }
   /// Whether it divides the threads of a block.
   bool isInBlock() const { return !isSequential() && !isBlock(); }
+  /// How many dimensions there are of this level and form.
+  unsigned getDimCount() const { return isLinear ? 10 : 3; }
   /// `thread_x`, `warp_linear_dim_0`, `sequential`.
   std::string str() const;
   bool operator==(const Processor &) const = default;
@@ -48,6 +50,9 @@ struct Mapping {
   std::optional<uint64_t> mask;
   bool isArray = true;
 };
+
+/// Whether `map` takes one value to one value, as `map` and `bound` must.
+bool isUnaryMap(AffineMap map);
 
 /// Decodes a mapping for `loop`, however malformed. Gives nothing for a null
 /// attribute, and for a mapping that belongs to another project.

@@ -46,6 +46,9 @@ struct LaunchDescription {
   std::string getSummary() const;
 };
 
+/// `1 thread`, `8 threads`
+std::string countOf(int64_t count, StringRef noun);
+
 /// One description for each launch of the plan.
 std::vector<LaunchDescription> describePlan(const LaunchPlan &plan,
                                             const ValueNames &names);

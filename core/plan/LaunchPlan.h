@@ -45,6 +45,7 @@ struct Axis {
   /// Why a mapped dimension runs sequentially after all.
   std::string demotion;
 
+  bool isInBlock() const { return Processor{level}.isInBlock(); }
   bool repeats() const { return coverage >= Coverage::Strided; }
 };
 
@@ -53,6 +54,8 @@ struct SharedBuffer {
   MemRefType type;
   /// The user's allocation that it replaces, or the op that it serves.
   Operation *origin;
+  /// Whether it holds the trees of reductions.
+  bool isScratch = false;
 };
 
 /// How the partial results of a loop's workers become one.
@@ -63,6 +66,8 @@ struct ReductionPlan {
   /// The first slot of this thread's team, and the most workers of one team.
   Expr firstSlot = 0;
   int64_t maxWorkers = 1;
+  /// Whether the scratch may be written again, and so needs a last barrier.
+  bool endsInBarrier = false;
   /// The threads of a second launch that joins the blocks' results, or zero.
   int64_t finalThreads = 0;
 };
@@ -71,7 +76,7 @@ struct LoopPlan {
   /// Outermost first.
   SmallVector<Axis, 3> axes;
   /// A thread takes part only where all of these are zero.
-  SmallVector<Expr, 2> idle;
+  SmallVector<Expr, 2> idleThreads, idleBlocks;
   /// All zero in the leader of each iteration's team.
   SmallVector<Expr, 2> threadRank, blockRank;
   /// Whether a barrier ends each iteration.
@@ -143,6 +148,9 @@ struct LaunchPlan {
 /// The plan refers to `nest`, which must stay where it is.
 LaunchPlan planLaunch(const LoopNest &nest, const PlanOptions &options,
                       const ValueNames &names);
+
+/// Whether the options' `levels` distribute any loop of `nest`.
+bool isSelected(const LoopNest &nest, const PlanOptions &options);
 
 /// The induction variable of `dim` in the iteration numbered `iteration`.
 Expr getIndex(const Loop &loop, const Axis &axis, unsigned dim,

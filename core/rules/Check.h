@@ -28,6 +28,11 @@ struct UnitReport {
 UnitReport checkUnit(const ParsedUnit &unit, const CheckOptions &options,
                      ArrayRef<Operation *> scope = {});
 
+/// The findings of a unit that is not valid. Where MLIR's verifier rejects a
+/// mapping, the mapping rules say so in its place.
+UnitReport checkInvalidUnit(const ParsedUnit &unit,
+                            const CheckOptions &options);
+
 /// "Replace with gpu.launch" for the nest that is or holds `op`. Nothing if
 /// there is no such nest, or if it cannot be lowered.
 std::optional<Fix> rewriteAsLaunch(const ParsedUnit &unit, Operation *op,

@@ -22,6 +22,12 @@ struct Subcommand {
 } // namespace
 
 static const Subcommand subcommands[] = {
+    {"check", "Report what is wrong with the mapped loops in files and folders",
+     runCheck,
+     "  loopmap check kernel.mlir\n"
+     "  loopmap check --map --target sm_90 src/ test/\n"
+     "  loopmap check --format sarif . > loopmap.sarif\n"
+     "  loopmap check --fix .\n"},
     {"map", "Add GPU mappings to the loops that have none", runMap,
      "  loopmap map kernel.mlir\n"
      "  loopmap map --policy innermost-first -i kernel.mlir\n"},
@@ -31,6 +37,13 @@ static const Subcommand subcommands[] = {
      "  loopmap verify --with upstream kernel.mlir\n"
      "  loopmap verify --function rows --arg n=100 --arg a=100x7 kernel.mlir\n"
      "  loopmap verify --kernel edited.mlir loops.mlir\n"},
+    {"explain", "Print the launch that each nest becomes", runExplain,
+     "  loopmap explain --map kernel.mlir\n"
+     "  loopmap explain --format json kernel.mlir\n"},
+    {"lower", "Replace mapped nests with gpu.launch", runLower,
+     "  loopmap lower --map kernel.mlir -o lowered.mlir\n"
+     "  loopmap lower --with upstream kernel.mlir\n"
+     "  loopmap lower --for-dims 1,1 --emit outlined loops.mlir\n"},
     {"rule", "List the rules, or explain one", runRule,
      "  loopmap rule\n"
      "  loopmap rule duplicate-processor\n"},

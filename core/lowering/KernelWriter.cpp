@@ -1,0 +1,382 @@
+//===- KernelWriter.cpp - Writes a plan down as a gpu.launch --------------===//
+
+#include "core/lowering/KernelWriter.h"
+#include "core/lowering/Reduction.h"
+
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Transforms/DialectConversion.h"
+#include "llvm/ADT/ScopeExit.h"
+
+using namespace loopmap;
+using Values = IndexBuilder::Values;
+
+namespace {
+class KernelWriter {
+public:
+  KernelWriter(const LaunchPlan &plan, IndexBuilder &builder, Values buffers)
+      : plan(plan), nest(*plan.nest), builder(builder),
+        mapping(builder.mapping), buffers(std::move(buffers)) {}
+
+  Values writeLoop(const Loop &loop);
+
+private:
+  Values writeAxes(const Loop &loop, ArrayRef<Axis> axes, ValueRange sofar,
+                   Value isFirst);
+  Values writeIteration(const Loop &loop, ValueRange sofar, Value isFirst);
+  void bindIndices(const Loop &loop, const Axis &axis, const Expr &iteration);
+  void bind(Value iv, Value index);
+  void writeBody(Block &block);
+  void writeLeaderStep(const Step &step, ArrayRef<Expr> rank);
+  void writeWithPlannedBlocks(Operation *op);
+  void writeOp(Operation *op);
+
+  const LaunchPlan &plan;
+  const LoopNest &nest;
+  IndexBuilder &builder;
+  IRMapping &mapping;
+  Values buffers;
+};
+} // namespace
+
+void KernelWriter::bind(Value iv, Value index) {
+  if (iv.getType() != index.getType())
+    index =
+        arith::IndexCastOp::create(builder, iv.getLoc(), iv.getType(), index);
+  mapping.map(iv, index);
+}
+
+void KernelWriter::bindIndices(const Loop &loop, const Axis &axis,
+                               const Expr &iteration) {
+  for (unsigned dim : axis.dims) {
+    Value iv = loop.dims[dim].iv;
+    bind(iv,
+         builder.writeAt(getIndex(loop, axis, dim, iteration), iv.getLoc()));
+  }
+}
+
+/// `isFirst` is null, or says that this worker has no partial result yet.
+Values KernelWriter::writeIteration(const Loop &loop, ValueRange sofar,
+                                    Value isFirst) {
+  writeBody(*loop.getBody());
+  if (plan[loop].endsInBarrier)
+    gpu::BarrierOp::create(builder);
+  if (sofar.empty())
+    return {};
+  Values values = llvm::map_to_vector(
+      loop.getBody()->getTerminator()->getOperands(),
+      [&](Value value) { return mapping.lookupOrDefault(value); });
+  auto combine = [&] { return writeCombine(builder, loop, sofar, values); };
+  if (!isFirst)
+    return combine();
+  return builder.writeIf(
+      isFirst, sofar.getTypes(), [&] { return values; }, combine);
+}
+
+Values KernelWriter::writeAxes(const Loop &loop, ArrayRef<Axis> axes,
+                               ValueRange sofar, Value isFirst) {
+  if (axes.empty())
+    return writeIteration(loop, sofar, isFirst);
+  const Axis &axis = axes.front();
+  const LoopDim &dim = loop.dims[axis.dims.front()];
+  // Such an axis can count in the loop's own terms, which reads better.
+  bool isPlain = axis.dims.size() == 1 &&
+                 (!dim.entry.map || axis.level == Level::Sequential);
+
+  if (!axis.repeats()) {
+    Value inRange;
+    if (axis.coverage == Coverage::Guarded)
+      inRange = builder.isLess(axis.id, axis.trips);
+    return builder.writeIf(
+        inRange, sofar.getTypes(),
+        [&] {
+          bindIndices(loop, axis, axis.id);
+          return writeAxes(loop, axes.drop_front(), sofar, isFirst);
+        },
+        [&] { return Values(sofar); });
+  }
+
+  Expr start =
+      builder.share(isPlain ? axis.id * dim.step + dim.lower : axis.id);
+  return builder.writeFor(
+      start, isPlain ? dim.upper : axis.trips,
+      isPlain ? axis.count * dim.step : axis.count, sofar,
+      [&](Value counter, ValueRange carried) {
+        if (isPlain) {
+          counter.setLoc(dim.iv.getLoc());
+          bind(dim.iv, counter);
+        } else {
+          bindIndices(loop, axis, Expr::of(counter));
+        }
+        Value stillFirst;
+        if (isFirst)
+          stillFirst = builder.both(
+              isFirst, arith::CmpIOp::create(builder, arith::CmpIPredicate::eq,
+                                             counter, builder.write(start)));
+        return writeAxes(loop, axes.drop_front(), carried, stillFirst);
+      });
+}
+
+Values KernelWriter::writeLoop(const Loop &loop) {
+  const LoopPlan &loopPlan = plan[loop];
+  if (loopPlan.isKept) {
+    writeWithPlannedBlocks(loop.op);
+    return {};
+  }
+  llvm::scope_exit restoreLoc(
+      [this, outer = builder.getLoc()] { builder.setLoc(outer); });
+  builder.setLoc(loop.op->getLoc());
+
+  Values inits = writeInits(builder, loop);
+  Expr idSum = 0;
+  for (const Axis &axis : loopPlan.axes)
+    idSum = idSum + axis.id;
+  Value startsWithoutInit;
+  if (!inits.empty() && !idSum.is(0))
+    startsWithoutInit = builder.isLess(0, idSum);
+
+  Value takesPart = builder.isZero(loopPlan.idleBlocks);
+  takesPart = builder.both(takesPart, builder.isZero(loopPlan.idleThreads));
+  Values results = builder.writeIf(
+      takesPart, loop.op->getResultTypes(),
+      [&] { return writeAxes(loop, loopPlan.axes, inits, startsWithoutInit); },
+      [&] { return inits; });
+
+  const ReductionPlan &reduction = loopPlan.reduction;
+  if (!reduction.scratch.empty())
+    results = writeTree(
+        builder, loop, reduction,
+        llvm::map_to_vector(reduction.scratch,
+                            [&](unsigned index) { return buffers[index]; }),
+        Contributors::ofThreads(loopPlan), results);
+  mapping.map(loop.op->getResults(), results);
+  return results;
+}
+
+void KernelWriter::writeOp(Operation *op) {
+  if (llvm::is_contained(plan.dropped, op))
+    return;
+  if (const Loop *loop = nest.lookup(op)) {
+    writeLoop(*loop);
+    return;
+  }
+  // An iteration's stack buffer would pile up in a loop that stands for it.
+  const Loop *parent = nest.lookup(op->getParentOp());
+  if (isa<memref::AllocaOp>(op) && op->getNumOperands() == 0 && parent &&
+      !plan[*parent].isKept) {
+    builder.cloneAtStart(*op);
+    return;
+  }
+  builder.clone(*op, mapping);
+
+  OpBuilder::InsertionGuard guard(builder);
+  op->walk<WalkOrder::PreOrder>([&](Operation *inner) {
+    const Loop *loop = nest.lookup(inner);
+    if (!loop && !llvm::is_contained(plan.dropped, inner))
+      return WalkResult::advance();
+    Operation *copy = mapping.lookup(inner);
+    if (loop) {
+      builder.setInsertionPoint(copy);
+      builder.forgetBlocks(inner);
+      copy->replaceAllUsesWith(writeLoop(*loop));
+    }
+    copy->erase();
+    return WalkResult::skip();
+  });
+}
+
+void KernelWriter::writeWithPlannedBlocks(Operation *op) {
+  Operation *copy = builder.cloneWithoutRegions(*op, mapping);
+  OpBuilder::InsertionGuard guard(builder);
+  for (auto [region, target] :
+       llvm::zip(op->getRegions(), copy->getRegions())) {
+    for (Block &block : region) {
+      Block *body = builder.createBlock(&target);
+      for (BlockArgument argument : block.getArguments())
+        mapping.map(argument,
+                    body->addArgument(argument.getType(), argument.getLoc()));
+      writeBody(block);
+      builder.clone(*block.getTerminator(), mapping);
+    }
+  }
+}
+
+/// What the threads other than the leader hold, and never use.
+static Value writePlaceholder(IndexBuilder &builder, Type type) {
+  if (getElementTypeOrSelf(type).isSignlessIntOrIndexOrFloat() &&
+      !isa<BaseMemRefType>(type))
+    return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
+  builder.getContext()->loadDialect<ub::UBDialect>();
+  return ub::PoisonOp::create(builder, type);
+}
+
+void KernelWriter::writeLeaderStep(const Step &step, ArrayRef<Expr> rank) {
+  // Results that the leader itself needs again, in a later step.
+  Values kept;
+  Operation *last = step.ops.back();
+  auto isLater = [&](Operation *user) {
+    return last->isBeforeInBlock(
+        last->getBlock()->findAncestorOpInBlock(*user));
+  };
+  for (Operation *op : step.ops)
+    for (Value result : op->getResults())
+      if (llvm::any_of(result.getUsers(), isLater) &&
+          llvm::none_of(step.broadcasts, [&](const Broadcast &broadcast) {
+            return broadcast.value == result;
+          }))
+        kept.push_back(result);
+
+  auto runAndSend = [&] {
+    for (Operation *op : step.ops)
+      writeOp(op);
+    for (const Broadcast &broadcast : step.broadcasts)
+      memref::StoreOp::create(builder, mapping.lookup(broadcast.value),
+                              buffers[broadcast.buffer],
+                              builder.write(broadcast.slot));
+    return Values(llvm::map_range(
+        kept, [&](Value value) { return mapping.lookup(value); }));
+  };
+  auto standBy = [&] {
+    return Values(llvm::map_range(kept, [&](Value value) {
+      return writePlaceholder(builder, value.getType());
+    }));
+  };
+  mapping.map(kept,
+              builder.writeIf(builder.isZero(rank), ValueRange(kept).getTypes(),
+                              runAndSend, standBy));
+  if (!step.broadcasts.empty())
+    gpu::BarrierOp::create(builder);
+  for (const Broadcast &broadcast : step.broadcasts)
+    mapping.map(broadcast.value,
+                memref::LoadOp::create(builder, buffers[broadcast.buffer],
+                                       builder.write(broadcast.slot)));
+}
+
+void KernelWriter::writeBody(Block &block) {
+  auto planned = plan.bodies.find(&block);
+  if (planned == plan.bodies.end()) {
+    for (Operation &op : block.without_terminator())
+      writeOp(&op);
+    return;
+  }
+  for (const Step &step : planned->second.steps) {
+    switch (step.kind) {
+    case Step::Kind::Everyone:
+      for (Operation *op : step.ops)
+        writeOp(op);
+      break;
+    case Step::Kind::Leader:
+      writeLeaderStep(step, planned->second.rank);
+      break;
+    case Step::Kind::ControlFlow:
+      writeWithPlannedBlocks(step.ops.front());
+      break;
+    case Step::Kind::Allocation: {
+      Value original = step.ops.front()->getResult(0);
+      Value buffer = buffers[step.buffer];
+      if (buffer.getType() != original.getType())
+        buffer = memref::MemorySpaceCastOp::create(builder, original.getLoc(),
+                                                   original.getType(), buffer);
+      mapping.map(original, buffer);
+      break;
+    }
+    case Step::Kind::Barrier:
+      gpu::BarrierOp::create(builder);
+      break;
+    }
+  }
+}
+
+static void resizeLaunch(gpu::LaunchOp launch, const LaunchPlan &plan) {
+  IndexBuilder host(OpBuilder(launch), launch.getLoc());
+  unsigned position = launch.getGridSizeXMutable().getOperandNumber();
+  for (const LaunchSize &size :
+       llvm::concat<const LaunchSize>(plan.grid, plan.block)) {
+    if (Expr::of(launch->getOperand(position)) != size.size)
+      launch->setOperand(position, host.write(size.size));
+    ++position;
+  }
+}
+
+static void carryAttributes(const LaunchPlan &plan, gpu::LaunchOp launch) {
+  for (const auto &loop : plan.nest->loops)
+    for (NamedAttribute attr : loop->op->getDiscardableAttrs())
+      if (StringRef name = attr.getName();
+          !plan[*loop].isKept && name != mappingAttrName &&
+          name != gpu::LaunchOp::getNumWorkgroupAttributionsAttrName() &&
+          !llvm::is_contained(gpu::LaunchOp::getAttributeNames(), name))
+        launch->setAttr(name, attr.getValue());
+}
+
+/// Writes the nest where `start` would insert, in `launch`.
+static void writeDeviceCode(const LaunchPlan &plan, gpu::LaunchOp launch,
+                            const OpBuilder &start,
+                            const ResultTransfer *transfer) {
+  const LoopNest &nest = *plan.nest;
+  carryAttributes(plan, launch);
+  Values buffers;
+  for (const SharedBuffer &buffer : plan.buffers)
+    buffers.push_back(
+        launch.addWorkgroupAttribution(buffer.type, buffer.origin->getLoc()));
+  IndexBuilder kernel(start, nest.getRoot().op->getLoc());
+  Values results =
+      KernelWriter(plan, kernel, std::move(buffers)).writeLoop(nest.getRoot());
+  if (plan.endsInBarrier)
+    gpu::BarrierOp::create(kernel);
+  if (transfer)
+    transfer->store(kernel, results);
+}
+
+Values loopmap::writeKernel(const LaunchPlan &plan) {
+  const LoopNest &nest = *plan.nest;
+  Operation *root = nest.getRoot().op;
+  root->getContext()
+      ->loadDialect<arith::ArithDialect, gpu::GPUDialect, memref::MemRefDialect,
+                    scf::SCFDialect>();
+  if (nest.launch) {
+    resizeLaunch(nest.launch, plan);
+    writeDeviceCode(plan, nest.launch, OpBuilder(root), nullptr);
+    return {};
+  }
+
+  IndexBuilder host(OpBuilder(root), root->getLoc(),
+                    [&](Value value) { return nest.isDefinedOutside(value); });
+  for (const auto &loop : nest.loops)
+    for (Value operand : loop->op->getOperands())
+      if (nest.isDefinedOutside(operand))
+        host.offerConstant(operand);
+  ResultTransfer transfer(host, plan);
+  gpu::LaunchOp launch = writeEmptyLaunch(host, plan.grid, plan.block);
+  writeDeviceCode(plan, launch,
+                  OpBuilder::atBlockBegin(&launch.getBody().front()),
+                  &transfer);
+  return transfer.fetch();
+}
+
+LogicalResult loopmap::legalizeAffineOps(gpu::LaunchOp launch) {
+  MLIRContext *context = launch.getContext();
+  ScopedDiagnosticHandler silence(context,
+                                  [](Diagnostic &) { return success(); });
+  if (!holdsOp(launch, [](Operation *op) {
+        return isa_and_nonnull<affine::AffineDialect>(op->getDialect()) &&
+               (failed(op->getName().verifyInvariants(op)) ||
+                failed(op->getName().verifyRegionInvariants(op)));
+      }))
+    return success();
+  context->loadDialect<vector::VectorDialect>();
+  RewritePatternSet patterns(context);
+  populateAffineToStdConversionPatterns(patterns);
+  populateAffineToVectorConversionPatterns(patterns);
+  ConversionTarget target(*context);
+  target.markUnknownOpDynamicallyLegal([](Operation *op) {
+    return !isa_and_nonnull<affine::AffineDialect>(op->getDialect()) ||
+           isa<affine::AffineLinearizeIndexOp,
+               affine::AffineDelinearizeIndexOp>(op);
+  });
+  return applyPartialConversion(launch, target, std::move(patterns));
+}

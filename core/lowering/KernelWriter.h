@@ -1,0 +1,22 @@
+//===- KernelWriter.h - Writes a plan down as a gpu.launch ----------------===//
+
+#ifndef LOOPMAP_CORE_LOWERING_KERNELWRITER_H
+#define LOOPMAP_CORE_LOWERING_KERNELWRITER_H
+
+#include "core/plan/LaunchPlan.h"
+
+namespace loopmap {
+
+/// Inserts the code of a plan without obstacles just before its nest, which
+/// stays. Returns what stands for the results of the nest's root.
+///
+/// In an existing launch, this may add attributions and change the sizes.
+SmallVector<Value> writeKernel(const LaunchPlan &plan);
+
+/// Expands the affine ops in `launch` if some no longer have valid dimensions,
+/// as when an affine loop has become an scf.for.
+LogicalResult legalizeAffineOps(gpu::LaunchOp launch);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_LOWERING_KERNELWRITER_H

@@ -1,0 +1,69 @@
+//===- LowerUnit.cpp - Replaces nests with launches -----------------------===//
+
+#include "core/lowering/LowerUnit.h"
+#include "core/lowering/KernelWriter.h"
+
+#include "mlir/IR/Verifier.h"
+#include "llvm/ADT/SetVector.h"
+
+using namespace loopmap;
+
+LogicalResult loopmap::lowerNests(ArrayRef<Operation *> scope,
+                                  const PlanOptions &options) {
+  // Plans and kernels refer to the results of other nests, so all are made
+  // before any nest goes.
+  FoundNests found = findNests(scope, options);
+  ValueNames unnamed = [](Value) { return std::string("a value"); };
+  SmallVector<LaunchPlan, 0> plans;
+  for (const LoopNest &nest : found.mapped) {
+    if (!isSelected(nest, options))
+      continue;
+    LaunchPlan &plan = plans.emplace_back(planLaunch(nest, options, unnamed));
+    if (!plan.obstacles.empty())
+      return plan.obstacles[0].op->emitError(plan.obstacles[0].message);
+  }
+  auto results = llvm::map_to_vector(plans, writeKernel);
+
+  llvm::SetVector<Operation *> parents;
+  for (auto [plan, values] : llvm::zip(plans, results))
+    plan.nest->getRoot().op->replaceAllUsesWith(values);
+  for (const LaunchPlan &plan : plans) {
+    Operation *root = plan.nest->getRoot().op;
+    parents.insert(plan.nest->launch ? plan.nest->launch : root->getParentOp());
+    root->erase();
+  }
+  for (Operation *parent : parents)
+    if (holdsOp(parent,
+                [](Operation *op) {
+                  auto launch = dyn_cast<gpu::LaunchOp>(op);
+                  return launch && failed(legalizeAffineOps(launch));
+                }) ||
+        failed(verify(parent)))
+      return failure();
+  return success();
+}
+
+UnitReport loopmap::lowerUnit(const ParsedUnit &unit,
+                              const PlanOptions &options,
+                              ArrayRef<Operation *> scope) {
+  UnitReport report = checkUnit(unit, {options, Lowering::Loopmap}, scope);
+  if (llvm::any_of(report.findings, [](const Finding &finding) {
+        return finding.severity == Severity::Error;
+      }))
+    return report;
+
+  Finding refusal{.rule = "cannot-lower"};
+  ScopedDiagnosticHandler handler(
+      unit.getModule().getContext(), [&](Diagnostic &diagnostic) {
+        refusal.range =
+            unit.findRange(diagnostic.getLocation()).value_or(TextRange());
+        refusal.message = diagnostic.str();
+        return success();
+      });
+  if (failed(lowerNests(scope.empty() ? unit.getOps() : scope, options))) {
+    refusal.message = "the kernel would not be valid IR" +
+                      (refusal.message.empty() ? "" : ": " + refusal.message);
+    report.findings.push_back(std::move(refusal));
+  }
+  return report;
+}

@@ -1,0 +1,178 @@
+//===- Description.cpp - A plan in words, for hovers and `explain` --------===//
+
+#include "core/plan/Description.h"
+#include "core/analysis/Effects.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/SymbolTable.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace loopmap;
+using llvm::formatv;
+
+std::string loopmap::countOf(int64_t count, StringRef noun) {
+  return formatv("{0} {1}{2}", count, noun, count == 1 ? "" : "s");
+}
+
+/// Leaves out sizes of 1 at the end.
+static std::string joinSizes(ArrayRef<SizeDescription> sizes) {
+  while (sizes.size() > 1 && sizes.back().value == 1)
+    sizes = sizes.drop_back();
+  return llvm::join(
+      llvm::map_range(sizes,
+                      [&](const SizeDescription &size) {
+                        bool isSum = StringRef(size.text).contains(" + ") ||
+                                     StringRef(size.text).contains(" - ");
+                        return isSum && sizes.size() > 1 ? "(" + size.text + ")"
+                                                         : size.text;
+                      }),
+      "×");
+}
+
+std::string LaunchDescription::getSummary() const {
+  return formatv("grid {0} · block {1} = {2} thread{3}", joinSizes(grid),
+                 joinSizes(block), blockThreads.text,
+                 blockThreads.value == 1 ? "" : "s");
+}
+
+/// A dynamic size is shown as the loops ask for it, without its clamp.
+static const Expr &getShownSize(const LaunchSize &size) {
+  return size.size.getConstant() ? size.size : size.wanted;
+}
+
+static void describeSizes(LaunchDescription &launch, const LaunchSizes &grid,
+                          const LaunchSizes &block, const ValueNames &names) {
+  auto describe = [&](const Expr &size) {
+    return SizeDescription{size.getConstant(), size.str(names)};
+  };
+  Expr blocks = 1, threads = 1;
+  for (unsigned dim : llvm::seq(3u)) {
+    launch.grid[dim] = describe(getShownSize(grid[dim]));
+    launch.block[dim] = describe(getShownSize(block[dim]));
+    blocks = blocks * getShownSize(grid[dim]);
+    threads = threads * getShownSize(block[dim]);
+  }
+  launch.blockThreads = describe(threads);
+  launch.allThreads = describe(blocks * threads);
+}
+
+static void remarkOnSizes(const LaunchPlan &plan, const ValueNames &names,
+                          std::vector<std::string> &remarks) {
+  const Target &target = *plan.target;
+  for (bool isGrid : {true, false}) {
+    for (auto [dim, size] : llvm::enumerate(isGrid ? plan.grid : plan.block)) {
+      if (size.size == size.wanted)
+        continue;
+      std::string axis =
+          formatv("{0} {1}", isGrid ? "Grid" : "Block", "xyz"[dim]);
+      std::string wanted = size.wanted.str(names);
+      if (size.wanted.getConstant().value_or(1) < 1)
+        remarks.push_back(
+            formatv("{0} is 1, and idle, since its loop is empty.", axis));
+      else if (size.size.getConstant())
+        remarks.push_back(formatv("{0} is cut from {1} to {2} to fit {3}.",
+                                  axis, wanted, size.size.str(names),
+                                  target.name));
+      else
+        remarks.push_back(formatv(
+            "{0} is dynamic. Loopmap keeps {1} between 1 and {2}{3}; upstream "
+            "launches it unchecked.",
+            axis, wanted, (isGrid ? target.maxGrid : target.maxBlock)[dim],
+            isGrid ? ""
+                   : formatv(", with at most {0} threads a block",
+                             target.maxThreads)
+                         .str()));
+    }
+  }
+}
+
+static void remarkOnCooperation(const LaunchPlan &plan, const ValueNames &names,
+                                std::vector<std::string> &remarks) {
+  int64_t barriers = plan.endsInBarrier, leaderSteps = 0;
+  for (const BodyPlan &body : llvm::make_second_range(plan.bodies)) {
+    for (const Step &step : body.steps) {
+      barriers += step.kind == Step::Kind::Barrier || !step.broadcasts.empty();
+      leaderSteps += step.kind == Step::Kind::Leader;
+    }
+  }
+  if (leaderSteps != 0)
+    remarks.emplace_back(
+        "One thread runs the side effects between loop levels.");
+  for (const SharedBuffer &buffer : plan.buffers)
+    if (isa<memref::AllocOp, memref::AllocaOp>(buffer.origin))
+      remarks.push_back(formatv("{0} becomes workgroup memory.",
+                                names(buffer.origin->getResult(0))));
+  for (const auto &loop : plan.nest->loops) {
+    const LoopPlan &loopPlan = plan[*loop];
+    barriers += loopPlan.endsInBarrier;
+    if (!loopPlan.reduction.scratch.empty())
+      remarks.push_back(formatv("The threads of the loop over {0} reduce by a "
+                                "tree in workgroup memory.",
+                                loop->getName(names)));
+    if (!loopPlan.idleThreads.empty())
+      remarks.push_back(formatv("Some threads of each block sit out the loop "
+                                "over {0}.",
+                                loop->getName(names)));
+  }
+  if (barriers != 0)
+    remarks.push_back(formatv("Loopmap adds {0} to keep memory in order.",
+                              countOf(barriers, "barrier")));
+}
+
+static DimDescription describeDim(const Loop &loop, const Axis &axis,
+                                  unsigned index, const ValueNames &names) {
+  const LoopDim &dim = loop.dims[index];
+  DimDescription description{.loop = loop.op,
+                             .dim = index,
+                             .iv = dim.iv,
+                             .name = names(dim.iv),
+                             .processor = dim.entry.processor.str()};
+  description.range = dim.lower.str(names) + " to " + dim.upper.str(names);
+  if (!dim.step.is(1))
+    description.range += " step " + dim.step.str(names);
+  if (axis.level != Level::Sequential)
+    description.index = getIndex(loop, axis, index, axis.id).str(names);
+
+  bool isPlain = axis.dims.size() == 1 && !dim.entry.map;
+  if (axis.coverage == Coverage::Guarded)
+    description.coverage = formatv(
+        "guarded by {0} < {1}", isPlain ? description.name : axis.id.str(names),
+        (isPlain ? dim.upper : axis.trips).str(names));
+  else if (axis.coverage == Coverage::Strided)
+    description.coverage =
+        "strides by " +
+        (isPlain ? axis.count * dim.step : axis.count).str(names);
+  else if (!axis.demotion.empty())
+    description.coverage = "runs sequentially, since " + axis.demotion;
+  return description;
+}
+
+std::vector<LaunchDescription> loopmap::describePlan(const LaunchPlan &plan,
+                                                     const ValueNames &names) {
+  const Loop &root = plan.nest->getRoot();
+  LaunchDescription launch{.root = root.op,
+                           .sharedMemory = plan.getSharedMemory()};
+  if (auto symbol = root.op->getParentOfType<SymbolOpInterface>())
+    if (StringAttr name = symbol.getNameAttr())
+      launch.function = name.str();
+  describeSizes(launch, plan.grid, plan.block, names);
+  for (const auto &loop : plan.nest->loops)
+    for (unsigned dim : llvm::seq<unsigned>(loop->dims.size()))
+      for (const Axis &axis : plan[*loop].axes)
+        if (llvm::is_contained(axis.dims, dim))
+          launch.dims.push_back(describeDim(*loop, axis, dim, names));
+  remarkOnSizes(plan, names, launch.remarks);
+  remarkOnCooperation(plan, names, launch.remarks);
+
+  int64_t finalThreads = plan[root].reduction.finalThreads;
+  if (finalThreads == 0)
+    return {launch};
+  LaunchDescription second{.root = root.op, .function = launch.function};
+  LaunchSizes block;
+  block[0] = {finalThreads, finalThreads};
+  describeSizes(second, {}, block, names);
+  for (Type type : root.op->getResultTypes())
+    second.sharedMemory += finalThreads * getSizeInBytes(type).value_or(0);
+  second.remarks.emplace_back("This launch joins the results of the blocks.");
+  return {launch, second};
+}

@@ -1,0 +1,157 @@
+//===- Obstacles.cpp - What no plan can get around ------------------------===//
+
+#include "core/plan/Obstacles.h"
+#include "core/analysis/Dependence.h"
+#include "core/analysis/Effects.h"
+
+#include "core/analysis/Effects.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace loopmap;
+using llvm::formatv;
+
+/// The most iterations through which a map with division is followed.
+static constexpr int64_t maxEnumerated = 1 << 20;
+
+static bool isLinear(AffineMap map) {
+  bool divides = false;
+  map.getResult(0).walk([&](AffineExpr expr) {
+    divides |= isa<AffineBinaryOpExpr>(expr) &&
+               expr.getKind() != AffineExprKind::Add &&
+               expr.getKind() != AffineExprKind::Mul;
+  });
+  return !divides && map.getResult(0).isPureAffine();
+}
+
+std::optional<std::string> loopmap::findMapFault(const LoopDim &dim,
+                                                 const ValueNames &names) {
+  AffineMap map = dim.entry.map;
+  if (!map)
+    return std::nullopt;
+  std::string iv = names(dim.iv);
+  std::optional<int64_t> trips = dim.getTrips().getConstant();
+  if (!trips || !dim.lower.getConstant())
+    return formatv("is not the identity, and the range of {0} is not static, "
+                   "so it can miss or repeat iterations",
+                   iv);
+  // A linear map permutes a range if it maps the ends to the ends.
+  bool onlyEnds = isLinear(map) && *trips > maxEnumerated;
+  if (*trips > maxEnumerated && !onlyEnds)
+    return formatv("cannot be checked over more than {0} iterations of {1}",
+                   maxEnumerated, iv);
+
+  DenseMap<int64_t, int64_t> sources;
+  for (int64_t n = 0; n < *trips; n += onlyEnds && n == 0 ? *trips - 1 : 1) {
+    Expr index = dim.lower + n * dim.step;
+    Expr image = Expr::apply(map, index);
+    int64_t number =
+        floorDiv(image - dim.lower, dim.step).getConstant().value_or(-1);
+    if (number < 0 || number >= *trips ||
+        !((image - dim.lower) % dim.step).is(0))
+      return formatv("turns {0} = {1} into {2}, which is no iteration of the "
+                     "loop",
+                     iv, index.str(names), image.str(names));
+    auto [first, isNew] = sources.try_emplace(number, *index.getConstant());
+    if (!isNew)
+      return formatv("turns both {0} = {1} and {0} = {2} into {3}, so that "
+                     "iteration runs twice and another never",
+                     iv, first->second, index.str(names), image.str(names));
+  }
+  return std::nullopt;
+}
+
+static void checkForLoop(const Loop &loop, const PlanOptions &options,
+                         const ValueNames &names,
+                         SmallVectorImpl<Obstacle> &obstacles) {
+  std::string iv = loop.getName(names);
+  if (loop.op->getNumResults() != 0) {
+    obstacles.push_back(
+        {loop.op, formatv("the loop over {0} carries a value, {1}, from one "
+                          "iteration to the next, so they cannot run at once",
+                          iv, names(loop.getBody()->getArgument(1)))});
+    return;
+  }
+  if (auto op = dyn_cast<scf::ForOp>(loop.op); op && op.getUnsignedCmp())
+    obstacles.push_back(
+        {op, formatv("the loop over {0} compares its bounds as unsigned", iv)});
+  CarriedDependence dependence = findCarriedDependence(loop.op, names);
+  if (dependence.verdict == Verdict::Proven)
+    obstacles.push_back({.op = loop.op,
+                         .message = formatv("the loop over {0} carries a "
+                                            "dependence: {1}",
+                                            iv, dependence.explanation),
+                         .isRace = true});
+  else if (dependence.verdict == Verdict::Unknown && !options.assumeParallel)
+    obstacles.push_back(
+        {loop.op,
+         formatv("the iterations of the loop over {0} cannot be shown to be "
+                 "independent; if they are, pass --assume-parallel",
+                 iv),
+         dependence.write, dependence.explanation});
+}
+
+static void checkLoop(const Loop &loop, const ValueNames &names,
+                      SmallVectorImpl<Obstacle> &obstacles) {
+  for (const LoopDim &dim : loop.dims) {
+    if (dim.step.getConstant().value_or(1) <= 0)
+      obstacles.push_back(
+          {loop.op, formatv("the step of {0} is not positive", names(dim.iv))});
+    else if (std::optional<std::string> fault = findMapFault(dim, names))
+      obstacles.push_back({loop.op, "the mapping's `map` " + *fault});
+  }
+  if (auto op = dyn_cast<affine::AffineParallelOp>(loop.op))
+    for (auto kind : op.getReductions().getAsValueRange<IntegerAttr>())
+      if (kind == uint64_t(arith::AtomicRMWKind::assign))
+        obstacles.push_back({op, "an `assign` reduction has no one result"});
+  if (!loop.parent)
+    return;
+  for (Operation *op = loop.op->getParentOp(); op != loop.parent->op;
+       op = op->getParentOp())
+    if (op->hasTrait<OpTrait::IsIsolatedFromAbove>())
+      obstacles.push_back(
+          {loop.op, formatv("this loop stands in {0}, which is isolated from "
+                            "the nest around it",
+                            op->getName())});
+}
+
+void loopmap::findObstacles(const LoopNest &nest, const PlanOptions &options,
+                            const ValueNames &names,
+                            SmallVectorImpl<Obstacle> &obstacles) {
+  llvm::append_range(obstacles, nest.obstacles);
+  const Loop &root = nest.getRoot();
+  if (isDeviceCode(root.op) && !(nest.launch && root.kind == LoopKind::Forall))
+    obstacles.push_back(
+        {root.op,
+         "this nest is in device code already, where it cannot start "
+         "a kernel; only scf.forall can be mapped inside a gpu.launch"});
+
+  Operation *tensorOp = nullptr;
+  root.op->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (isa<gpu::LaunchOp, gpu::LaunchFuncOp>(op))
+      obstacles.push_back({op, "a kernel cannot launch another kernel", root.op,
+                           "this nest would become a kernel"});
+    if (!tensorOp &&
+        (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TensorType>) ||
+         llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>)))
+      tensorOp = op;
+  });
+  if (tensorOp)
+    obstacles.push_back({tensorOp, "a kernel cannot work on tensors; bufferize "
+                                   "first, as with --one-shot-bufferize"});
+
+  for (const auto &loop : nest.loops) {
+    checkLoop(*loop, names, obstacles);
+    if (loop->kind == LoopKind::For && !tensorOp)
+      checkForLoop(*loop, options, names, obstacles);
+  }
+  if (tensorOp || root.kind == LoopKind::For)
+    return;
+  for (Value result : root.op->getResults())
+    if (isa<BaseMemRefType>(result.getType()) ||
+        !getSizeInBytes(result.getType()))
+      obstacles.push_back(
+          {root.op, formatv("{0} has the type {1}, which cannot be copied back "
+                            "from the device",
+                            names(result), result.getType())});
+}

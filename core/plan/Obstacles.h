@@ -1,0 +1,22 @@
+//===- Obstacles.h - What no plan can get around --------------------------===//
+
+#ifndef LOOPMAP_CORE_PLAN_OBSTACLES_H
+#define LOOPMAP_CORE_PLAN_OBSTACLES_H
+
+#include "core/nest/LoopNest.h"
+
+namespace loopmap {
+
+/// Adds what stops `nest` from being lowered at any size.
+void findObstacles(const LoopNest &nest, const PlanOptions &options,
+                   const ValueNames &names,
+                   SmallVectorImpl<Obstacle> &obstacles);
+
+/// Why the `map` of `dim` is not known to permute its iterations, as a clause
+/// that follows "this map". Nothing if it does.
+std::optional<std::string> findMapFault(const LoopDim &dim,
+                                        const ValueNames &names);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_PLAN_OBSTACLES_H

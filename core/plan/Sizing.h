@@ -1,0 +1,21 @@
+//===- Sizing.h - Chooses the grid and the block --------------------------===//
+
+#ifndef LOOPMAP_CORE_PLAN_SIZING_H
+#define LOOPMAP_CORE_PLAN_SIZING_H
+
+#include "core/analysis/Ranges.h"
+#include "core/plan/LaunchPlan.h"
+
+namespace loopmap {
+
+/// How many threads make one processor of `level`.
+int64_t getGranularity(Level level, const Target &target);
+
+/// Sets the grid and the block of `plan`. Any sizes give a correct kernel, as
+/// loops are guarded or strided to fit; these are upstream's where it has some.
+void chooseSizes(LaunchPlan &plan, const PlanOptions &options,
+                 RangeAnalysis &ranges);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_PLAN_SIZING_H

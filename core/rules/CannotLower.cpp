@@ -1,0 +1,19 @@
+//===- CannotLower.cpp - The rule cannot-lower ----------------------------===//
+
+#include "core/rules/Rule.h"
+
+using namespace loopmap;
+
+void loopmap::checkCannotLower(const NestContext &context) {
+  if (context.options.lowering != Lowering::Loopmap)
+    return;
+  for (const Obstacle &obstacle : context.plan.obstacles) {
+    Finding &finding =
+        context.report(Severity::Error, context.unit.getNameRange(obstacle.op),
+                       obstacle.message);
+    if (obstacle.isRace)
+      finding.rule = "data-race";
+    if (obstacle.noteOp)
+      context.addNote(finding, obstacle.noteOp, obstacle.note);
+  }
+}

@@ -1,0 +1,90 @@
+//===- Check.cpp - Runs every rule on a unit ------------------------------===//
+
+#include "core/rules/Rule.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace loopmap;
+
+static void checkMappings(MappingContext context) {
+#define MAPPING_RULE(id, function)                                             \
+  context.rule = id;                                                           \
+  function(context);
+#include "core/rules/Rules.def"
+}
+
+static void predictUpstream(const NestContext &nest) {
+  UpstreamModel model(nest.plan);
+  UpstreamContext context{nest, model};
+#define UPSTREAM_RULE(id, function)                                            \
+  context.rule = id;                                                           \
+  function(context);
+#include "core/rules/Rules.def"
+}
+
+static void checkNest(const MappingContext &mappings) {
+  std::vector<Finding> &findings = mappings.findings;
+  size_t first = findings.size();
+  checkMappings(mappings);
+  LaunchPlan plan =
+      planLaunch(mappings.nest, mappings.options.plan, mappings.names);
+  NestContext context{mappings, plan};
+  bool hasValidMappings = findings.size() == first;
+#define NEST_RULE(id, function)                                                \
+  context.rule = id;                                                           \
+  if (hasValidMappings)                                                        \
+    function(context);
+#include "core/rules/Rules.def"
+  if (context.options.lowering == Lowering::Upstream)
+    predictUpstream(context);
+}
+
+static void sortBySource(std::vector<Finding> &findings) {
+  llvm::stable_sort(findings, [](const Finding &a, const Finding &b) {
+    return a.range.begin < b.range.begin;
+  });
+}
+
+UnitReport loopmap::checkUnit(const ParsedUnit &unit,
+                              const CheckOptions &options,
+                              ArrayRef<Operation *> scope) {
+  UnitReport report;
+  ValueNames names = [&](Value value) { return unit.getName(value); };
+  RuleContext context{unit, options, names, report.findings};
+  FoundNests found =
+      findNests(scope.empty() ? unit.getOps() : scope, options.plan);
+  if (!options.plan.map)
+    report.unmappedNests = found.unmapped.size();
+  for (const LoopNest &nest : found.mapped)
+    if (isSelected(nest, options.plan))
+      checkNest({context, nest});
+  sortBySource(report.findings);
+  return report;
+}
+
+UnitReport loopmap::checkInvalidUnit(const ParsedUnit &unit,
+                                     const CheckOptions &options) {
+  UnitReport report{unit.getFindings()};
+  if (!unit.getModule())
+    return report;
+  ValueNames names = [&](Value value) { return unit.getName(value); };
+  unit.getModule().walk([&](scf::ForallOp loop) {
+    auto rejection =
+        llvm::find_if(report.findings, [&](const Finding &finding) {
+          return finding.rule == "syntax" &&
+                 finding.range.touches(unit.getNameRange(loop).begin) &&
+                 StringRef(finding.message).contains("mapping");
+        });
+    if (rejection == report.findings.end())
+      return;
+    std::vector<Finding> findings;
+    for (const LoopNest &nest : findNests({loop}, {}).mapped)
+      checkMappings({{unit, options, names, findings}, nest});
+    if (findings.empty())
+      return;
+    report.findings.erase(rejection);
+    llvm::append_range(report.findings, findings);
+  });
+  sortBySource(report.findings);
+  return report;
+}

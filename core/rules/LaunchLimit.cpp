@@ -1,0 +1,106 @@
+//===- LaunchLimit.cpp - The rule launch-limit ----------------------------===//
+
+#include "core/rules/Rule.h"
+
+using namespace loopmap;
+
+static void reportLimit(const UpstreamContext &context, const Loop &loop,
+                        unsigned dim, const Twine &cause,
+                        Consequence consequence = Consequence::CannotLaunch) {
+  context.predict(consequence,
+                  getBoundRange(context.unit, loop.op, dim, BoundKind::Upper),
+                  cause, loop.dims[dim].entry.processor.level);
+}
+
+static void checkParallelSizes(const UpstreamContext &context) {
+  const Target &target = *context.plan.target;
+  SmallVector<Processor> seen;
+  SmallVector<std::string> factors;
+  int64_t threads = 1;
+  for (const Loop *loop : context.upstream.getLoops()) {
+    for (auto [index, dim] : llvm::enumerate(loop->dims)) {
+      Processor processor = dim.entry.processor;
+      if (processor.isSequential())
+        continue;
+      std::optional<Expr> launched = context.upstream.getDim(*loop, index).size;
+      if (!launched || !launched->getConstant())
+        continue;
+      int64_t size = *launched->getConstant();
+      bool isBlock = processor.isBlock();
+      int64_t limit =
+          (isBlock ? target.maxGrid : target.maxBlock)[processor.dim];
+      std::string asks =
+          formatv("{0} asks for {1} {2} on {3}", context.names(dim.iv), size,
+                  isBlock ? "blocks" : "threads", processor.str());
+      if (size < 1) {
+        reportLimit(context, *loop, index,
+                    asks + ", and a launch needs at least 1");
+      } else if (size > limit) {
+        reportLimit(
+            context, *loop, index,
+            formatv("{0}, and {1} allows {2}", asks, target.name, limit));
+      } else if (!isBlock && !llvm::is_contained(seen, processor) &&
+                 threads <= target.maxThreads) {
+        seen.push_back(processor);
+        factors.push_back(std::to_string(size));
+        threads *= size;
+        if (threads > target.maxThreads)
+          reportLimit(
+              context, *loop, index,
+              formatv("{0} takes the block to {1} = {2} threads, and {3} "
+                      "allows {4}",
+                      context.names(dim.iv), llvm::join(factors, " × "),
+                      threads, target.name, target.maxThreads));
+      }
+    }
+  }
+}
+
+/// The plan has the script's sizes within the limits, and strides past them.
+static void checkForallSizes(const UpstreamContext &context) {
+  const LaunchPlan &plan = context.plan;
+  const TransformScript &script = context.upstream.getScript();
+  bool isBlockTooLarge = !script.block.empty() &&
+                         llvm::any_of(plan.block, [](const LaunchSize &size) {
+                           return size.size != size.wanted;
+                         });
+  for (const Loop *loop : context.upstream.getLoops()) {
+    for (const Axis &axis : plan[*loop].axes) {
+      unsigned dim = axis.dims.back();
+      std::optional<int64_t> trips = axis.trips.getConstant();
+      std::optional<int64_t> count = axis.count.getConstant();
+      std::string iv = context.names(loop->dims[dim].iv);
+      bool isScripted =
+          !(axis.isInBlock() ? script.block : script.grid).empty();
+      if (axis.isInBlock() && std::exchange(isBlockTooLarge, false))
+        reportLimit(
+            context, *loop, dim,
+            formatv("the script's block_dims for {0} are past the limits "
+                    "of {1}",
+                    iv, plan.target->name),
+            Consequence::Rejected);
+      else if (axis.level == Level::Block && !isScripted && trips && *trips < 1)
+        reportLimit(context, *loop, dim,
+                    iv + " asks for 0 blocks, and a launch needs at least 1");
+      else if (axis.level != Level::Sequential && trips && count &&
+               *trips > *count)
+        reportLimit(
+            context, *loop, dim,
+            formatv("{0} needs {1} {2}s, and {3} {4}",
+                    axis.dims.size() > 1 ? loop->getName(context.names) : iv,
+                    *trips, levelNames[static_cast<unsigned>(axis.level)],
+                    isScripted            ? "the script gives it"
+                    : context.nest.launch ? "the launch gives it"
+                                          : "there is room for",
+                    *count),
+            Consequence::Rejected);
+    }
+  }
+}
+
+void loopmap::checkLaunchLimit(const UpstreamContext &context) {
+  if (context.nest.getRoot().kind == LoopKind::Forall)
+    checkForallSizes(context);
+  else
+    checkParallelSizes(context);
+}

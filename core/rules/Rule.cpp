@@ -1,0 +1,120 @@
+//===- Rule.cpp - What a rule reads, and how it reports -------------------===//
+
+#include "core/rules/Rule.h"
+#include "core/analysis/Effects.h"
+
+#include "mlir/Interfaces/CallInterfaces.h"
+
+using namespace loopmap;
+
+Finding &RuleContext::report(Severity severity, TextRange range,
+                             std::string message) const {
+  return findings.emplace_back(
+      Finding{rule.str(), severity, range, std::move(message)});
+}
+
+void RuleContext::addNote(Finding &finding, Operation *op,
+                          std::string message) const {
+  finding.notes.push_back({unit.getNameRange(op), std::move(message)});
+}
+
+std::string RuleContext::describe(Operation *op) const {
+  StringRef name = op->getName().getStringRef();
+  if (auto call = dyn_cast<CallOpInterface>(op))
+    if (auto callee = dyn_cast<SymbolRefAttr>(call.getCallableForCallee()))
+      return formatv("this call to {0}", callee);
+  if (op->getNumResults() == 1 && isAllocation(op->getResult(0)))
+    return "this allocation of " + names(op->getResult(0));
+  auto buffers = llvm::make_filter_range(op->getOperands(), [](Value operand) {
+    return isa<BaseMemRefType>(operand.getType());
+  });
+  if (!llvm::hasSingleElement(buffers) || isa<LoopLikeOpInterface>(op))
+    return ("this " + name).str();
+  std::string buffer = names(*buffers.begin());
+  if (name.ends_with("store") || name.ends_with("_write"))
+    return "this store to " + buffer;
+  if (name.ends_with("load") || name.ends_with("_read"))
+    return "this load from " + buffer;
+  return formatv("this {0} on {1}", name, buffer);
+}
+
+std::string RuleContext::describe(const Loop &loop) const {
+  return "the loop over " + loop.getName(names);
+}
+
+TextRange MappingContext::getEntryRange(const Loop &loop,
+                                        const MappingEntry &entry,
+                                        StringRef field) const {
+  if (field.empty())
+    return getMappingEntryRange(unit, loop.op, entry.position);
+  return getMappingFieldRange(unit, loop.op, entry.position, field);
+}
+
+Fix MappingContext::remap(std::string title, bool safe, const Loop &loop,
+                          ArrayRef<MappingEntry> entries) const {
+  auto old = loop.op->getAttrOfType<ArrayAttr>(mappingAttrName);
+  SmallVector<Attribute> attrs;
+  for (const MappingEntry &entry : entries)
+    attrs.push_back(entry.form == MappingEntry::Form::Invalid
+                        ? old[entry.position]
+                        : getEntryAttr(loop.op, entry));
+  if (old && loop.kind == LoopKind::Forall)
+    for (auto [position, attr] : llvm::enumerate(old))
+      if (isa<gpu::GPUMappingMaskAttr>(attr))
+        attrs.insert(attrs.begin() + std::min(position, attrs.size()), attr);
+  return {
+      std::move(title), safe,
+      setMapping(unit, loop.op, ArrayAttr::get(loop.op->getContext(), attrs))};
+}
+
+std::optional<Processor>
+MappingContext::findFreeProcessor(const Loop &loop, Processor like,
+                                  ArrayRef<MappingEntry> entries) const {
+  SmallVector<MappingEntry> taken(entries);
+  for (const auto &other : nest.loops)
+    if (other->mapping && (other->op->isProperAncestor(loop.op) ||
+                           loop.op->isProperAncestor(other->op)))
+      llvm::append_range(taken, other->mapping->entries);
+  for (like.dim = 0; !like.isSequential() && like.dim < like.getDimCount();
+       ++like.dim)
+    if (llvm::none_of(taken, [&](const MappingEntry &entry) {
+          return entry.processor == like;
+        }))
+      return like;
+  if (loop.kind == LoopKind::Forall)
+    return std::nullopt;
+  return Processor();
+}
+
+static StringRef describeConsequence(Consequence consequence) {
+  switch (consequence) {
+  case Consequence::Serial:
+    return ", so upstream runs it serially";
+  case Consequence::RightByLuck:
+    return "; upstream's kernel is right only because all store the same value";
+  case Consequence::MayBeWrong:
+    return ", so upstream may emit a wrong kernel";
+  case Consequence::StaysOnCpu:
+    return ", so upstream leaves the nest on the CPU";
+  case Consequence::Rejected:
+    return ", so upstream fails on this nest";
+  case Consequence::CannotLaunch:
+    return ", so upstream emits a kernel that cannot be launched";
+  case Consequence::WrongKernel:
+    return ", so upstream emits a wrong kernel";
+  }
+  llvm_unreachable("unknown consequence");
+}
+
+Finding &UpstreamContext::predict(Consequence consequence, TextRange range,
+                                  const Twine &cause, Level level) const {
+  Severity severity = consequence >= Consequence::StaysOnCpu
+                          ? Severity::Error
+                          : Severity::Warning;
+  const TransformScript &script = upstream.getScript();
+  if (nest.getRoot().kind == LoopKind::Forall &&
+      !(level == Level::Block ? script.toBlocks : script.toThreads))
+    severity = Severity::Info;
+  return report(severity, range,
+                (cause + describeConsequence(consequence)).str());
+}
