@@ -49,6 +49,15 @@ install_build_tools() {
   install_packages "${packages[@]}"
 }
 
+# Debian 12's Neovim is too old. Without micromamba, the test takes the one on
+# PATH, or is skipped.
+install_neovim() {
+  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/loopmap/nvim
+  command -v micromamba >/dev/null || return 0
+  [[ -x $prefix/bin/nvim ]] || micromamba create -qy -p "$prefix" -c conda-forge nvim >&2
+  export LOOPMAP_NVIM=$prefix/bin/nvim
+}
+
 install_lint_tools() {
   install_packages clang-format-22 clang-tidy-22 shellcheck flake8 mypy
 }
