@@ -131,10 +131,17 @@ size_t Attempt::guessOffset() const {
        llvm::reverse(storage.layout.getSegments()))
     if (segment.role == Role::Own)
       offset = segment.offset;
-  if (!storage.module)
+  auto advanceTo = [&](SMLoc parsed) {
+    offset = std::max(offset, storage.findOffset(parsed).value_or(0));
+  };
+  if (!storage.module) {
     for (const auto &op : storage.asmState.getOpDefs())
-      offset =
-          std::max(offset, storage.findOffset(op.scopeLoc.End).value_or(0));
+      advanceTo(op.scopeLoc.End);
+    // The last block to open may be the failing op's own.
+    for (const auto &block : storage.asmState.getBlockDefs())
+      if (!block.arguments.empty() && block.arguments.back().loc.isValid())
+        advanceTo(block.definition.loc.End);
+  }
   return Lexer(storage.text, offset).next().range.begin;
 }
 
@@ -216,13 +223,37 @@ void Attempt::useWrittenLocations() {
   });
 }
 
+/// MLIR rejects an scf.forall whose mapping has the wrong length. That is left
+/// to the rule `mapping-count`, which has a fix, so it is hidden from `verify`.
+static LogicalResult
+hideMiscountedMappings(ArrayRef<Operation *> ops,
+                       function_ref<LogicalResult()> verify) {
+  SmallVector<std::pair<scf::ForallOp, ArrayAttr>> hidden;
+  for (Operation *op : ops)
+    op->walk([&](scf::ForallOp loop) {
+      ArrayAttr mapping = loop.getMappingAttr();
+      if (mapping && loop.getStaticLowerBoundAttr() &&
+          llvm::all_of(mapping, llvm::IsaPred<DeviceMappingAttrInterface,
+                                              DeviceMaskingAttrInterface>) &&
+          loop.getDeviceMappingAttrs().size() !=
+              loop.getStaticLowerBound().size())
+        hidden.emplace_back(loop, cast<ArrayAttr>(loop.removeMappingAttr()));
+    });
+  LogicalResult result = verify();
+  for (auto [loop, mapping] : hidden)
+    loop.setMappingAttr(mapping);
+  return result;
+}
+
 bool Attempt::verify(bool withSymbols) {
   auto run = [&] {
-    if (withSymbols)
-      return mlir::verify(*storage.module);
-    return success(llvm::all_of(storage.ops, [](Operation *op) {
-      return succeeded(mlir::verify(op));
-    }));
+    return hideMiscountedMappings(storage.ops, [&] {
+      if (withSymbols)
+        return mlir::verify(*storage.module);
+      return success(llvm::all_of(storage.ops, [](Operation *op) {
+        return succeeded(mlir::verify(op));
+      }));
+    });
   };
   // Some verifiers read `loc(...)`, so it decides whether there is an error.
   // The written locations then tell where.

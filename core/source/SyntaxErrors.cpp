@@ -55,13 +55,15 @@ static StringRef getForeignPrefix(StringRef op, MLIRContext &context) {
     return dialect;
   if (dialect != "transform")
     return "";
+  // Some builds of mlir-opt have the ops that MLIR's own tests use.
+  if (size_t at = op.find(".test_"); at != StringRef::npos)
+    return op.take_front(op.find('_', at));
   // Projects add to the transform dialect, at times below one of its groups.
   StringRef prefix = op.rsplit('.').first;
-  bool isUpstream =
-      llvm::any_of(context.getRegisteredOperationsByDialect(dialect),
-                   [&](RegisteredOperationName known) {
-                     return known.getStringRef().rsplit('.').first == prefix;
-                   });
+  bool isUpstream = llvm::any_of(
+      context.getRegisteredOperations(), [&](RegisteredOperationName known) {
+        return known.getStringRef().rsplit('.').first == prefix;
+      });
   return isUpstream ? "" : prefix;
 }
 
@@ -71,6 +73,15 @@ static Finding describeForeign(TextRange range, StringRef what,
           formatv("{0} belongs to '{1}', which Loopmap does not know, so the "
                   "code around it is not checked{2}",
                   what, dialect, remedy)};
+}
+
+static Finding describeRenamed(TextRange name, StringRef text,
+                               const std::string &current) {
+  return {
+      .rule = "syntax",
+      .range = name,
+      .message = formatv("'{0}' is now called '{1}'", name.in(text), current),
+      .fixes = {{"Rename to " + current, /*safe=*/true, {{name, current}}}}};
 }
 
 static std::optional<Finding> describeUnknownOp(const SyntaxError &error,
@@ -86,14 +97,9 @@ static std::optional<Finding> describeUnknownOp(const SyntaxError &error,
   StringRef written = range.in(text);
   bool isGeneric = written.starts_with('"');
   StringRef op = written.trim('"');
-  if (std::string current = getCurrentName(op, context); !current.empty()) {
-    TextRange name{range.begin + isGeneric, range.end - isGeneric};
-    return Finding{
-        .rule = "syntax",
-        .range = range,
-        .message = formatv("'{0}' is now called '{1}'", op, current),
-        .fixes = {{"Rename to " + current, /*safe=*/true, {{name, current}}}}};
-  }
+  if (std::string current = getCurrentName(op, context); !current.empty())
+    return describeRenamed({range.begin + isGeneric, range.end - isGeneric},
+                           text, current);
   StringRef prefix = getForeignPrefix(op, context);
   if (prefix.empty())
     return std::nullopt;
@@ -164,6 +170,12 @@ static TextRange getErrorRange(StringRef text, size_t offset) {
 Finding loopmap::describeSyntaxError(const SyntaxError &error, StringRef text,
                                      MLIRContext &context) {
   TextRange range = getErrorRange(text, error.offset);
+  // In a function, MLIR takes a bare `constant` for `func.constant`.
+  if (StringRef before = text.take_front(error.offset).rtrim();
+      !error.op && before.ends_with("= constant") &&
+      !range.in(text).starts_with('@'))
+    return describeRenamed({before.rfind(' ') + 1, before.size()}, text,
+                           "arith.constant");
   if (auto finding = describeUnknownOp(error, range, text, context))
     return *finding;
   if (auto finding = describeForeignValue(error, range, text, context))
