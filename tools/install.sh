@@ -62,6 +62,21 @@ install_lint_tools() {
   install_packages clang-format-22 clang-tidy-22 shellcheck flake8 mypy
 }
 
+# Points CUDA_HOME at a toolkit in the given folder if there is no other, and
+# installs it there if it can. Without one, the tests that need it are skipped.
+install_cuda_tools() {
+  if [[ -n ${CUDA_HOME:-} ]] || command -v ptxas >/dev/null; then return; fi
+  if [[ ! -x $1/bin/ptxas ]]; then
+    command -v micromamba >/dev/null || return 0
+    echo "dev: installing ptxas and libdevice from conda-forge" >&2
+    micromamba create -q -y -p "$1" -c conda-forge \
+      cuda-nvcc-tools=13.0 cuda-cudart-dev_linux-64 >&2 || return 0
+    # CMake looks again for the header that occupancy is tested against.
+    touch -c "$(dirname "$1")/CMakeCache.txt"
+  fi
+  export CUDA_HOME=$1
+}
+
 # Prints the path of a tool, preferring the system's to a version manager's shim.
 system_tool() {
   PATH=/usr/bin:$PATH command -v "$1"

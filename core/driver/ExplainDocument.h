@@ -3,6 +3,8 @@
 #ifndef LOOPMAP_CORE_DRIVER_EXPLAINDOCUMENT_H
 #define LOOPMAP_CORE_DRIVER_EXPLAINDOCUMENT_H
 
+#include "core/analysis/Occupancy.h"
+#include "core/lowering/Ptx.h"
 #include "core/plan/Description.h"
 #include "core/source/Parser.h"
 
@@ -13,6 +15,9 @@ struct ExplainedLaunch {
   TextRange range;
   /// Its ops and values are gone; only its words and numbers may be used.
   LaunchDescription description;
+  /// From `measureKernels`. Occupancy also needs a block of constant size.
+  std::optional<KernelResources> resources;
+  std::optional<Occupancy> occupancy;
 };
 
 struct ExplainedDocument {

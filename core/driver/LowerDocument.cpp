@@ -5,10 +5,9 @@
 #include "core/driver/CheckDocument.h"
 #include "core/driver/StockLowering.h"
 #include "core/lowering/LowerUnit.h"
+#include "core/lowering/Outline.h"
 #include "core/nest/LoopNest.h"
 
-#include "mlir/Dialect/GPU/Transforms/Passes.h"
-#include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace loopmap;
@@ -72,10 +71,10 @@ static std::vector<Finding> emitChunk(const ParsedUnit &chunk,
   if (options.emit == Emit::Launch)
     return {};
   return transformChunk(chunk, "outlining", place, [&] {
-    PassManager passes(chunk.getModule().getContext());
-    passes.addPass(createGpuLaunchSinkIndexComputationsPass());
-    passes.addPass(createGpuKernelOutliningPass());
-    return passes.run(chunk.getModule());
+    LogicalResult outlined = outlineLaunches(chunk.getModule());
+    if (options.emit == Emit::Ptx)
+      keepOnlyKernels(chunk.getModule());
+    return outlined;
   });
 }
 
@@ -205,13 +204,22 @@ static void appendChunk(const ParsedUnit &chunk, const Document &document,
   UnitReport report = lowerChunk(chunk, options.plan, options.with, scope);
   if (!hasError(report.findings))
     llvm::append_range(report.findings, emitChunk(chunk, options, place));
-  if (!hasError(report.findings))
+  if (!hasError(report.findings) && options.emit == Emit::Ptx) {
+    if (llvm::Expected<std::string> ptx =
+            emitPtx(chunk.getModule(), *options.plan.target, options.toolkit,
+                    options.limits))
+      lowered.text += *ptx;
+    else
+      report.findings.push_back(
+          {"cannot-lower", Severity::Error, place, toString(ptx.takeError())});
+  } else if (!hasError(report.findings)) {
     if (std::optional<std::string> crash = chunk.runContained([&] {
           names->restore(chunk.getModule());
           printChunk(chunk, document, options.wantsLinks, lowered);
         }))
       report.findings.push_back({"cannot-lower", Severity::Error, place,
                                  "printing crashes (" + *crash + ")"});
+  }
 
   lowered.unmappedNests += report.unmappedNests;
   for (Finding &finding : report.findings) {

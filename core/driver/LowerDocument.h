@@ -3,15 +3,16 @@
 #ifndef LOOPMAP_CORE_DRIVER_LOWERDOCUMENT_H
 #define LOOPMAP_CORE_DRIVER_LOWERDOCUMENT_H
 
+#include "core/lowering/Ptx.h"
 #include "core/rules/Check.h"
 #include "core/source/Parser.h"
 
 namespace loopmap {
 
-enum class Emit { Launch, Outlined };
+enum class Emit { Launch, Outlined, Ptx };
 
 /// In the order of the enum.
-inline constexpr StringLiteral emitNames[] = {"launch", "outlined"};
+inline constexpr StringLiteral emitNames[] = {"launch", "outlined", "ptx"};
 
 struct LowerOptions {
   PlanOptions plan;
@@ -21,7 +22,11 @@ struct LowerOptions {
   /// and only its chunk is printed. Of a chunk that is large, or broken
   /// elsewhere, only the nest's function is.
   std::optional<size_t> offset;
+  /// PTX has no links.
   bool wantsLinks = false;
+  /// These serve only PTX.
+  CudaToolkit toolkit;
+  ChildLimits limits;
 };
 
 /// A line of the output, and the line of the source that it comes from.

@@ -1,8 +1,9 @@
 //===- ExplainCommand.cpp - loopmap explain -------------------------------===//
 
-#include "core/driver/ExplainDocument.h"
+#include "core/driver/MeasureKernels.h"
 #include "server/cli/Files.h"
 #include "server/cli/Report.h"
+#include "server/config/CudaToolkit.h"
 #include "server/config/Names.h"
 
 #include "llvm/Support/Format.h"
@@ -44,6 +45,18 @@ static void printLaunch(raw_ostream &os, const Input &input,
   printDimensions(os, plan.dims);
   for (StringRef remark : plan.remarks)
     os << "  " << makePrintable(remark) << "\n";
+  if (const std::optional<KernelResources> &used = launch.resources)
+    os << llvm::formatv(
+        "  ptxas: {0} registers, {1} bytes of shared memory, {2} "
+        "of stack, {3} of spill stores, {4} of spill loads\n",
+        used->registers, used->sharedMemory, used->stackFrame,
+        used->spillStores, used->spillLoads);
+  if (const std::optional<Occupancy> &occupancy = launch.occupancy)
+    os << llvm::formatv(
+        "  occupancy: {0}% ({1} of {2} warps, in {3}), limited by {4}\n",
+        occupancy->getPercent(), occupancy->warps, occupancy->maxWarps,
+        formatCount(occupancy->blocks, "block"),
+        occupancyLimiterNames[size_t(occupancy->limiter)]);
 }
 
 int loopmap::runExplain(CommandLine &line) {
@@ -53,6 +66,9 @@ int loopmap::runExplain(CommandLine &line) {
   cl::opt<std::string> format("format", line.sub(), cl::value_desc("format"),
                               cl::init("text"),
                               cl::desc("text (default) or json"));
+  cl::opt<bool> noPtxas(
+      "no-ptxas", line.sub(),
+      cl::desc("Leave out registers and occupancy, which take a compilation"));
   if (failed(line.parse()))
     return ExitUsage;
   if (llvm::Error error =
@@ -65,6 +81,11 @@ int loopmap::runExplain(CommandLine &line) {
   Parser parser(line.getRegistry());
   ExplainedDocument explained =
       explainDocument(parser, *input->document, input->options);
+  std::string unmeasured;
+  if (!noPtxas && input->options.target->isNvidia)
+    unmeasured =
+        toString(measureKernels(parser, *input->document, input->options,
+                                findCudaToolkit(), {}, explained.launches));
   raw_ostream &os = llvm::outs();
   if (format == "json")
     printLaunchesAsJson(os, *input->document, explained.launches);
@@ -75,5 +96,9 @@ int loopmap::runExplain(CommandLine &line) {
         explained.launches, os,
         [&](const ExplainedLaunch &launch) { printLaunch(os, *input, launch); },
         "\n");
-  return input->report(explained.findings, explained.unmappedNests);
+  int status = input->report(explained.findings, explained.unmappedNests);
+  if (!unmeasured.empty())
+    llvm::errs() << "note: no registers or occupancy: "
+                 << makePrintable(unmeasured) << "\n";
+  return status;
 }

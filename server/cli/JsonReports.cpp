@@ -44,15 +44,27 @@ void loopmap::printLaunchesAsJson(raw_ostream &os, const Document &document,
   };
   auto launchToJson = [&](const ExplainedLaunch &launch) {
     const LaunchDescription &plan = launch.description;
-    return Json{
-        {"function", plan.function},
-        {"line", getReportedPosition(document, launch.range.begin).line},
-        {"grid", toJsonArray(plan.grid, sizeToJson)},
-        {"block", toJsonArray(plan.block, sizeToJson)},
-        {"threads", sizeToJson(plan.allThreads)},
-        {"sharedMemory", plan.sharedMemory},
-        {"dimensions", toJsonArray(plan.dims, dimToJson)},
-        {"remarks", plan.remarks}};
+    Json json{{"function", plan.function},
+              {"line", getReportedPosition(document, launch.range.begin).line},
+              {"grid", toJsonArray(plan.grid, sizeToJson)},
+              {"block", toJsonArray(plan.block, sizeToJson)},
+              {"threads", sizeToJson(plan.allThreads)},
+              {"sharedMemory", plan.sharedMemory},
+              {"dimensions", toJsonArray(plan.dims, dimToJson)},
+              {"remarks", plan.remarks}};
+    if (const std::optional<KernelResources> &used = launch.resources)
+      json["ptxas"] = {{"registers", used->registers},
+                       {"sharedMemory", used->sharedMemory},
+                       {"stackFrame", used->stackFrame},
+                       {"spillStores", used->spillStores},
+                       {"spillLoads", used->spillLoads}};
+    if (const std::optional<Occupancy> &occupancy = launch.occupancy)
+      json["occupancy"] = {
+          {"blocks", occupancy->blocks},
+          {"warps", occupancy->warps},
+          {"maxWarps", occupancy->maxWarps},
+          {"limiter", occupancyLimiterNames[size_t(occupancy->limiter)].str()}};
+    return json;
   };
   printJson(
       os, {{"version", 1}, {"launches", toJsonArray(launches, launchToJson)}});

@@ -2,6 +2,7 @@
 
 #include "core/driver/LowerDocument.h"
 #include "server/cli/Files.h"
+#include "server/config/CudaToolkit.h"
 #include "server/config/Names.h"
 
 using namespace loopmap;
@@ -13,7 +14,7 @@ int loopmap::runLower(CommandLine &line) {
   WithFlag with(line);
   cl::opt<std::string> emit("emit", line.sub(), cl::value_desc("form"),
                             cl::init("launch"),
-                            cl::desc("launch (default) or outlined"));
+                            cl::desc("launch (default), outlined or ptx"));
   cl::opt<std::string> output("o", line.sub(), cl::value_desc("file"),
                               cl::init("-"),
                               cl::desc("Write here, not to standard output"));
@@ -28,6 +29,7 @@ int loopmap::runLower(CommandLine &line) {
   if (!input)
     return reportError(input.takeError());
   options.plan = input->options;
+  options.toolkit = findCudaToolkit();
   if (llvm::Error error = with.get(options.plan).moveInto(options.with))
     return reportError(std::move(error));
 

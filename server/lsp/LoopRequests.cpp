@@ -2,6 +2,7 @@
 
 #include "core/driver/LowerDocument.h"
 #include "core/ide/Actions.h"
+#include "server/config/CudaToolkit.h"
 #include "server/config/Names.h"
 #include "server/lsp/Request.h"
 
@@ -190,6 +191,7 @@ static Expected<json::Value> onPreview(Request &request) {
                                readChoice("emit", options.emit, emitNames)))
     return makeError(ErrorCode::InvalidParams, toString(std::move(error)));
 
+  options.toolkit = findCudaToolkit();
   LoweredDocument lowered = lowerForPreview(request.session, file, options);
   LineIndex outputLines(lowered.text);
   json::Array links, diagnostics;

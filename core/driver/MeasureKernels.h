@@ -1,0 +1,21 @@
+//===- MeasureKernels.h - What ptxas says about a document's launches -----===//
+
+#ifndef LOOPMAP_CORE_DRIVER_MEASUREKERNELS_H
+#define LOOPMAP_CORE_DRIVER_MEASUREKERNELS_H
+
+#include "core/driver/ExplainDocument.h"
+
+namespace loopmap {
+
+/// Lowers and assembles the document, and fills in the `resources` and the
+/// `occupancy` of the launches that `explainDocument` gave for it. The error is
+/// the first reason why some launch has none; a refused lowering is not one.
+llvm::Error measureKernels(Parser &parser, const Document &document,
+                           const PlanOptions &options,
+                           const CudaToolkit &toolkit,
+                           const ChildLimits &limits,
+                           MutableArrayRef<ExplainedLaunch> launches);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_DRIVER_MEASUREKERNELS_H

@@ -1,0 +1,50 @@
+//===- Ptx.h - Kernels as PTX, and what ptxas makes of them ---------------===//
+
+#ifndef LOOPMAP_CORE_LOWERING_PTX_H
+#define LOOPMAP_CORE_LOWERING_PTX_H
+
+#include "core/execute/ChildProcess.h"
+#include "core/plan/Target.h"
+#include "core/source/Text.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/Error.h"
+
+namespace loopmap {
+
+/// Paths into an installed CUDA Toolkit. What is missing is empty.
+struct CudaToolkit {
+  /// The folder that holds `nvvm/libdevice`.
+  std::string root;
+  std::string ptxas;
+};
+
+/// Joins all `gpu.module`s into the first, and removes everything else, so that
+/// `module` is ready for `emitPtx`. Kernels are renamed where names clash.
+void keepOnlyKernels(ModuleOp module);
+
+/// One PTX file with all kernels of `module`, compiled in a child process. It
+/// never calls a libdevice function that it does not hold.
+llvm::Expected<std::string> emitPtx(ModuleOp module, const Target &target,
+                                    const CudaToolkit &toolkit,
+                                    const ChildLimits &limits);
+
+/// What ptxas reports. All but `registers` are bytes.
+struct KernelResources {
+  int64_t registers = 0;
+  int64_t sharedMemory = 0;
+  int64_t stackFrame = 0;
+  int64_t spillStores = 0;
+  int64_t spillLoads = 0;
+};
+
+/// Assembles `ptx` with the toolkit's ptxas, and gives each kernel's resources
+/// by its name.
+llvm::Expected<llvm::StringMap<KernelResources>>
+measurePtx(StringRef ptx, const Target &target, const CudaToolkit &toolkit,
+           const ChildLimits &limits);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_LOWERING_PTX_H
