@@ -17,8 +17,15 @@ static constexpr size_t unitsPerThread = 8;
 UnitReport loopmap::checkContained(const ParsedUnit &unit,
                                    const CheckOptions &options,
                                    ArrayRef<Operation *> scope) {
-  if (!unit.isValid())
-    return {unit.getFindings().vec()};
+  if (!unit.isValid()) {
+    UnitReport report{unit.getFindings()};
+    // The IR is not verified, and MLIR's own findings stand if it cannot be
+    // read.
+    if (!unit.hasCrashed())
+      (void)unit.runContained(
+          [&] { report = checkInvalidUnit(unit, options); });
+    return report;
+  }
   if (unit.getOps().empty())
     return {};
   TextRange range = unit.getNameRange(unit.getOps().front());

@@ -57,12 +57,6 @@ LoweredDocument lowerDocument(Parser &parser, const Document &document,
 UnitReport lowerChunk(const ParsedUnit &chunk, const PlanOptions &options,
                       Lowering with, ArrayRef<Operation *> scope = {});
 
-inline bool hasError(ArrayRef<Finding> findings) {
-  return llvm::any_of(findings, [](const Finding &finding) {
-    return finding.severity == Severity::Error;
-  });
-}
-
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_DRIVER_LOWERDOCUMENT_H

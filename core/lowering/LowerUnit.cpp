@@ -47,9 +47,7 @@ UnitReport loopmap::lowerUnit(const ParsedUnit &unit,
                               const PlanOptions &options,
                               ArrayRef<Operation *> scope) {
   UnitReport report = checkUnit(unit, {options, Lowering::Loopmap}, scope);
-  if (llvm::any_of(report.findings, [](const Finding &finding) {
-        return finding.severity == Severity::Error;
-      }))
+  if (hasError(report.findings))
     return report;
 
   Finding refusal{.rule = "cannot-lower"};

@@ -6,6 +6,7 @@
 #include "core/rules/Check.h"
 
 namespace loopmap {
+struct LoopNest;
 
 /// Lowers the nests in `scope`, or else in all of a valid unit. If the report
 /// has an error, the lowering was refused and the module is of no use.
@@ -20,6 +21,10 @@ UnitReport lowerUnit(const ParsedUnit &unit, const PlanOptions &options,
 /// text and has been checked. Emits an error if it fails.
 LogicalResult lowerNests(ArrayRef<Operation *> scope,
                          const PlanOptions &options);
+
+/// The edits that replace one checked nest with its kernel.
+std::optional<Fix> rewriteNest(const ParsedUnit &unit, const LoopNest &nest,
+                               const PlanOptions &options);
 
 } // namespace loopmap
 

@@ -1,5 +1,6 @@
 //===- Check.cpp - Runs every rule on a unit ------------------------------===//
 
+#include "core/lowering/LowerUnit.h"
 #include "core/rules/Rule.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -15,11 +16,13 @@ static void checkMappings(MappingContext context) {
 
 static void predictUpstream(const NestContext &nest) {
   UpstreamModel model(nest.plan);
-  UpstreamContext context{nest, model};
+  SmallVector<Consequence> consequences;
+  UpstreamContext context{nest, model, consequences};
 #define UPSTREAM_RULE(id, function)                                            \
   context.rule = id;                                                           \
   function(context);
 #include "core/rules/Rules.def"
+  context.completeMessages();
 }
 
 static void checkNest(const MappingContext &mappings) {
@@ -35,8 +38,19 @@ static void checkNest(const MappingContext &mappings) {
   if (hasValidMappings)                                                        \
     function(context);
 #include "core/rules/Rules.def"
-  if (context.options.lowering == Lowering::Upstream)
-    predictUpstream(context);
+  if (context.options.lowering != Lowering::Upstream)
+    return;
+
+  bool isLowerable =
+      plan.obstacles.empty() && !hasError(ArrayRef(findings).drop_front(first));
+  first = findings.size();
+  predictUpstream(context);
+  if (!context.options.offerRewrites || !isLowerable ||
+      first == findings.size())
+    return;
+  if (auto fix = rewriteNest(context.unit, context.nest, context.options.plan))
+    for (Finding &finding : llvm::drop_begin(findings, first))
+      finding.fixes.push_back(*fix);
 }
 
 static void sortBySource(std::vector<Finding> &findings) {

@@ -86,24 +86,42 @@ MappingContext::findFreeProcessor(const Loop &loop, Processor like,
   return Processor();
 }
 
-static StringRef describeConsequence(Consequence consequence) {
+/// `isTaken` is false if another cause keeps upstream from getting this far.
+static StringRef describeConsequence(Consequence consequence, bool isTaken) {
   switch (consequence) {
   case Consequence::Serial:
-    return ", so upstream runs it serially";
+    return isTaken ? ", so upstream runs it serially"
+                   : ", so upstream would run it serially";
   case Consequence::RightByLuck:
-    return "; upstream's kernel is right only because all store the same value";
+    return "; upstream's kernel would be right only because all store the same "
+           "value";
   case Consequence::MayBeWrong:
     return ", so upstream may emit a wrong kernel";
   case Consequence::StaysOnCpu:
     return ", so upstream leaves the nest on the CPU";
   case Consequence::Rejected:
-    return ", so upstream fails on this nest";
+    return isTaken ? ", so upstream fails on this nest"
+                   : ", so upstream would fail if it took the nest";
   case Consequence::CannotLaunch:
-    return ", so upstream emits a kernel that cannot be launched";
+    return isTaken ? ", so upstream emits a kernel that cannot be launched"
+                   : ", so upstream's kernel could not be launched";
   case Consequence::WrongKernel:
-    return ", so upstream emits a wrong kernel";
+    return isTaken
+               ? ", so upstream emits a wrong kernel"
+               : ", so upstream would emit a wrong kernel if it took the nest";
   }
   llvm_unreachable("unknown consequence");
+}
+
+void UpstreamContext::completeMessages() const {
+  bool isSkipped = llvm::is_contained(consequences, Consequence::StaysOnCpu);
+  bool isRejected = llvm::is_contained(consequences, Consequence::Rejected);
+  for (auto [finding, consequence] :
+       llvm::zip(MutableArrayRef(findings).take_back(consequences.size()),
+                 consequences))
+    finding.message += describeConsequence(
+        consequence,
+        !isSkipped && (!isRejected || consequence == Consequence::Rejected));
 }
 
 Finding &UpstreamContext::predict(Consequence consequence, TextRange range,
@@ -115,6 +133,6 @@ Finding &UpstreamContext::predict(Consequence consequence, TextRange range,
   if (nest.getRoot().kind == LoopKind::Forall &&
       !(level == Level::Block ? script.toBlocks : script.toThreads))
     severity = Severity::Info;
-  return report(severity, range,
-                (cause + describeConsequence(consequence)).str());
+  consequences.push_back(consequence);
+  return report(severity, range, cause.str());
 }

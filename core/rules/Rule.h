@@ -58,8 +58,13 @@ struct NestContext : MappingContext {
 /// For rules that predict what upstream does.
 struct UpstreamContext : NestContext {
   const UpstreamModel &upstream;
+  /// One for each of the last findings.
+  SmallVectorImpl<Consequence> &consequences;
 
-  /// Ends `cause` with what upstream then does. For an scf.forall, the finding
+  /// Ends each message with what upstream does, which depends on all the
+  /// causes.
+  void completeMessages() const;
+  /// Reports a cause. For an scf.forall, the finding
   /// is advice unless the file's script has the step that handles `level`.
   Finding &predict(Consequence consequence, TextRange range, const Twine &cause,
                    Level level = Level::Thread) const;

@@ -111,8 +111,7 @@ static void checkReduction(const UpstreamContext &context, const Loop &loop) {
     return reportReduce(Consequence::Rejected,
                         "must bring " + result + " back from the device");
   if (isUsed && context.upstream.opensScope(loop))
-    reportReduce(context.upstream.getStops().empty() ? Consequence::Rejected
-                                                     : Consequence::StaysOnCpu,
+    reportReduce(Consequence::Rejected,
                  "is sequential or needs a guard, which " + result +
                      " cannot leave");
   else if (std::string why = findWrongGroup(context, loop, combiner);

@@ -5,6 +5,8 @@
 
 #include "core/source/Text.h"
 
+#include "llvm/ADT/STLExtras.h"
+
 #include <vector>
 
 namespace loopmap {
@@ -38,6 +40,12 @@ struct Finding {
 
   bool operator==(const Finding &) const = default;
 };
+
+inline bool hasError(ArrayRef<Finding> findings) {
+  return llvm::any_of(findings, [](const Finding &finding) {
+    return finding.severity == Severity::Error;
+  });
+}
 
 } // namespace loopmap
 
