@@ -5,6 +5,7 @@
 #include "core/source/Containment.h"
 #include "server/cli/Command.h"
 #include "server/config/Names.h"
+#include "server/lsp/LanguageServer.h"
 
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/Format.h"
@@ -20,6 +21,13 @@ struct Subcommand {
   StringRef examples;
 };
 } // namespace
+
+static int runLsp(CommandLine &line) {
+  cl::opt<bool> stdio("stdio", line.sub(),
+                      cl::desc("Talk on standard input and output (always)"));
+  return failed(line.parse()) ? ExitUsage
+                              : runLanguageServer(line.getRegistry());
+}
 
 static const Subcommand subcommands[] = {
     {"check", "Report what is wrong with the mapped loops in files and folders",
@@ -44,6 +52,8 @@ static const Subcommand subcommands[] = {
      "  loopmap lower --map kernel.mlir -o lowered.mlir\n"
      "  loopmap lower --with upstream kernel.mlir\n"
      "  loopmap lower --for-dims 1,1 --emit outlined loops.mlir\n"},
+    {"lsp", "Run the language server, for an editor", runLsp,
+     "  loopmap lsp\n"},
     {"rule", "List the rules, or explain one", runRule,
      "  loopmap rule\n"
      "  loopmap rule duplicate-processor\n"},

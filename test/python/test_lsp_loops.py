@@ -1,0 +1,169 @@
+"""The features for mapped loops, and the settings."""
+
+import json
+import subprocess
+import unittest
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+
+from editor import ServerTest, kernel, mapping
+
+
+def read_uri(uri):
+    return Path(unquote(urlparse(uri).path)).read_text()
+
+
+class Loops(ServerTest):
+    def test_from_a_mistake_to_a_preview(self):
+        file = self.open(kernel(inner=mapping("block_x")))
+        [found] = [each for each in file.diagnostics() if each["severity"] == 1]
+        self.assertEqual((found["source"], found["code"], file.at(found["range"])),
+                         ("loopmap", "duplicate-processor", "block_x"))
+        self.assertEqual(found["relatedInformation"][0]["location"]["range"]["start"]["line"], 10)
+        self.assertTrue(read_uri(found["codeDescription"]["href"])
+                        .startswith("# duplicate-processor"))
+        fix = next(each for each in file.actions("block_x").values() if each["kind"] == "quickfix")
+        file.apply(fix["edit"])
+        self.assertEqual(file.problems(), [])
+
+        file = self.open(kernel("", ""))
+        self.assertIn("Not mapped", file.hover("scf.par|allel"))
+        self.assertIn("gpu.launch", file.request("loopmap/preview", "memref.load")["text"])
+        self.assertNotIn("gpu.launch", file.request("loopmap/preview")["text"])
+        file.apply(file.actions("  scf.parallel")["Map to GPU (outermost-first)"]["edit"])
+        self.assertEqual(file.text.split(), kernel().split())
+        self.assertEqual(file.problems(), [])
+        self.assertNotIn("Map to GPU (outermost-first)", file.actions("scf.parallel"))
+        self.assertEqual(file.actions("%c32 ="), {})
+
+        preview = file.request("loopmap/preview", "scf.parallel")
+        output = preview["text"].splitlines()
+        self.assertIn("arith.addf", next(
+            output[link["output"]["start"]["line"]] for link in preview["links"]
+            if "arith.addf" in file.at(link["source"])))
+        outlined = file.request("loopmap/preview", emit="outlined", **{"with": "upstream"})
+        self.assertIn("gpu.launch_func", outlined["text"])
+
+    def test_a_short_forall_mapping_is_not_a_syntax_error(self):
+        file = self.open("func.func @f() {\n  scf.forall (%i, %j) in (4, 8) {\n"
+                         "  } {mapping = [#gpu.thread<y>]}\n  return\n}\n")
+        self.assertEqual(file.problems(), [("mapping-count", "[#gpu.thread<y>]")])
+
+    def test_hover_shows_the_launch(self):
+        file = self.open(kernel())
+        for place, marked in [("scf.par|allel", None), ("(%|i) =", "%i"), ("%i, %|j]", "%j"),
+                              ("= thr|ead_x", "%j"), ("= blo|ck_x", "%i")]:
+            with self.subTest(place):
+                hover = file.hover(place)
+                self.assertRegex(hover, r"grid +%n × 1 × 1\nblock +32 × 1 × 1 = 32 threads")
+                self.assertRegex(hover, r"%j +thread_x +0 to 32.* = threadIdx.x")
+                self.assertEqual([line.split()[1] for line in hover.splitlines() if "▸" in line],
+                                 [marked] if marked else [])
+        self.assertNotIn("grid", file.hover("memref.lo|ad"))
+
+    def test_hints_and_lenses(self):
+        file = self.open(kernel())
+        hints = file.request("inlayHint", range=file.whole_range())
+        self.assertEqual([(each["position"], each["label"]) for each in hints],
+                         [(file.position("(%i|)"), "block_x 0 to %n"),
+                          (file.position("(%j|)"), "thread_x 0 to 32")])
+        [lens] = file.request("codeLens")
+        self.assertEqual(lens["command"]["title"], "grid %n · block 32 = 32 threads")
+        self.client.request("workspace/executeCommand", lens["command"])
+        self.assertIn("gpu.launch", read_uri(self.client.params_of("window/showDocument")["uri"]))
+
+    def test_a_refused_preview_says_why(self):
+        file = self.open(kernel(inner=mapping("block_x")))
+        preview = file.request("loopmap/preview", "scf.parallel")
+        self.assertEqual(preview["text"], "")
+        self.assertEqual(preview["diagnostics"][0]["code"], "duplicate-processor")
+        self.client.request("workspace/executeCommand",
+                            file.actions("scf.parallel")["Preview gpu.launch"]["command"])
+        self.assertIn("block_x", self.client.params_of("window/showMessage")["message"])
+
+    def test_a_long_file_gets_lazy_lenses_and_the_nearest_advice(self):
+        file = self.open("".join(
+            f"func.func @k{n}(%n: index) {{\n  scf.forall (%i) in (%n) {{\n"
+            "  } {mapping = [#gpu.block<x>]}\n  return\n}\n" for n in range(210)))
+        lenses = file.request("codeLens")
+        self.assertEqual(len(lenses), 210)
+        self.assertIn("grid %n", self.client.request(
+            "codeLens/resolve", lenses[-1])["command"]["title"])
+        at_start = [each["range"]["start"]["line"] for each in file.diagnostics()]
+        file.replace("@k209", "@last")
+        at_end = [each["range"]["start"]["line"] for each in file.diagnostics()]
+        self.assertEqual((len(at_start), len(at_end)), (100, 100))
+        self.assertLess(max(at_start), min(at_end))
+
+    def test_a_finding_can_be_ignored(self):
+        file = self.open(kernel(inner=mapping("block_x")))
+        file.apply(file.actions("block_x")["Ignore duplicate-processor on this line"]["edit"])
+        self.assertEqual(file.problems(), [])
+
+
+class MappingCompletion(ServerTest):
+    def complete(self, text):
+        file = self.open(text.replace("|", ""))
+        return file.request("completion", text.index("|"))["items"]
+
+    def test_free_processors_come_first(self):
+        for inner in [mapping("|"), mapping("thr|"), "{mapping = [#gpu.loop_dim_map<processor = |",
+                      "{mapping = [|]}", "{mapping = [\n#gpu|\n]}"]:
+            with self.subTest(inner):
+                items = self.complete(kernel(mapping("thread_x"), inner))
+                labels = [item["label"] for item in sorted(items, key=lambda i: i["sortText"])]
+                self.assertEqual((labels[0], labels[-1], len(labels)), ("thread_y", "thread_x", 7))
+
+    def test_forall_dimensions(self):
+        items = self.complete("func.func @f() {\n  scf.forall (%i, %j) in (4, 4) {\n"
+                              "  } {mapping = [#gpu.thread<x>, #gpu.thread<|>]}\n  return\n}")
+        self.assertEqual((items[0]["label"], items[-1]["label"]), ("y", "x"))
+
+    def test_a_snippet_for_the_whole_mapping(self):
+        for inner in ["|", "{|}", "{mapping = |}"]:
+            with self.subTest(inner):
+                snippet = self.complete(kernel(inner=inner))[0]["textEdit"]["newText"]
+                self.assertEqual(inner.replace("|", snippet), mapping("${1:thread_x}"))
+
+
+class Settings(ServerTest):
+    UNMAPPED_INNER = kernel(inner="")
+
+    def configure(self, **settings):
+        self.client.notify("workspace/didChangeConfiguration", {"settings": {"loopmap": settings}})
+
+    def test_a_change_applies_at_once(self):
+        file = self.open(self.UNMAPPED_INNER)
+        self.assertEqual(file.problems(), [("unmapped-nested-loop", "scf.parallel")])
+        self.configure(lowering="loopmap", hints=False, serverPath="unused")
+        self.assertEqual(file.problems(), [])
+        self.client.params_of("workspace/inlayHint/refresh")
+        self.assertEqual(file.request("inlayHint", range=file.whole_range()), [])
+        self.configure(target="sm_8O")
+        self.assertIn("sm_80", self.client.params_of("window/showMessage")["message"])
+
+    def test_initialization_options(self):
+        self.client = self.start()
+        self.client.initialize(options={"loopmap": {"mapPolicy": "innermost-first"}})
+        file = self.open(kernel("", ""))
+        self.assertEqual(list(file.actions("scf.parallel"))[0], "Map to GPU (innermost-first)")
+
+    def test_the_editor_agrees_with_the_command_line(self):
+        config = self.folder / ".loopmap.json"
+        path = self.folder / "a b.mlir"
+        path.write_text(self.UNMAPPED_INNER)
+        file = self.open(self.UNMAPPED_INNER, path.as_uri())
+        self.assertEqual(file.diagnostics()[0]["severity"], 1)
+        config.write_text('{"rules": {"unmapped-nested-loop": "warning"}}')
+        self.client.notify("workspace/didChangeWatchedFiles", {"changes": []})
+        report = subprocess.run(["loopmap", "check", "--format", "json", path],
+                                check=True, capture_output=True)
+        self.assertEqual(
+            [(each["code"], each["message"], ["error", "warning", "info"][each["severity"] - 1])
+             for each in file.diagnostics()],
+            [(each["rule"], each["message"], each["severity"])
+             for each in json.loads(report.stdout)["diagnostics"]])
+
+
+if __name__ == "__main__":
+    unittest.main()
