@@ -244,6 +244,16 @@ static void onBarrier(int64_t site) {
 
 static void onLoopEnd(int64_t site) { meet(Fibre::State::AtLoopEnd, {site}); }
 
+/// Lanes that wait here let all others of their warp go first.
+static void onLaneLoopEnd() {
+  machine->scheduler.getCurrent()->meeting = {/*site=*/INT64_MAX};
+  machine->scheduler.suspend(Fibre::State::AtWarpOp);
+}
+
+static void onUnsupported(int64_t site) {
+  raiseFault(Verdict::CannotRun, site, machine->sites[site].text);
+}
+
 /// A cluster size of 0 is the whole block.
 static void onReduce(int64_t site, char *value, int64_t bytes,
                      void (*combine)(void *, void *), int64_t clusterSize,
@@ -374,6 +384,8 @@ std::vector<std::pair<StringRef, void *>> execute::getMachineFunctions() {
           entry("loopmap.query", onQuery),
           entry("loopmap.barrier", onBarrier),
           entry("loopmap.loop_end", onLoopEnd),
+          entry("loopmap.lane_loop_end", onLaneLoopEnd),
+          entry("loopmap.unsupported", onUnsupported),
           entry("loopmap.reduce", onReduce),
           entry("loopmap.shuffle", onShuffle),
           entry("loopmap.store", onStore),

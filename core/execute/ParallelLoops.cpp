@@ -331,7 +331,10 @@ void LoopScheduler::distributeOverLaunch() {
     inlineBody();
 
   emitter.setInsertionPoint(loop);
-  emitter.call("loop_end", emitter.addSite());
+  if (level.runner == Runner::Lane)
+    emitter.call("lane_loop_end", {});
+  else
+    emitter.call("loop_end", emitter.addSite());
   loop.erase();
 }
 
@@ -361,6 +364,14 @@ void execute::scheduleParallelLoops(Emitter &emitter) {
           return role.runner == Runner::Sequence;
         })) {
       Runner runner = schedule.roles.front().runner;
+      auto outer = loop->getParentOfType<scf::ParallelOp>();
+      if (runner != Runner::Lane && outer &&
+          getRoles(outer).front().isWithinBlock()) {
+        emitter.moveTo(loop);
+        emitter.call("unsupported",
+                     emitter.addSite("only a lane loop can run inside a warp "
+                                     "loop that uses thread ids"));
+      }
       schedule.isDistributed = true;
       schedule.needsAllThreads = runner != Runner::Thread &&
                                  runner != Runner::Lane &&

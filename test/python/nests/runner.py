@@ -1,0 +1,113 @@
+"""Puts generated nests through the `loopmap` on PATH, many to a process."""
+
+import bisect
+import collections
+import concurrent.futures
+import dataclasses
+import itertools
+import json
+import subprocess
+
+from .generator import Nest
+
+BATCH = 20
+ADVICE = {"uncoalesced-access", "bank-conflict", "partial-warp", "low-occupancy"}
+
+
+@dataclasses.dataclass
+class Outcome:
+    nest: Nest
+    label: str
+    # What is wrong. Empty if nothing is.
+    problem: str = ""
+
+
+def run(command, nests):
+    text = "// -----\n".join(nest.text for nest in nests)
+    done = subprocess.run(["loopmap", *command, *nests[0].flags, "--format", "json", "-"],
+                          input=text, capture_output=True, text=True)
+    if done.returncode not in (0, 1, 3):
+        raise RuntimeError(f"{done.args} ended with {done.returncode} on seeds "
+                           f"{[nest.seed for nest in nests]}:\n{done.stderr}")
+    return done
+
+
+def records_by_nest(command, nests, key):
+    starts = list(itertools.accumulate((nest.text.count("\n") + 1 for nest in nests), initial=1))
+    records = [[] for _ in nests]
+    for record in json.loads(run(command, nests).stdout)[key]:
+        records[bisect.bisect_right(starts, record["start"]["line"]) - 1].append(record)
+    return records
+
+
+def verify(nests, lowering, function):
+    """The result for each nest, or None where the lowering was refused."""
+    command = ["verify", "--with", lowering, "--function", function]
+    return [results[0] if results else None
+            for results in records_by_nest(command, nests, "results")]
+
+
+def check(nests, lowering):
+    found = records_by_nest(["check", "--lowering", lowering], nests, "diagnostics")
+    return [[each for each in findings if each["rule"] not in ADVICE] for findings in found]
+
+
+def describe(findings):
+    return "; ".join(f"{each['rule']}: {each['message']}" for each in findings)
+
+
+def errors_among(findings):
+    return [each for each in findings if each["severity"] == "error"]
+
+
+def judge_lowering(nests):
+    """Every nest must be accepted, become a launch, and compute what its loops do."""
+    for nest, result, findings in zip(nests, verify(nests, "loopmap", "all_sizes"),
+                                      check(nests, "loopmap")):
+        if result is None:
+            yield Outcome(nest, "refused", run(["verify"], [nest]).stderr.splitlines()[0])
+        elif result["verdict"] != "same":
+            yield Outcome(nest, result["verdict"], result["message"])
+        elif errors_among(findings):
+            yield Outcome(nest, "false error", describe(errors_among(findings)))
+        else:
+            yield Outcome(nest, "same")
+
+
+def judge_prediction(nest, result, findings):
+    verdict = result["verdict"] if result else "refused"
+    if verdict == "cannot-run":
+        return Outcome(nest, verdict, result["message"])
+    if verdict == "same":
+        if not errors_among(findings):
+            return Outcome(nest, "upstream right, no error")
+        return Outcome(nest, "false error", describe(errors_among(findings)))
+    if errors_among(findings):
+        return Outcome(nest, "upstream wrong, error")
+    if findings:
+        return Outcome(nest, "upstream wrong, warning or info")
+    # Without a script, `verify` stands one in. Another pipeline may well take the nest.
+    if verdict == "refused" and nest.kind == "forall" and "script" not in nest.features:
+        return Outcome(nest, "no script, and the usual one fails")
+    if verdict == "illegal-launch" and "dynamic" in nest.features:
+        return Outcome(nest, "dynamic size past the limits")
+    return Outcome(nest, "missed", f"upstream: {result['message'] if result else verdict}")
+
+
+def judge_rules(nests):
+    """`check` must report what upstream skips, rejects or miscompiles, and no error elsewhere."""
+    if nests[0].kind == "for" or "--levels" in nests[0].flags:
+        return []
+    return map(judge_prediction, nests, verify(nests, "upstream", "positive_sizes"),
+               check(nests, "upstream"))
+
+
+def judge_all(judge, nests, jobs):
+    by_flags = collections.defaultdict(list)
+    for nest in nests:
+        by_flags[nest.flags].append(nest)
+    batches = [group[start:start + BATCH] for group in by_flags.values()
+               for start in range(0, len(group), BATCH)]
+    with concurrent.futures.ThreadPoolExecutor(jobs) as pool:
+        return [outcome for outcomes in pool.map(lambda batch: list(judge(batch)), batches)
+                for outcome in outcomes]
