@@ -248,8 +248,8 @@ static bool onlyMeetsThreads(Operation *op) {
          isa<gpu::SubgroupReduceOp, gpu::ShuffleOp, gpu::LaunchOp>(op);
 }
 
-static void addAccesses(IndexModel &model, Operation *op,
-                        std::vector<Access> &accesses) {
+void loopmap::collectOwnAccesses(IndexModel &model, Operation *op,
+                                 std::vector<Access> &accesses) {
   auto declared = dyn_cast<MemoryEffectOpInterface>(op);
   SmallVector<MemoryEffects::EffectInstance, 4> effects;
   if (declared) {
@@ -301,7 +301,7 @@ static void addAccesses(IndexModel &model, Operation *op,
 void loopmap::collectAccesses(IndexModel &model, Operation *op,
                               std::vector<Access> &accesses) {
   op->walk<WalkOrder::PreOrder>(
-      [&](Operation *inner) { addAccesses(model, inner, accesses); });
+      [&](Operation *inner) { collectOwnAccesses(model, inner, accesses); });
 }
 
 std::string loopmap::describeElement(const Place &place, Valuation &valuation,

@@ -37,6 +37,9 @@ struct Access {
   void collectConditions(SmallVectorImpl<Linear> &all) const;
 };
 
+/// Appends the accesses of `op` itself.
+void collectOwnAccesses(IndexModel &model, Operation *op,
+                        std::vector<Access> &accesses);
 /// Appends the accesses of `op` and of all that it holds, in source order.
 void collectAccesses(IndexModel &model, Operation *op,
                      std::vector<Access> &accesses);

@@ -39,7 +39,7 @@ Linear TwoRuns::copyVar(Var var) {
   // The fresh copy stands in while the sources, which may lead back here, are
   // looked at.
   Linear fresh = copies[var] = Linear::of(vars.add(info));
-  if (!findSources || !info.value)
+  if (!findSources || !info.value || info.depth == VarInfo::anyDepth)
     return fresh;
   std::optional<SmallVector<Linear, 0>> sources = findSources(info.value);
   auto isShared = [&](const Linear &form) { return inSecond(form) == form; };

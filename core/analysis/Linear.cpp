@@ -292,7 +292,8 @@ Interval Valuation::lookup(Var var) {
     return found->second;
   const VarInfo &info = (*vars)[var];
   if (!info.isDerived())
-    return info.range;
+    return info.kind == VarInfo::Kind::Counter ? Interval::point(0)
+                                               : info.range;
   SmallVector<Interval, 3> inputs;
   for (const Linear &operand : info.operands)
     inputs.push_back(evaluate(operand));

@@ -157,8 +157,8 @@ class Valuation {
 public:
   explicit Valuation(const VarTable &vars) : vars(&vars) {}
 
-  /// Set every variable before the first `evaluate`. One that is not set may
-  /// have any value in its range.
+  /// Set every variable before the first `evaluate`. A counter that is not set
+  /// is zero, and any other may have any value in its range.
   void set(Var var, int64_t value) { known[var] = Interval::point(value); }
   Interval evaluate(const Linear &form);
   std::optional<int64_t> getValue(const Linear &form);

@@ -4,6 +4,7 @@
 
 #include "core/driver/CheckDocument.h"
 #include "core/nest/GreedyMapper.h"
+#include "core/nest/Tiling.h"
 #include "core/source/OpSyntax.h"
 
 using namespace loopmap;
@@ -18,7 +19,8 @@ std::vector<TextEdit> loopmap::mapLoops(const ParsedUnit &unit,
 }
 
 MappedDocument loopmap::mapDocument(Parser &parser, const Document &document,
-                                    MappingPolicy policy) {
+                                    MappingPolicy policy,
+                                    ArrayRef<int64_t> tile) {
   MappedDocument mapped;
   for (TextRange range : document.getChunks()) {
     ParsedUnit chunk = parser.parseChunk(document, range);
@@ -30,9 +32,22 @@ MappedDocument loopmap::mapDocument(Parser &parser, const Document &document,
     }
     if (!chunk.isValid())
       continue;
-    for (TextEdit &edit : mapLoops(chunk, chunk.getModule(), policy)) {
-      moveToDocument(edit, chunk.getLayout(), document);
-      mapped.edits.push_back(std::move(edit));
+    NameMaker names(chunk);
+    for (auto [loop, mapping] : mapGreedily(chunk.getModule(), policy)) {
+      bool isTiled = !tile.empty() && isFlatLoop(loop);
+      if (auto obstacle =
+              isTiled ? findTilingObstacle(chunk, loop, tile) : std::nullopt) {
+        mapped.untiled.push_back(
+            {chunk.getLayout().toDocument(chunk.getNameRange(loop)),
+             *obstacle});
+        isTiled = false;
+      }
+      for (TextEdit &edit : isTiled
+                                ? tileAndMap(chunk, loop, tile, policy, names)
+                                : setMapping(chunk, loop, mapping)) {
+        moveToDocument(edit, chunk.getLayout(), document);
+        mapped.edits.push_back(std::move(edit));
+      }
     }
   }
   return mapped;

@@ -12,11 +12,14 @@ struct MappedDocument {
   std::vector<TextEdit> edits;
   /// Why a part of the text cannot be read. If any, the edits are incomplete.
   std::vector<Finding> findings;
+  /// The flat loops that were mapped without being tiled, and why.
+  std::vector<Note> untiled;
 };
 
-/// Gives every unmapped loop of the document its mapping under `policy`.
+/// Gives every unmapped loop of the document its mapping under `policy`. With
+/// `tile` sizes, it first tiles those that are flat.
 MappedDocument mapDocument(Parser &parser, const Document &document,
-                           MappingPolicy policy);
+                           MappingPolicy policy, ArrayRef<int64_t> tile = {});
 
 /// The same for the loops in `scope`, itself included, as edits to the unit's
 /// text. Empty if there is nothing to map.

@@ -2,9 +2,10 @@
 
 #include "core/ide/Actions.h"
 
+#include "core/analysis/Coalescing.h"
 #include "core/driver/CheckDocument.h"
 #include "core/driver/MapDocument.h"
-#include "core/nest/LoopNest.h"
+#include "core/nest/Tiling.h"
 
 using namespace loopmap;
 
@@ -94,10 +95,24 @@ std::vector<Fix> loopmap::getExpectations(Analysis &analysis, TextRange range) {
   return fixes;
 }
 
+/// That of `coalesced` says what it gains over the user's usual policy.
+static std::string getMappingTitle(Operation *loop, PlanOptions options,
+                                   MappingPolicy policy, MappingPolicy usual) {
+  std::string title =
+      "Map to GPU (" + policyNames[llvm::to_underlying(policy)].str();
+  if (policy != MappingPolicy::Coalesced)
+    return title + ")";
+  options.map = usual == policy ? MappingPolicy::OutermostFirst : usual;
+  int64_t before = countSectors(loop, options);
+  options.map = policy;
+  return llvm::formatv("{0}: {1} → {2} sectors a warp)", title, before,
+                       countSectors(loop, options));
+}
+
 std::optional<LoopActions> loopmap::getLoopActions(Analysis &analysis,
                                                    size_t offset,
                                                    const PlanOptions &options,
-                                                   MappingPolicy preferred) {
+                                                   MappingPolicy usual) {
   const Document &document = analysis.getDocument();
   // The indentation before a loop counts as the loop.
   offset = std::min(document.getText().find_first_not_of(" \t", offset),
@@ -116,15 +131,18 @@ std::optional<LoopActions> loopmap::getLoopActions(Analysis &analysis,
     return fix;
   };
   LoopActions actions{offset};
-  for (auto [index, name] : llvm::enumerate(policyNames)) {
-    auto policy = static_cast<MappingPolicy>(index);
-    std::vector<TextEdit> edits = mapLoops(*view->parsed, loop, policy);
-    if (!edits.empty())
-      actions.mappings.insert(
-          policy == preferred ? actions.mappings.begin()
-                              : actions.mappings.end(),
-          place({("Map to GPU (" + name + ")").str(), false, edits}));
-  }
+  llvm::SmallSetVector<MappingPolicy, 3> policies;
+  if (usual != MappingPolicy::OutermostFirst)
+    policies.insert(usual);
+  policies.insert_range(std::array{MappingPolicy::Coalesced,
+                                   MappingPolicy::OutermostFirst,
+                                   MappingPolicy::InnermostFirst});
+  for (MappingPolicy policy : policies)
+    if (auto edits = mapLoops(*view->parsed, loop, policy); !edits.empty())
+      actions.mappings.push_back(
+          place({getMappingTitle(loop, options, policy, usual), false, edits}));
+  if (std::optional<Fix> fix = suggestTiling(*view->parsed, loop))
+    actions.tiling = place(*fix);
   if (std::optional<Fix> fix = rewriteAsLaunch(*view->parsed, op, options))
     actions.rewrite = place(*fix);
   return actions;

@@ -23,15 +23,17 @@ std::vector<Fix> getExpectations(Analysis &analysis, TextRange range);
 struct LoopActions {
   /// A place inside the nest.
   size_t offset;
-  /// "Map to GPU" for each policy, `preferred` first.
+  /// "Map to GPU" for each policy. The first is the preferred one:
+  /// `coalesced`, unless the user has chosen a `usual` policy.
   std::vector<Fix> mappings;
+  std::optional<Fix> tiling;
   std::optional<Fix> rewrite;
 };
 
 /// Nothing if `offset` is not in a parallel loop of a valid unit.
 std::optional<LoopActions> getLoopActions(Analysis &analysis, size_t offset,
                                           const PlanOptions &options,
-                                          MappingPolicy preferred);
+                                          MappingPolicy usual);
 
 /// Inserts a line above the one that holds `offset`, with its indentation.
 TextEdit insertLineAbove(const Document &document, size_t offset,

@@ -2,6 +2,7 @@
 
 #include "core/ide/Hover.h"
 
+#include "core/ide/Kernels.h"
 #include "core/ide/Navigation.h"
 #include "core/source/OpSyntax.h"
 
@@ -137,7 +138,21 @@ static std::string describeLoop(const ParsedUnit &unit, Operation *loop,
       parts.push_back(describeLaunch(launch, [&](const DimDescription &dim) {
         return dim.loop == loop && dim.dim == markedDim;
       }));
+  if (!parts.empty())
+    parts.push_back(escapeMarkdown(summarizeRaces(unit, loop, options)));
   return llvm::join(parts, "\n\n");
+}
+
+/// The races of a hand-written launch, or what a warp touches in an access.
+static std::string describeDeviceOp(const ParsedUnit &unit, Operation *op,
+                                    const IdeOptions &options) {
+  if (isa<gpu::LaunchOp>(op))
+    return escapeMarkdown(summarizeRaces(unit, op, options));
+  SmallVector<std::string> lines;
+  for (const WarpAccess &warp : traceWarp(unit, op, options))
+    for (const std::string &line : describeWarpAccess(unit, warp))
+      lines.push_back("- " + escapeMarkdown(line));
+  return lines.empty() ? "" : "**One warp**\n\n" + llvm::join(lines, "\n");
 }
 
 /// Whether an offset of the unit's text is in the mapping of `loop`. If it is
@@ -342,6 +357,8 @@ std::optional<Hover> loopmap::getHover(Analysis &analysis, size_t offset,
   }
 
   if (isOnName) {
+    if (view->parsed->isValid())
+      sections.push_back(describeDeviceOp(*view->parsed, op, options));
     sections.push_back(describeOp(*view->parsed, op));
   } else if (auto found = findOccurrences(analysis, offset, /*withUses=*/false);
              found && found->definition) {

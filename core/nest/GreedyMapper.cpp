@@ -1,7 +1,7 @@
 //===- GreedyMapper.cpp - Mappings for loops that have none ---------------===//
 
 #include "core/nest/GreedyMapper.h"
-#include "core/nest/LoopNest.h"
+#include "core/analysis/Coalescing.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -15,6 +15,15 @@ static SmallVector<unsigned> orderDims(Operation *loop, unsigned available,
   if (policy == MappingPolicy::InnermostFirst)
     std::reverse(order.begin(), order.end());
   return order;
+}
+
+ArrayAttr loopmap::getMappingAttr(Operation *loop,
+                                  ArrayRef<MappingEntry> entries) {
+  return ArrayAttr::get(
+      loop->getContext(),
+      llvm::map_to_vector(entries, [&](const MappingEntry &entry) {
+        return getEntryAttr(loop, entry);
+      }));
 }
 
 ArrayAttr loopmap::mapToLevel(Operation *loop, Level level,
@@ -34,11 +43,7 @@ ArrayAttr loopmap::mapToLevel(Operation *loop, Level level,
   for (auto [dim, processor] :
        llvm::zip(orderDims(loop, free.size(), policy), free))
     entries[dim].processor = processor;
-  return ArrayAttr::get(
-      loop->getContext(),
-      llvm::map_to_vector(entries, [&](const MappingEntry &entry) {
-        return getEntryAttr(loop, entry);
-      }));
+  return getMappingAttr(loop, entries);
 }
 
 static void mapFrom(Operation *loop, Level level, MappingPolicy policy,
@@ -69,11 +74,33 @@ static bool startsNest(Operation *loop) {
   });
 }
 
+/// Reorders the threads of the nest at `root`, starting from the better of the
+/// two greedy orders, so that it never does worse than either.
+static void coalesce(Operation *root, ChosenMappings &chosen) {
+  PlanOptions outermost{.map = MappingPolicy::OutermostFirst};
+  PlanOptions innermost{.map = MappingPolicy::InnermostFirst};
+  const PlanOptions &start =
+      countSectors(root, innermost) < countSectors(root, outermost) ? innermost
+                                                                    : outermost;
+  for (const LoopNest &nest : findNests(root, start).mapped) {
+    for (const auto &loop : llvm::drop_begin(nest.loops))
+      if (chosen.contains(loop->op))
+        chosen[loop->op] = getMappingAttr(loop->op, loop->mapping->entries);
+    for (auto [loop, mapping] : findCoalescedMapping(nest, start).mappings)
+      if (chosen.contains(loop))
+        chosen[loop] = mapping;
+  }
+}
+
 ChosenMappings loopmap::mapGreedily(Operation *scope, MappingPolicy policy) {
   ChosenMappings chosen;
   scope->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (isParallelLoop(op) && startsNest(op))
-      mapFrom(op, Level::Block, policy, chosen);
+    if (!isParallelLoop(op) || !startsNest(op))
+      return;
+    size_t before = chosen.size();
+    mapFrom(op, Level::Block, policy, chosen);
+    if (policy == MappingPolicy::Coalesced && chosen.size() > before + 1)
+      coalesce(op, chosen);
   });
   return chosen;
 }

@@ -12,13 +12,17 @@ namespace loopmap {
 using ChosenMappings = llvm::MapVector<Operation *, ArrayAttr>;
 
 /// The mappings that `policy` adds to the loops in `scope`, itself included,
-/// outer loops first. The IR does not change.
+/// outer loops first. The IR does not change. `Coalesced` maps blocks as
+/// `OutermostFirst` does, and orders threads for warps of 32.
 ChosenMappings mapGreedily(Operation *scope, MappingPolicy policy);
 
 /// A mapping of `loop` onto `level`, avoiding the processors in `taken`.
 /// Dimensions that find no processor are sequential.
 ArrayAttr mapToLevel(Operation *loop, Level level, MappingPolicy policy,
                      ArrayRef<Processor> taken = {});
+
+/// The attribute that gives `loop` these entries.
+ArrayAttr getMappingAttr(Operation *loop, ArrayRef<MappingEntry> entries);
 
 } // namespace loopmap
 

@@ -13,11 +13,11 @@ namespace loopmap {
 
 enum class Lowering { Upstream, Loopmap };
 
-enum class MappingPolicy { OutermostFirst, InnermostFirst };
+enum class MappingPolicy { OutermostFirst, InnermostFirst, Coalesced };
 
 /// The names by which users choose a policy, in the order of the enum.
-inline constexpr llvm::StringLiteral policyNames[] = {"outermost-first",
-                                                      "innermost-first"};
+inline constexpr llvm::StringLiteral policyNames[] = {
+    "outermost-first", "innermost-first", "coalesced"};
 
 /// What a loop dimension is spread over, from the coarsest to the finest.
 enum class Level { Block, Warpgroup, Warp, Thread, Lane, Sequential };

@@ -1,7 +1,7 @@
 //===- Check.cpp - Runs every rule on a unit ------------------------------===//
 
 #include "core/lowering/LowerUnit.h"
-#include "core/rules/Rule.h"
+#include "core/rules/KernelRule.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -38,6 +38,10 @@ static void checkNest(const MappingContext &mappings) {
   if (hasValidMappings)                                                        \
     function(context);
 #include "core/rules/Rules.def"
+  if (hasValidMappings) {
+    Kernel kernel(context.nest);
+    checkKernel(context, kernel, &plan);
+  }
   if (context.options.lowering != Lowering::Upstream)
     return;
 
@@ -72,6 +76,11 @@ UnitReport loopmap::checkUnit(const ParsedUnit &unit,
   for (const LoopNest &nest : found.mapped)
     if (isSelected(nest, options.plan))
       checkNest({context, nest});
+  for (gpu::LaunchOp launch :
+       findLaunches(scope.empty() ? unit.getOps() : scope)) {
+    Kernel kernel(launch, found.mapped);
+    checkKernel(context, kernel, nullptr);
+  }
   sortBySource(report.findings);
   return report;
 }

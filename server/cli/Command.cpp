@@ -115,7 +115,7 @@ PlanFlags::PlanFlags(CommandLine &line, Set set)
 PlanFlags::NestFlags::NestFlags(CommandLine &line)
     : map("map", line.sub(), cl::ValueOptional, cl::value_desc("policy"),
           cl::desc("Treat unmapped nests as mapped: outermost-first, "
-                   "innermost-first or off")),
+                   "innermost-first, coalesced or off")),
       forDims("for-dims", line.sub(), cl::value_desc("B,T"),
               cl::desc("Map the outer B loops of a for nest to blocks, and "
                        "the next T to threads")),
@@ -130,9 +130,9 @@ PlanFlags::NestFlags::NestFlags(CommandLine &line)
           cl::desc("Map for loops whose independence cannot be shown")) {}
 
 /// Reads `minCount` to `maxCount` numbers from `least` to `most`.
-static std::optional<SmallVector<int64_t, 3>>
-parseNumbers(StringRef text, size_t minCount, size_t maxCount, int64_t least,
-             int64_t most) {
+std::optional<SmallVector<int64_t, 3>>
+loopmap::parseNumbers(StringRef text, size_t minCount, size_t maxCount,
+                      int64_t least, int64_t most) {
   SmallVector<int64_t, 3> numbers;
   for (StringRef part : llvm::split(text, ',')) {
     int64_t &number = numbers.emplace_back();

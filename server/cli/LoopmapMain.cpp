@@ -38,7 +38,8 @@ static const Subcommand subcommands[] = {
      "  loopmap check --fix .\n"},
     {"map", "Add GPU mappings to the loops that have none", runMap,
      "  loopmap map kernel.mlir\n"
-     "  loopmap map --policy innermost-first -i kernel.mlir\n"},
+     "  loopmap map --policy innermost-first -i kernel.mlir\n"
+     "  loopmap map --policy coalesced --tile 8,32 kernel.mlir\n"},
     {"verify", "Run the loops and their kernel on the CPU, and compare them",
      runVerify,
      "  loopmap verify --map kernel.mlir\n"

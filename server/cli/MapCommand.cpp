@@ -4,7 +4,24 @@
 #include "server/cli/Files.h"
 #include "server/config/Names.h"
 
+#include "llvm/Support/WithColor.h"
+
 using namespace loopmap;
+
+static llvm::Expected<SmallVector<int64_t, 3>> readTile(StringRef text,
+                                                        const Target &target) {
+  constexpr size_t maxRank = 16;
+  auto sizes = parseNumbers(text, 1, maxRank, 1, target.maxThreads);
+  int64_t threads = 1;
+  for (int64_t size : sizes.value_or(SmallVector<int64_t, 3>()))
+    threads = std::min(threads * size, target.maxThreads + 1);
+  if (!sizes || threads > target.maxThreads)
+    return llvm::createStringError(
+        "--tile takes a positive size for each dimension, such as 8,32, with a "
+        "product of at most " +
+        Twine(target.maxThreads) + "; not '" + text + "'");
+  return *sizes;
+}
 
 int loopmap::runMap(CommandLine &line) {
   cl::opt<std::string> path(cl::Positional, cl::Required, line.sub(),
@@ -12,8 +29,12 @@ int loopmap::runMap(CommandLine &line) {
   PlanFlags planFlags(line, PlanFlags::TargetOnly);
   cl::opt<std::string> policyName(
       "policy", line.sub(), cl::value_desc("policy"),
-      cl::desc("Which dimension of a loop gets x: outermost-first (default) "
-               "or innermost-first"));
+      cl::desc("Which dimension of a loop gets x: outermost-first (default), "
+               "innermost-first or coalesced"));
+  cl::opt<std::string> tileSizes(
+      "tile", line.sub(), cl::value_desc("8,32"),
+      cl::desc("Tile each flat loop by these sizes, and map a tile to the "
+               "threads of a block"));
   cl::opt<bool> inPlace("i", line.sub(),
                         cl::desc("Change the file, and print nothing"));
   if (failed(line.parse()))
@@ -29,19 +50,29 @@ int loopmap::runMap(CommandLine &line) {
             parseEnum<MappingPolicy>("policy", policyName, policyNames)
                 .moveInto(policy))
       return reportError(std::move(error));
+  SmallVector<int64_t, 3> tile;
+  if (tileSizes.getNumOccurrences())
+    if (llvm::Error error =
+            readTile(tileSizes, *input->options.target).moveInto(tile))
+      return reportError(std::move(error));
   if (inPlace && path == "-")
     return reportError("-i needs a file, not standard input");
 
   Parser parser(line.getRegistry());
-  MappedDocument mapped = mapDocument(parser, *input->document, policy);
+  MappedDocument mapped = mapDocument(parser, *input->document, policy, tile);
   if (int status = input->report(mapped.findings))
     return status;
+  for (const Note &note : mapped.untiled)
+    llvm::WithColor::note()
+        << "the loop on line "
+        << input->document->getLines().getLine(note.range.begin) + 1
+        << " is mapped but not tiled, as " << note.message << "\n";
   if (inPlace && mapped.edits.empty())
     return ExitClean;
 
   Document result(applyEdits(input->document->getText(), mapped.edits));
   if (std::vector<Finding> faults =
-          mapDocument(parser, result, policy).findings;
+          mapDocument(parser, result, MappingPolicy::OutermostFirst).findings;
       !faults.empty()) {
     reportError("MLIR would reject the mapped text, so it is not written: " +
                 faults.front().message);

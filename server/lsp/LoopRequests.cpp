@@ -146,8 +146,13 @@ static void addLoopActions(Request &request, ActionList &list) {
       file.analysis, request.offset, options.plan, options.policy);
   if (!loop)
     return;
-  for (const Fix &fix : loop->mappings)
-    list.add(fix, encodeFix(file, fix, rewriteKind));
+  for (const Fix &fix : loop->mappings) {
+    json::Object action = encodeFix(file, fix, rewriteKind);
+    action["isPreferred"] = &fix == &loop->mappings.front();
+    list.add(fix, std::move(action));
+  }
+  if (loop->tiling)
+    list.add(*loop->tiling, encodeFix(file, *loop->tiling, rewriteKind));
   list.actions.push_back(json::Object{
       {"title", previewTitle},
       {"kind", rewriteKind},

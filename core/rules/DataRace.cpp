@@ -1,0 +1,49 @@
+//===- DataRace.cpp - The rule data-race ----------------------------------===//
+
+#include "core/analysis/Races.h"
+#include "core/rules/KernelRule.h"
+#include "core/source/Insertion.h"
+
+using namespace loopmap;
+
+/// Only a loop whose iterations one thread can run in order has this fix.
+static void offerSequential(const KernelContext &context, const Race &race,
+                            Finding &finding) {
+  const Loop *loop =
+      context.plan ? context.plan->nest->lookup(race.loop) : nullptr;
+  if (!loop || !loop->mapping || loop->kind == LoopKind::Forall ||
+      loop->kind == LoopKind::For || !context.kernel.barriers.empty() ||
+      context.kernel.holdsDistributedLoop(loop->op))
+    return;
+  SmallVector<MappingEntry, 3> entries = loop->mapping->entries;
+  entries[race.dim] = {};
+  finding.fixes.push_back(
+      {"Make " + context.names(loop->dims[race.dim].iv) + " sequential", false,
+       context.remap({{loop->op, getMappingAttr(loop->op, entries)}})});
+}
+
+void loopmap::checkDataRace(const KernelContext &context) {
+  for (const Race &race : findRaces(context.kernel, context.names).races) {
+    Finding &finding = context.report(
+        race.storesSameValue ? Severity::Warning : Severity::Error,
+        context.unit.getNameRange(race.write), race.witness);
+    if (race.other != race.write)
+      context.addNote(finding, race.other,
+                      "the other access is " + context.describe(race.other));
+    if (const Loop *loop =
+            context.plan ? context.plan->nest->lookup(race.loop) : nullptr) {
+      Value iv = loop->dims[race.dim].iv;
+      finding.notes.push_back(
+          {context.unit.getRange(iv), "the iterations of the loop over " +
+                                          context.names(iv) +
+                                          " run at the same time"});
+    }
+    if (race.barrierPlace)
+      finding.fixes.push_back(
+          {"Add a gpu.barrier between the accesses",
+           false,
+           {insertBefore(context.unit, race.barrierPlace, {"gpu.barrier"})}});
+    else
+      offerSequential(context, race, finding);
+  }
+}

@@ -1,0 +1,57 @@
+//===- KernelRule.cpp - What rules on a kernel's code read ----------------===//
+
+#include "core/rules/KernelRule.h"
+
+using namespace loopmap;
+
+std::optional<int64_t> KernelContext::getBlockThreads() const {
+  gpu::LaunchOp launch = kernel.getLaunch();
+  // Mapped loops in a launch may yet change its sizes.
+  if (plan ? bool(launch) : kernel.holdsNests())
+    return std::nullopt;
+  if (plan)
+    return plan->getThreadCount().getConstant();
+  gpu::KernelDim3 sizes = launch.getBlockSizeOperandValues();
+  return (Expr::of(sizes.x) * Expr::of(sizes.y) * Expr::of(sizes.z))
+      .getConstant();
+}
+
+TextRange KernelContext::getBlockSizeRange() const {
+  if (!plan)
+    return getOperandRange(unit, kernel.getLaunch().getBlockSizeXMutable());
+  for (const auto &loop : plan->nest->loops)
+    for (auto [index, dim] : llvm::enumerate(loop->dims))
+      if (dim.entry.processor.isInBlock())
+        return getBoundRange(unit, loop->op, index, BoundKind::Upper);
+  return unit.getNameRange(kernel.getRoot());
+}
+
+std::vector<TextEdit> KernelContext::remap(
+    ArrayRef<std::pair<Operation *, ArrayAttr>> mappings) const {
+  std::vector<TextEdit> edits;
+  for (const auto &loop : plan->nest->loops) {
+    const auto *given = llvm::find_if(
+        mappings, [&](const auto &entry) { return entry.first == loop->op; });
+    if (given != mappings.end())
+      llvm::append_range(edits, setMapping(unit, loop->op, given->second));
+    else if (loop->mapping && !loop->isWritten)
+      llvm::append_range(
+          edits, setMapping(unit, loop->op,
+                            getMappingAttr(loop->op, loop->mapping->entries)));
+  }
+  return edits;
+}
+
+void loopmap::checkKernel(const RuleContext &rules, Kernel &kernel,
+                          const LaunchPlan *plan) {
+  SmallVector<WarpAccess, 8> warpAccesses;
+  WarpModel warps(kernel, plan, *rules.options.plan.target);
+  for (const Access &access : kernel.accesses)
+    if (std::optional<WarpAccess> warp = warps.trace(access))
+      warpAccesses.push_back(std::move(*warp));
+  KernelContext context{rules, kernel, plan, warpAccesses};
+#define KERNEL_RULE(id, function)                                              \
+  context.rule = id;                                                           \
+  function(context);
+#include "core/rules/Rules.def"
+}

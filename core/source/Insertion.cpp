@@ -1,0 +1,56 @@
+//===- Insertion.cpp - New lines of IR in a user's text -------------------===//
+
+#include "core/source/Insertion.h"
+#include "core/source/Lexer.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace loopmap;
+
+LineStyle LineStyle::at(StringRef text, size_t offset) {
+  size_t begin = text.find_last_of("\r\n", offset) + 1;
+  StringRef before = text.slice(begin, offset);
+  StringRef indent =
+      before.take_while([](char c) { return c == ' ' || c == '\t'; });
+  StringRef earlier = text.take_front(begin);
+  StringRef ending = earlier.ends_with("\r\n") ? "\r\n"
+                     : earlier.ends_with("\r") ? "\r"
+                                               : "\n";
+  return {indent, ending, indent.size() == before.size()};
+}
+
+TextEdit loopmap::insertBefore(const ParsedUnit &unit, Operation *op,
+                               ArrayRef<std::string> lines) {
+  size_t offset = unit.getRange(op).begin;
+  LineStyle style = LineStyle::at(unit.getText(), offset);
+  TextEdit edit{{offset, offset}};
+  for (const std::string &line : lines)
+    edit.text += (line + style.ending + style.indent).str();
+  return edit;
+}
+
+std::string NameMaker::make(Operation *near, Value base, StringRef suffix) {
+  Operation *function =
+      near->getParentWithTrait<OpTrait::IsIsolatedFromAbove>();
+  auto [entry, isNew] = takenByFunction.try_emplace(function);
+  llvm::StringSet<> &taken = entry->second;
+  if (isNew) {
+    StringRef text = unit.getText();
+    // Outside any function, the module around an op may not be written.
+    TextRange range = isa<ModuleOp>(function) ? TextRange{0, text.size()}
+                                              : unit.getRange(function);
+    Lexer lexer(text.take_front(range.end), range.begin);
+    for (Token token = lexer.next(); token.kind != Token::End;
+         token = lexer.next())
+      if (token.kind == Token::ValueName)
+        taken.insert(token.range.in(text).split('#').first);
+  }
+  std::string stem = base ? unit.getName(base) : "";
+  // A name that starts with a digit must be all digits.
+  stem = (stem.size() < 2 || llvm::isDigit(stem[1]) ? "%" : stem + "_") +
+         suffix.str();
+  std::string name = stem;
+  for (unsigned number = 0; !taken.insert(name).second; ++number)
+    name = stem + "_" + std::to_string(number);
+  return name;
+}

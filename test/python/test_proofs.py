@@ -1,0 +1,70 @@
+"""Compares the proofs with running every thread of small kernels.
+
+LOOPMAP_KERNELS sets how many kernels there are.
+"""
+
+import os
+import re
+import unittest
+from collections import Counter
+
+from editor import ServerTest
+from small_kernels import Kernel, find_races
+
+COUNT = int(os.environ.get("LOOPMAP_KERNELS", 400))
+
+
+class Proofs(ServerTest):
+    def check_witness(self, message, line, races):
+        """The threads and the element that a message names must really race."""
+        threads = [(int(x), int(y)) for x, y in re.findall(r"\((\d+),(\d+),0\)", message)]
+        blocks = [int(block) for block in re.findall(r"block (\d+)", message)]
+        buffer, element = re.search(r"(%\w+)\[(.*?)\]", message).groups()
+        self.assertIn(
+            (line, blocks[0], threads[0], blocks[-1], threads[1], buffer, element),
+            {(a.line, a.block, a.thread, b.block, b.thread, a.buffer,
+              ", ".join(map(str, a.element))) for a, b in races})
+
+    def check_kernel(self, kernel):
+        """Fails on a wrong verdict. Gives what is true, and whether all was decided."""
+        file = self.open("\n".join(kernel.lines))
+        found = {"data-race": {}, "out-of-bounds": {}, "divergent-barrier": {}, "syntax": {}}
+        for each in file.diagnostics():
+            found.get(each["code"], {})[each["range"]["start"]["line"]] = each["message"]
+        is_proven = "race-free: proven" in file.hover(file.line_starts()[kernel.root_line])
+        file.close()
+        self.assertEqual(found["syntax"], {})
+
+        events, divergent = kernel.run()
+        outside = {event.line for event in events if kernel.is_outside(event)}
+        self.assertLessEqual(set(found["out-of-bounds"]), outside)
+        self.assertLessEqual(set(found["divergent-barrier"]), divergent)
+        is_decided = (set(found["out-of-bounds"]) == outside and
+                      set(found["divergent-barrier"]) == divergent)
+        # Past a divergent barrier, nothing defines which accesses are ordered.
+        if divergent:
+            return ["divergent"], is_decided
+        races = list(find_races(events))
+        self.assertFalse(is_proven and races, races[:1])
+        for line, message in found["data-race"].items():
+            self.check_witness(message, line, races)
+        truths = ["racy" if races else "race-free"] + ["outside"] * bool(outside)
+        return truths, is_decided and (is_proven or bool(found["data-race"]))
+
+    def test_verdicts_agree_with_enumeration(self):
+        tally, undecided = Counter(), []
+        for seed in range(COUNT):
+            kernel = Kernel(seed)
+            with self.subTest(seed=seed):
+                truths, is_decided = self.check_kernel(kernel)
+                tally.update(truths + ["affine"] * kernel.is_affine)
+                if kernel.is_affine and not is_decided:
+                    undecided.append(seed)
+        print(dict(tally), "undecided:", len(undecided), undecided[:20])
+        self.assertLessEqual(len(undecided), 0.05 * tally["affine"])
+        for truth in ("race-free", "racy", "outside", "divergent"):
+            self.assertGreater(tally[truth], COUNT / 50, truth)
+
+
+if __name__ == "__main__":
+    unittest.main()
