@@ -56,7 +56,7 @@ static Lanes getLanes(Type element) {
 }
 
 static unsigned getBitWidth(Type scalar) {
-  return scalar.isIndex() ? 64 : scalar.getIntOrFloatBitWidth();
+  return scalar.isIntOrFloat() ? scalar.getIntOrFloatBitWidth() : 64;
 }
 
 bool execute::isSupportedData(Type type) {
@@ -297,8 +297,8 @@ static SmallVector<uint64_t> getPalette(const Input &input, Type scalar,
                                         int64_t largestInteger) {
   if (input.real)
     return {encodeReal(*input.real, scalar)};
-  if (input.integer)
-    return {uint64_t(*input.integer)};
+  if (input.integer || isa<gpu::AsyncTokenType>(scalar))
+    return {uint64_t(input.integer.value_or(0))};
   SmallVector<uint64_t> palette;
   if (isa<FloatType>(scalar)) {
     for (int sixteenths = -10; sixteenths <= 32; ++sixteenths)

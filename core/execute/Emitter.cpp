@@ -17,6 +17,8 @@ Operation *execute::getOriginal(Operation *op) {
 }
 
 std::optional<int64_t> execute::getStorageBytes(Type element) {
+  if (isa<gpu::AsyncTokenType>(element))
+    return sizeof(int64_t);
   if (auto complex = dyn_cast<ComplexType>(element))
     return 2 * *getStorageBytes(complex.getElementType());
   Type scalar =
@@ -36,7 +38,10 @@ std::optional<int64_t> execute::getStorageBytes(Type element) {
 Emitter::Emitter(ModuleOp module, const VerifyOptions &options)
     : ImplicitLocOpBuilder(module.getLoc(), module.getContext()),
       module(module), options(options), converter(module.getContext()),
-      symbols(module) {}
+      symbols(module) {
+  // Everything runs at once, so a token is a number that nothing reads.
+  converter.addConversion([&](gpu::AsyncTokenType) { return getI64Type(); });
+}
 
 void Emitter::moveTo(Operation *op) {
   setInsertionPoint(op);

@@ -18,6 +18,10 @@ std::optional<int64_t> getStorageBytes(Type element);
 
 bool isInWorkgroupSpace(MemRefType type);
 
+/// Whether `op` calls the clock or a printer of mlir-runner's library, for
+/// which the machine stands in.
+bool isRunnerCall(Operation *op);
+
 /// A builder over a private copy of the function and all that it names.
 class Emitter : public ImplicitLocOpBuilder {
 public:

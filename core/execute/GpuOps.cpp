@@ -62,6 +62,16 @@ static bool isWorkgroupGlobal(memref::GetGlobalOp original) {
   return original && isInWorkgroupSpace(original.getType());
 }
 
+bool execute::isRunnerCall(Operation *op) {
+  auto call = dyn_cast_if_present<func::CallOp>(op);
+  if (!call || !cast<func::FuncOp>(cast<CallOpInterface>(op).resolveCallable())
+                    .isExternal())
+    return false;
+  if (call.getCallee() == "rtclock")
+    return call.getNumResults() == 1 && call.getType(0).isF64();
+  return call.getCallee().starts_with("print") && call.getNumResults() == 0;
+}
+
 /// The workgroup memory that a launch declares or names.
 static int64_t getStaticSharedBytes(gpu::LaunchOp original) {
   int64_t bytes = 0;
@@ -343,6 +353,16 @@ void GpuOpReplacer::visit(Operation *op) {
       })
       .Case([&](vector::PrintOp) {
         emitter.call("print", emitter.addSite("vector.print"));
+        replace(op);
+      })
+      .Case([&](func::CallOp call) {
+        if (!isRunnerCall(getOriginal(op)))
+          return;
+        if (call.getNumResults())
+          return replace(
+              op, arith::ConstantOp::create(emitter, emitter.getF64FloatAttr(0))
+                      .getResult());
+        emitter.call("print", emitter.addSite(call.getCallee().str()));
         replace(op);
       })
       .Case([&](cf::AssertOp check) {

@@ -61,9 +61,9 @@ static std::optional<Fault> copyWithCallees(func::FuncOp function,
       Operation *symbol = SymbolTable::lookupNearestSymbolFrom(op, reference);
       // The JIT would bind the name to any function of this process.
       auto callee = dyn_cast_if_present<FunctionOpInterface>(symbol);
-      if (callee && callee.isExternal() && !fault)
+      if (callee && callee.isExternal() && !isRunnerCall(op) && !fault)
         fault = refuse(op, "@" + reference.getValue() + " has no body");
-      if (symbol)
+      if (symbol && !isRunnerCall(op))
         symbols.insert(symbol);
     });
   };

@@ -5,6 +5,7 @@
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/Transforms/Passes.h"
 #include "mlir/Dialect/GPU/Pipelines/Passes.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
@@ -64,6 +65,17 @@ static Expected<std::string> compileKernels(ModuleOp module,
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() == DiagnosticSeverity::Error && errors.empty())
       errors = diagnostic.str();
+  });
+
+  // A strided copy would become a call into the host's runtime library.
+  context.loadDialect<linalg::LinalgDialect>();
+  module.walk([](memref::CopyOp copy) {
+    if (!llvm::all_of(copy->getOperandTypes(), llvm::IsaPred<MemRefType>))
+      return;
+    OpBuilder builder(copy);
+    linalg::CopyOp::create(builder, copy.getLoc(), copy.getSource(),
+                           copy.getTarget());
+    copy.erase();
   });
 
   gpu::GPUToNVVMPipelineOptions options;

@@ -10,7 +10,7 @@
 // OUTLINED: memref.global "private" constant @factor
 // OUTLINED-NOT: memref.global {{.*}} @count
 
-// RUN: %{loopmap} lower --map --emit ptx %t/two.mlir | FileCheck %s --check-prefix=PTX --implicit-check-not=.version
+// RUN: %{loopmap} lower --map --emit ptx %t/two.mlir | FileCheck %s --check-prefix=PTX --implicit-check-not=.version --implicit-check-not=.extern
 // PTX: .version 8.0
 // PTX: .target sm_80
 // PTX-DAG: .entry scale_v2_kernel(
@@ -50,11 +50,10 @@ func.func @scale.v2(%a: memref<8xf32>) {
   return
 }
 module @nested {
-  func.func @inner(%a: memref<8xf32>, %x: f32) {
+  func.func @inner(%a: memref<8xf32>, %x: memref<1xf32>) {
     scf.forall (%i) in (8) {
-      affine.for %k = 0 to 2 {
-        memref.store %x, %a[%i] : memref<8xf32>
-      }
+      %own = memref.subview %a[%i] [1] [2] : memref<8xf32> to memref<1xf32, strided<[2], offset: ?>>
+      memref.copy %x, %own : memref<1xf32> to memref<1xf32, strided<[2], offset: ?>>
     } {mapping = [#gpu.thread<x>]}
     return
   }

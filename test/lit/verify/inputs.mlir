@@ -110,6 +110,18 @@ func.func @outside() -> i32 {
   return %pid : i32
 }
 
+// Tokens, and mlir-runner's clock and printers, need no one to provide them.
+// RUN: %{run} timed
+func.func private @rtclock() -> f64
+func.func private @printMemrefF32(memref<*xf32>) attributes {llvm.emit_c_interface}
+func.func @timed(%a: memref<4xf32>, %ready: !gpu.async.token) -> (f64, !gpu.async.token) {
+  %done = gpu.wait async [%ready]
+  %any = memref.cast %a : memref<4xf32> to memref<*xf32>
+  func.call @printMemrefF32(%any) : (memref<*xf32>) -> ()
+  %now = func.call @rtclock() : () -> f64
+  return %now, %done : f64, !gpu.async.token
+}
+
 // RUN: not %{run} tensors 2>&1 | FileCheck %s --check-prefix=TENSOR
 // TENSOR: tensor<4xf32> cannot be made or compared; bufferize first [cannot-run]
 func.func @tensors(%t: tensor<4xf32>) -> tensor<4xf32> {

@@ -10,6 +10,7 @@ import math
 import random as random_module
 
 from . import mappings
+from .control_flow import ControlFlow
 from .ranges import SIZE_ARGUMENTS, choose_range
 from .reductions import AFFINE_KINDS, Reduction
 from .statements import HELPER, TILE_TYPE, Statements
@@ -17,7 +18,8 @@ from .writer import Right, Scope, Slice, Writer
 
 KINDS = ["parallel"] * 9 + ["unmapped"] * 2 + ["affine"] * 2 + ["forall"] * 5 + ["for"] * 2
 BOUND_FEATURES = ["offsets", "degenerate", "dynamic", "triangular", "data-bounds", "huge"]
-BODY_FEATURES = ["effects", "siblings", "control-flow", "buffers", "calls", "host-code"]
+BODY_FEATURES = ["effects", "siblings", "control-flow", "buffers", "calls", "host-code",
+                 "views"]
 PARALLEL_FEATURES = ["reductions", "bound-maps", "index-maps", "sequential", "unmapped-inner",
                      "wild", "barriers"]
 FEATURES = {
@@ -78,6 +80,7 @@ class Generator:
         density = random.choice([0.1, 0.25, 0.25, 0.5])
         self.features = {name for name in FEATURES[self.kind]
                          if random.random() < density * RARITY.get(name, 1)}
+        self.flow = ControlFlow(random, self.features, self.out)
         self.depth = random.choice([1, 2, 2, 2, 3, 3])
         self.flags = []
         self.block = None
@@ -139,47 +142,18 @@ class Generator:
         write = self.statements
         choices = [write.load]
         if "effects" in self.features or scope.depth == self.depth:
-            choices += [write.load, write.store, write.update, write.update, write.copy]
+            choices += [write.load, write.store, write.update, write.update]
             if self.kind != "for":
                 choices.append(write.atomic)
+            if "views" in self.features:
+                choices += [write.bulk] * 2
             if "calls" in self.features:
                 choices += [write.call] + [write.print] * (scope.depth > 0)
         if scope.barrier_team and scope.control_depth == 0:
             choices += [write.exchange] * 6
         if self.kind != "for" and scope.control_depth < 2 and self.chance("control-flow", 0.2):
-            return self.control_flow(scope, self.plain_statement)
+            return self.flow.write(scope, self.plain_statement)
         self.random.choice(choices)(scope)
-
-    def control_flow(self, scope, write_inside):
-        """An scf.for or scf.if that passes the digest through."""
-        out, random = self.out, self.random
-        result = out.name("r")
-
-        def write_body(digest, **changes):
-            inner = scope.inner(digest=digest, control_depth=scope.control_depth + 1, **changes)
-            write_inside(inner)
-            out.line(f"scf.yield {inner.digest} : i32")
-
-        if random.random() < 0.5:
-            count = out.below(scope.digest, 4) if self.chance("data-bounds", 0.5) else 2
-            if scope.counters and self.chance("triangular", 0.5):
-                count = out.op("remui", random.choice(scope.counters)[0], 3)
-            step, carried = out.name("k"), out.name("carried")
-            bounds = f"{out.constant(0)} to {out.operand(count)} step {out.constant(1)}"
-            with out.region(f"{result} = scf.for {step} = {bounds}"
-                            f" iter_args({carried} = {scope.digest}) -> i32"):
-                write_body(carried, counters=scope.counters + ((step, 3),))
-        else:
-            bit = out.op("andi", scope.digest, 4, "i32")
-            test = out.value(f"arith.cmpi eq, {bit}, {out.constant(0, 'i32')} : i32")
-            with out.region(f"{result} = scf.if {test} -> i32", None):
-                write_body(scope.digest)
-            with out.region("} else"):
-                if random.random() < 0.4:
-                    write_body(scope.digest)
-                else:
-                    out.line(f"scf.yield {scope.digest} : i32")
-        scope.digest = result
 
     def plain_statements(self, scope, most):
         for _ in range(self.random.randint(0, most)):
@@ -190,8 +164,10 @@ class Generator:
         count = 1 + self.chance("siblings", 0.7) + self.chance("siblings", 0.2)
         for _ in range(count if scope.control_depth == 0 else min(count, 2)):
             self.plain_statements(scope, 1)
+            if self.chance("views", 0.5):
+                self.statements.rename(scope)
             if scope.control_depth < 2 and self.chance("control-flow", 0.4 / scope.depth):
-                self.control_flow(scope, self.loops)
+                self.flow.write(scope, self.loops)
             else:
                 self.loop(scope)
         if "effects" in self.features:
@@ -395,7 +371,7 @@ class Generator:
         if "in-launch" in self.features:
             return self.launch(scope)
         if self.chance("host-code", 0.5):
-            self.control_flow(scope, self.loop)
+            self.flow.write(scope, self.loop)
         else:
             self.loop(scope)
         if self.chance("host-code", 0.5):

@@ -76,7 +76,8 @@ def judge_lowering(nests):
 
 def judge_prediction(nest, result, findings):
     verdict = result["verdict"] if result else "refused"
-    if verdict == "cannot-run":
+    # Upstream divides by the size of an empty forall, and nothing compiles that.
+    if verdict == "cannot-run" and "'affine.apply' has no form" not in result["message"]:
         return Outcome(nest, verdict, result["message"])
     if verdict == "same":
         if not errors_among(findings):
@@ -85,7 +86,8 @@ def judge_prediction(nest, result, findings):
     if errors_among(findings):
         return Outcome(nest, "upstream wrong, error")
     if findings:
-        return Outcome(nest, "upstream wrong, warning or info")
+        gravest = "warning" if any(f["severity"] == "warning" for f in findings) else "info"
+        return Outcome(nest, f"upstream wrong, {gravest}")
     # Without a script, `verify` stands one in. Another pipeline may well take the nest.
     if verdict == "refused" and nest.kind == "forall" and "script" not in nest.features:
         return Outcome(nest, "no script, and the usual one fails")

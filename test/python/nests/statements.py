@@ -1,16 +1,20 @@
 """The statements of a body, other than its loops."""
 
+import dataclasses
+
 from .writer import Right, Slice
 
 WORKGROUP = "#gpu.address_space<workgroup>"
+STRIDED = "strided<[1], offset: ?>"
+ANY_BUFFER = f"memref<?xi32, {STRIDED}>"
 TILE_TYPE = f"memref<1024xi32, {WORKGROUP}>"
-HELPER = """\
-func.func private @bump(%buffer: memref<?xi32>, %at: index, %by: i32) -> i32 {
-  %old = memref.load %buffer[%at] : memref<?xi32>
+HELPER = f"""\
+func.func private @bump(%buffer: {ANY_BUFFER}, %at: index, %by: i32) -> i32 {{
+  %old = memref.load %buffer[%at] : {ANY_BUFFER}
   %new = arith.addi %old, %by : i32
-  memref.store %new, %buffer[%at] : memref<?xi32>
+  memref.store %new, %buffer[%at] : {ANY_BUFFER}
   return %old : i32
-}
+}}
 """
 
 
@@ -65,25 +69,56 @@ class Statements:
 
     def call(self, scope):
         slice = scope.slices[0]
-        buffer = self.out.value(f"memref.cast {slice.buffer} : {slice.type} to memref<?xi32>")
+        buffer = self.out.value(f"memref.cast {slice.buffer} : {slice.type} to {ANY_BUFFER}")
         old = self.out.value(
             f"func.call @bump({buffer}, {self.element(scope, slice)}, {scope.digest})"
-            " : (memref<?xi32>, index, i32) -> i32")
+            f" : ({ANY_BUFFER}, index, i32) -> i32")
         scope.digest = self.out.mix(scope.digest, old)
 
-    def copy(self, scope):
-        """Swaps two neighbours through a view."""
-        slice = scope.slices[0]
-        if slice.size < 2:
-            return self.update(scope)
-        out = self.out
-        type = "memref<2xi32, strided<[1], offset: ?>>"
-        start = out.op("addi", slice.start, self.random.randrange(slice.size - 1))
-        view = out.value(f"memref.subview {slice.buffer}[{start}] [2] [1] : {slice.type} to {type}")
-        places = [f"{view}[{out.constant(index)}] : {type}" for index in (0, 1)]
-        values = [out.value(f"memref.load {place}") for place in places]
-        for value, place in zip(reversed(values), places):
-            out.line(f"memref.store {value}, {place}")
+    def view(self, slice, offset, size):
+        """A part of a slice, through memref.subview."""
+        space = f", {WORKGROUP}" if WORKGROUP in slice.type else ""
+        type = f"memref<{size}xi32, {STRIDED}{space}>"
+        start = self.out.op("addi", slice.start, offset)
+        view = self.out.value(
+            f"memref.subview {slice.buffer}[{start}] [{size}] [1] : {slice.type} to {type}", "view")
+        return Slice(view, type, self.out.constant(0), size, slice.right)
+
+    def rename(self, scope):
+        """Reaches the same memory by other names from here on."""
+        out, slices = self.out, scope.slices
+        one, other = slices[1:3]
+        if self.random.random() < 0.5 or (one.type, one.size, one.right) != (
+                other.type, other.size, other.right):
+            at = self.random.randrange(len(slices))
+            slices[at] = self.view(slices[at], 0, slices[at].size)
+            return
+        test = out.test(scope.digest)
+        for at, (first, second) in enumerate([(one, other), (other, one)], 1):
+            slices[at] = dataclasses.replace(
+                one,
+                buffer=out.value(f"arith.select {test}, {first.buffer}, {second.buffer}"
+                                 f" : {one.type}"),
+                start=out.value(f"arith.select {test}, {first.start}, {second.start} : index"))
+
+    def bulk(self, scope):
+        """Writes through a view, with an op other than a store."""
+        out, random = self.out, self.random
+        target = self.pick(scope, Right.OWN)
+        sources = [each for each in scope.slices if each is not target and each.right != Right.ADD]
+        source = random.choice(sources or [target])
+        size = min(3, target.size, source.size)
+        to = self.view(target, random.randrange(target.size - size + 1), size)
+        form = random.randrange(3)
+        if form == 0 and source is not target:
+            source = self.view(source, source.size - size, size)
+            out.line(f"memref.copy {source.buffer}, {to.buffer} : {source.type} to {to.type}")
+        elif form == 1:
+            out.line(f"linalg.fill ins({scope.digest} : i32) outs({to.buffer} : {to.type})")
+        else:
+            place = f"{to.buffer}[{to.start}] : {to.type}, vector<{size}xi32>"
+            old = out.value(f"vector.load {place}")
+            out.line(f"vector.store {out.op('addi', old, old, f'vector<{size}xi32>')}, {place}")
 
     def print(self, scope):
         self.out.line(f'gpu.printf "{self.out.name("line")[1:]}: %d\\n", {scope.digest} : i32')

@@ -104,6 +104,11 @@ class Writer:
         """Multiplies by an odd number and adds, so no bit of either is lost."""
         return self.op("addi", self.op("muli", digest, 31, "i32"), value, "i32")
 
+    def test(self, digest):
+        """A data-dependent i1."""
+        bit = self.op("andi", digest, 4, "i32")
+        return self.value(f"arith.cmpi eq, {bit}, {self.constant(0, 'i32')} : i32")
+
     def below(self, digest, limit):
         """A data-dependent index in 0 to `limit`, exclusive."""
         return self.cast("index_cast", self.op("remui", digest, limit, "i32"), "i32", "index")
