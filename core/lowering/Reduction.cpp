@@ -171,7 +171,11 @@ ResultTransfer::ResultTransfer(IndexBuilder &host, const LaunchPlan &plan)
       blocks(Contributors::ofBlocks(plan[root])) {
   if (root.op->getNumResults() == 0)
     return;
-  blocks.count = host.share(blocks.count);
+  blocks.count = host.share(blocks.count.substitute([&](const Expr &leaf) {
+    return leaf.getKind() == Expr::Kind::GridSize
+               ? plan.grid[leaf.getDim()].size
+               : leaf;
+  }));
   writeAndWait(host, [&](Value &token) {
     auto allocate = [&](Type element, const Expr &size) {
       std::optional<int64_t> known = size.getConstant();

@@ -50,6 +50,11 @@ struct Loop {
   Block *getBody() const { return &op->getRegion(0).front(); }
   /// `%i`, or `(%i, %j)`.
   std::string getName(const ValueNames &names) const;
+  /// The level of the first dimension, which on an scf.forall is that of all.
+  Level getLevel() const {
+    return dims.empty() ? Level::Sequential
+                        : dims.front().entry.processor.level;
+  }
   bool isUnderControlFlow() const {
     return parent && op->getParentOp() != parent->op;
   }
@@ -82,6 +87,10 @@ struct LoopNest {
   SmallVector<Obstacle, 0> obstacles;
 
   Loop &getRoot() const { return *loops.front(); }
+  /// The existing launch, or else the root: all that runs on the device.
+  Operation *getCode() const {
+    return launch ? static_cast<Operation *>(launch) : getRoot().op;
+  }
   /// Null if `op` is not a loop of this nest.
   const Loop *lookup(Operation *op) const { return loopsByOp.lookup(op); }
   /// The innermost loop of the nest that strictly holds `op`.

@@ -4,14 +4,9 @@
 #include "core/plan/Planner.h"
 #include "core/plan/Sizing.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Transforms/RegionUtils.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace loopmap;
-
-/// The most threads of the launch that joins the results of blocks.
-static constexpr int64_t maxFinalThreads = 256;
 
 int64_t LaunchPlan::getSharedMemory() const {
   int64_t bytes = 0;
@@ -22,9 +17,7 @@ int64_t LaunchPlan::getSharedMemory() const {
 
 static bool isLeftOut(const Loop &loop, const PlanOptions &options) {
   return loop.kind == LoopKind::Forall && !options.levels.empty() &&
-         llvm::none_of(loop.dims, [&](const LoopDim &dim) {
-           return llvm::is_contained(options.levels, dim.entry.processor.level);
-         });
+         !llvm::is_contained(options.levels, loop.getLevel());
 }
 
 bool loopmap::isSelected(const LoopNest &nest, const PlanOptions &options) {
@@ -51,15 +44,10 @@ Expr loopmap::getIndex(const Loop &loop, const Axis &axis, unsigned dim,
   return index;
 }
 
-static Operation *getCode(const LoopNest &nest) {
-  return nest.launch ? static_cast<Operation *>(nest.launch)
-                     : nest.getRoot().op;
-}
-
 Planner::Planner(LaunchPlan &plan, const PlanOptions &options,
                  const ValueNames &names)
     : plan(plan), nest(*plan.nest), options(options), names(names),
-      laneValues(getCode(nest), Divergence::Scope::Warp) {}
+      laneValues(nest.getCode(), Divergence::Scope::Warp) {}
 
 Processor Planner::getProcessor(const Loop &loop, unsigned dim) const {
   return demotions.contains({&loop, dim}) ? Processor()
@@ -116,7 +104,7 @@ bool Planner::keepsUniform(Operation *op, const Team &team) {
   if (team.threads.isWhole() && laneValues.empty() && !nest.launch)
     return true;
   if (!threadValues) {
-    threadValues.emplace(getCode(nest), Divergence::Scope::Block);
+    threadValues.emplace(nest.getCode(), Divergence::Scope::Block);
     for (const auto &loop : nest.loops)
       for (const LoopDim &dim : loop->dims)
         if (dim.entry.processor.isInBlock())
@@ -199,77 +187,6 @@ void Planner::narrowTeam(const Loop &loop, LoopPlan &loopPlan, Team &team) {
                      llvm::all_of(loopPlan.axes, [](const Axis &axis) {
                        return axis.trips.getConstant().has_value();
                      });
-}
-
-/// Whether workers can apply the loop's combiners to each other's results.
-static bool hasSelfContainedCombiners(const Loop &loop) {
-  Operation *reduce = loop.getBody()->getTerminator();
-  bool isContained = true;
-  visitUsedValuesDefinedAbove(reduce->getRegions(), [&](OpOperand *use) {
-    isContained &=
-        !loop.op->isAncestor(use->get().getParentRegion()->getParentOp());
-  });
-  return isContained && isMemoryEffectFree(reduce);
-}
-
-Outcome Planner::planReduction(const Loop &loop, const Team &outer,
-                               LoopPlan &loopPlan) {
-  auto setback = [&](StringRef reason) {
-    return Setback{loop.op, reason.str(), &loop};
-  };
-  if (distributing.contains(loop.op) && !hasSelfContainedCombiners(loop))
-    return setback("its combiner uses memory or values of one iteration");
-  if (loop.parent && !outer.blocks.isSingle())
-    return Setback{.op = loop.op,
-                   .reason = "blocks cannot share the result of a reduction",
-                   .isAcrossBlocks = true};
-
-  ReductionPlan &reduction = loopPlan.reduction;
-  Expr threads = 1, blocks = 1;
-  for (const Axis &axis : loopPlan.axes) {
-    Expr &workers = axis.level == Level::Block ? blocks : threads;
-    workers = workers * axis.count;
-  }
-  if (!blocks.is(1)) {
-    int64_t bytes = 0;
-    for (Type type : loop.op->getResultTypes())
-      bytes += getSizeInBytes(type).value_or(1);
-    reduction.finalThreads = std::clamp(
-        plan.target->maxSharedMemory / bytes, int64_t(1),
-        std::min(blocks.getConstant().value_or(INT64_MAX), maxFinalThreads));
-  }
-  // Idle threads get the result through the scratch too.
-  if (threads.is(1) && (!loop.parent || loopPlan.idleThreads.empty()))
-    return std::nullopt;
-  if (!outer.isUniform)
-    return setback("its reduction needs a barrier that only some threads of "
-                   "the block would reach");
-
-  reduction.endsInBarrier =
-      outer.repeats || llvm::any_of(nest.loops, [&](const auto &other) {
-        return other.get() != &loop && other->op->getNumResults() != 0;
-      });
-  reduction.maxWorkers = threads.getConstant().value_or(getMaxThreads());
-  reduction.firstSlot = outer.threads.getTeamIndex() * outer.threads.getSize();
-  int64_t slots =
-      reduction.firstSlot.is(0) ? reduction.maxWorkers : getMaxThreads();
-  for (Type element : loop.op->getResultTypes()) {
-    std::optional<MemRefType> type = getScratchType(element, slots);
-    // A tree ends in a barrier, so the next one can use the same scratch.
-    unsigned buffer = 0;
-    while (buffer != plan.buffers.size() &&
-           !(type == plan.buffers[buffer].type &&
-             plan.buffers[buffer].isScratch &&
-             !llvm::is_contained(reduction.scratch, buffer)))
-      ++buffer;
-    if (buffer == plan.buffers.size()) {
-      if (!type || !fitsSharedMemory(*getSizeInBytes(*type)))
-        return setback("its partial results do not fit in workgroup memory");
-      plan.buffers.push_back({*type, loop.op, /*isScratch=*/true});
-    }
-    reduction.scratch.push_back(buffer);
-  }
-  return std::nullopt;
 }
 
 /// Ops that the user wrote for all threads must be reached by all of them.
@@ -382,49 +299,24 @@ Outcome Planner::planLoop(const Loop &loop, const Team &outer,
   }
 }
 
-/// Orders the nest against the rest of the launch that it stands in.
-void Planner::planExistingLaunch() {
-  Operation *root = nest.getRoot().op;
-  Operation *launch = getCode(nest);
-  bool repeats = false;
-  for (Operation *op = root; op != launch; op = op->getParentOp()) {
-    repeats |= op != root && isa<LoopLikeOpInterface>(op);
-    repeats |= !op->getParentRegion()->hasOneBlock();
-    if (!keepsUniform(op, getWholeTeam()))
-      plan.obstacles.push_back({root,
-                                "not all threads of the launch run this loop "
-                                "alike, so they cannot share its iterations",
-                                op, "this depends on the thread"});
+/// A loop that stays is later spread over the whole block, or over a warp if
+/// it is a loop over lanes. That must be the team that it stands in.
+void Planner::checkKeptLoops() {
+  for (const auto &loop : nest.loops) {
+    if (!plan[*loop].isKept)
+      continue;
+    const Loop *outer = loop->parent;
+    while (outer && !Processor{outer->getLevel()}.isInBlock())
+      outer = outer->parent;
+    if (outer && !plan[*outer].isKept &&
+        !(loop->getLevel() == Level::Lane && outer->getLevel() == Level::Warp))
+      plan.obstacles.push_back({loop->op,
+                                "without the loop around it, the loop over " +
+                                    loop->getName(names) +
+                                    " would be spread over the whole block; "
+                                    "add its level to --levels",
+                                outer->op, "this loop divides the block"});
   }
-
-  EffectSummary own = summarizeEffects(root);
-  EffectSummary all;
-  for (Operation &op : launch->getRegion(0).getOps())
-    llvm::append_range(all.effects, summarizeEffects(&op).effects);
-  auto findConflict = [&](ArgumentAliasing aliasing,
-                          bool acrossBlocks) -> Operation * {
-    for (const BufferEffect &other : all.effects)
-      for (const BufferEffect &mine : own.effects)
-        if ((repeats || !root->isAncestor(other.op)) &&
-            (other.writes || mine.writes) &&
-            !(acrossBlocks && mine.buffer &&
-              isWorkgroupMemory(mine.buffer.getType())) &&
-            mayAlias(other.buffer, mine.buffer, aliasing))
-          return other.op;
-    return nullptr;
-  };
-  plan.endsInBarrier = nest.usesProcessor(&Processor::isInBlock) &&
-                       !plan.getThreadCount().is(1) &&
-                       findConflict(ArgumentAliasing::Possible, false);
-  if (!nest.usesProcessor(&Processor::isBlock) ||
-      getWholeTeam().blocks.isSingle())
-    return;
-  if (Operation *other = findConflict(ArgumentAliasing::None, true))
-    plan.obstacles.push_back(
-        {root,
-         "the blocks that share this loop cannot wait for each other within "
-         "one launch",
-         other, "this uses the same buffer; give it a launch of its own"});
 }
 
 void Planner::run() {
@@ -432,11 +324,14 @@ void Planner::run() {
   findTeamOps();
   Team team = getWholeTeam();
   if (nest.launch) {
-    // What the nest does not divide runs it in full, as it does now.
+    // Each block runs a nest without a block loop in full, as it does now. So
+    // does each warp a loop over lanes that works on the warp's own data.
     if (!nest.usesProcessor(&Processor::isBlock))
       team.blocks.split(1);
-    if (!nest.usesProcessor(&Processor::isInBlock))
-      team.threads.split(1);
+    const Loop &root = nest.getRoot();
+    if (root.getLevel() == Level::Lane && perLane.contains(root.op) &&
+        (team.threads.getSize() % plan.target->warpSize).is(0))
+      team.threads.split(plan.target->warpSize);
     team.repeats = true;
   }
   TeamEffects effects;
@@ -449,6 +344,7 @@ void Planner::run() {
   }
   if (nest.launch)
     planExistingLaunch();
+  checkKeptLoops();
   findObstacles(nest, options, names, plan.obstacles);
 }
 

@@ -49,16 +49,19 @@ private:
   void planAlone(Operation *op);
   void setCoverage(const Loop &loop, Axis &axis);
   void narrowTeam(const Loop &loop, LoopPlan &loopPlan, Team &team);
-  Outcome planReduction(const Loop &loop, const Team &outer,
-                        LoopPlan &loopPlan);
   void checkCollectives(const Loop &loop, const LoopPlan &loopPlan,
                         const Team &team);
-  void planExistingLaunch();
+  void checkKeptLoops();
   Processor getProcessor(const Loop &loop, unsigned dim) const;
   bool demote(const Loop &within, const Setback &setback);
   void findTeamOps();
   Team getWholeTeam() const;
   bool keepsUniform(Operation *op, const Team &team);
+
+  // In ReductionPlan.cpp and ExistingLaunch.cpp.
+  Outcome planReduction(const Loop &loop, const Team &outer,
+                        LoopPlan &loopPlan);
+  void planExistingLaunch();
 
   // Bodies, in BodyPlan.cpp.
   class BodyPlanner;

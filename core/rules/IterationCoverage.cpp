@@ -65,12 +65,11 @@ static void checkParallelDim(const UpstreamContext &context, const Loop &loop,
 /// The script spreads each scf.forall over the whole block, wherever it stands.
 static void checkNestedForall(const UpstreamContext &context,
                               const Loop &loop) {
-  if (loop.dims.empty() || !loop.dims.front().entry.processor.isInBlock())
+  if (!Processor{loop.getLevel()}.isInBlock())
     return;
   const MappingEntry &entry = loop.dims.front().entry;
   for (const Loop *outer = loop.parent; outer; outer = outer->parent) {
-    Processor around =
-        outer->dims.empty() ? Processor() : outer->dims.front().entry.processor;
+    Processor around{outer->getLevel()};
     if (!around.isInBlock())
       continue;
     bool hasOneTeam =

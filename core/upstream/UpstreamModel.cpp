@@ -95,8 +95,8 @@ Repetition UpstreamModel::getRepetition(const Loop &loop) const {
       repetition.threads = getGranularity(finest->level, *plan.target);
     else if (nest.usesProcessor(&Processor::isInBlock) || script.toThreads)
       repetition.threads = plan.getThreadCount();
-    if (!loop.children.empty() && !loop.children.front()->dims.empty() &&
-        loop.children.front()->dims.front().entry.processor.isInBlock())
+    if (!loop.children.empty() &&
+        Processor{loop.children.front()->getLevel()}.isInBlock())
       repetition.sources.push_back(
           {loop.children.front(), &loop.children.front()->dims.front()});
     return repetition;
