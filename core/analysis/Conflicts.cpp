@@ -69,13 +69,14 @@ void TwoRuns::requireMeeting(const Access &a, const Access &b) {
         !llvm::is_contained(conditions, copy))
       require(copy);
   for (auto [x, y] : llvm::zip(a.resolved.subscripts, b.resolved.subscripts)) {
-    gaps.push_back(inSecond(y) - x);
-    requireZero(gaps.back());
+    Linear gap = inSecond(y) - x;
+    if (gap == 0)
+      continue;
+    requireZero(gap);
+    gaps.push_back(gap);
+    subscripts.append({x, y});
   }
-  for (const Scope *scope : {a.scope, b.scope})
-    for (; scope; scope = scope->parent)
-      for (const Counter &counter : scope->counters)
-        loopBounds.push_back(counter.exists);
+  scopes = {a.scope, b.scope};
 }
 
 Solution TwoRuns::solve(Budget &budget, ArrayRef<Linear> more) {
@@ -85,9 +86,11 @@ Solution TwoRuns::solve(Budget &budget, ArrayRef<Linear> more) {
   return solution;
 }
 
-std::optional<Var> TwoRuns::findSteeringSymbol() const {
+/// A symbol in the gaps that is a factor, or that is not the size of a loop.
+std::optional<Var>
+TwoRuns::findSteeringSymbol(ArrayRef<Linear> loopSizes) const {
   const VarTable &vars = model.vars;
-  SmallVector<Var> sizes = vars.collectVars(loopBounds);
+  SmallVector<Var> sizes = vars.collectVars(loopSizes);
   auto isSymbol = [&](Var var) {
     return vars[var].kind == VarInfo::Kind::Symbol;
   };
@@ -100,6 +103,37 @@ std::optional<Var> TwoRuns::findSteeringSymbol() const {
           return factor;
   }
   return std::nullopt;
+}
+
+// `%a[%i * 32 + %j]` races if `%j` may pass 32, but its caller knows better. So
+// a loop of unknown length that feeds a subscript gets only two iterations.
+Solution TwoRuns::solveForAnyCaller(Budget &budget) {
+  Solution solution = solve(budget);
+  if (solution.verdict != Verdict::Proven)
+    return solution;
+  const VarTable &vars = model.vars;
+  SmallVector<Var> used = vars.collectVars(subscripts);
+  SmallVector<Linear> areShort;
+  for (auto [run, innermost] : llvm::enumerate(scopes))
+    for (const Scope *scope = innermost; scope; scope = scope->parent)
+      for (const Counter &counter : scope->counters)
+        if (!vars[counter.var].range.isBounded() &&
+            llvm::is_contained(used, counter.var))
+          areShort.push_back(run == 0 ? counter.isShort
+                                      : inSecond(counter.isShort));
+  if (std::optional<Var> symbol = findSteeringSymbol(areShort))
+    return {.verdict = Verdict::Unknown, .obstacle = symbol};
+  if (areShort.empty())
+    return solution;
+  conditions.append(areShort);
+  solution = solve(budget);
+  if (solution.verdict != Verdict::Never)
+    return solution;
+  solution.verdict = Verdict::Unknown;
+  for (Var var : vars.collectVars(areShort))
+    if (vars[var].value)
+      solution.obstacle = var;
+  return solution;
 }
 
 /// Whether `buffer` is memory of its own, which no other such value shares.

@@ -35,19 +35,22 @@ public:
   /// through `b`.
   void requireMeeting(const Access &a, const Access &b);
   Solution solve(Budget &budget, ArrayRef<Linear> more = {});
-
-  /// A symbol that steers the subscripts and is not just the size of a loop. A
-  /// meeting that needs a special value of it is the caller's doing.
-  std::optional<Var> findSteeringSymbol() const;
+  /// As `solve`, but a meeting that takes a special argument is the caller's
+  /// doing, and so `Unknown`. Later solutions keep to the same arguments.
+  Solution solveForAnyCaller(Budget &budget);
 
 private:
   Linear copyVar(Var var);
+  std::optional<Var> findSteeringSymbol(ArrayRef<Linear> loopSizes) const;
 
   IndexModel &model;
   unsigned sharedDepth;
   SourceFinder findSources;
   DenseMap<Var, Linear> copies;
-  SmallVector<Linear, 0> conditions, gaps, loopBounds;
+  SmallVector<Linear, 0> conditions;
+  /// Of the subscripts that the runs do not share: both, and their difference.
+  SmallVector<Linear, 0> subscripts, gaps;
+  std::array<const Scope *, 2> scopes = {};
 };
 
 enum class BufferRelation {

@@ -73,17 +73,14 @@ static CarriedDependence checkPair(IndexModel &model, const Scope &body,
   TwoRuns runs(model, depth, equal);
   runs.requireMeeting(write, other);
   Linear distance = runs.getChange(Linear::of(counter.var));
-  Solution solution =
-      runs.solve(budget, model.vars.max(distance - 1, -distance - 1));
+  runs.require(model.vars.max(distance - 1, -distance - 1));
+  Solution solution = runs.solveForAnyCaller(budget);
   if (solution.verdict == Verdict::Never)
     return {};
   if (solution.verdict == Verdict::Unknown)
     return found(Verdict::Unknown, explainUnknown(model, solution, names));
   if (!write.isExact || !other.isExact)
     return found(Verdict::Unknown, explainUnknownBuffers(write, other, names));
-  if (std::optional<Var> symbol = runs.findSteeringSymbol())
-    return found(Verdict::Unknown,
-                 explainUnknown(model, {.obstacle = symbol}, names));
 
   Linear otherIndex = runs.inSecond(counter.index);
   Valuation valuation = solution.getValuation(model.vars);

@@ -34,7 +34,8 @@ void IndexModel::addCounter(Scope &scope, Value iv, const Linear &lower,
   Linear index =
       span == 0 ? lower : lower + vars.multiply(Linear::of(var), step);
   Linear exists = upper - 1 - index;
-  scope.counters.push_back({var, iv, index, exists, exists - step});
+  scope.counters.push_back(
+      {var, iv, index, exists, exists - step, step * 2 + lower - upper});
   vars.splitCondition(exists, scope.conditions);
   if (vars.getRange(step).lo < 1)
     scope.conditions.push_back(step - 1);

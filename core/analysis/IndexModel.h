@@ -21,6 +21,8 @@ struct Counter {
   Linear index;
   /// The conditions that this iteration exists, and that the next one does.
   Linear exists, hasNext;
+  /// The condition that there are at most two iterations.
+  Linear isShort;
 };
 
 /// A block, and what holds whenever it runs.

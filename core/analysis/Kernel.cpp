@@ -68,8 +68,16 @@ static bool isAlwaysEntered(IndexModel &model, Block *block) {
   });
 }
 
+static bool isNeverEntered(IndexModel &model, Block *block) {
+  return llvm::any_of(model.getScope(block).conditions,
+                      [&](const Linear &condition) {
+                        return model.vars.getRange(condition).hi < 0;
+                      });
+}
+
 void Kernel::noteSync(Operation *op, Sync sync) {
-  for (; op != getRoot(); op = op->getParentOp()) {
+  for (; op != getRoot() && !isNeverEntered(model, op->getBlock());
+       op = op->getParentOp()) {
     Sync &known = syncOfOp[op];
     if (known == Sync::None)
       syncOpsOfBlock[op->getBlock()].push_back(op);

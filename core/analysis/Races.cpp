@@ -80,8 +80,13 @@ static std::string describeBoth(const Worker &a, const Worker &b) {
       a.positions.back().level != b.positions.back().level ||
       describeGroup(a) != describeGroup(b))
     return describeWorker(a) + " and " + describeWorker(b);
-  return getLevelName(a.positions.back()) + "s " + describeFinest(a) + " and " +
-         describeFinest(b) + describeGroup(a);
+  std::string first = describeFinest(a), second = describeFinest(b);
+  if (first.starts_with('(') != second.starts_with('(')) {
+    first = a.positions.back().str(/*asTuple=*/true);
+    second = b.positions.back().str(/*asTuple=*/true);
+  }
+  return getLevelName(a.positions.back()) + "s " + first + " and " + second +
+         describeGroup(a);
 }
 
 namespace {
@@ -224,7 +229,7 @@ void RaceFinder::checkPhase(const Suspect &suspect, const Phase &phase,
   runs.require(&write == &other ? distance - 1
                                 : model.vars.max(distance - 1, -distance - 1));
 
-  Solution solution = runs.solve(budget);
+  Solution solution = runs.solveForAnyCaller(budget);
   if (solution.verdict == Verdict::Never)
     return;
   if (solution.verdict == Verdict::Unknown)
@@ -234,9 +239,6 @@ void RaceFinder::checkPhase(const Suspect &suspect, const Phase &phase,
   if (phase.mayBeOrdered || kernel.mayLock())
     return addDoubt(
         [] { return "it depends on synchronisation that may not happen"; });
-  if (std::optional<Var> symbol = runs.findSteeringSymbol())
-    return addDoubt(
-        [&] { return explainUnknown(model, {.obstacle = symbol}, names); });
   // A caller that launches a kernel which ignores y and z passes 1 for them.
   if (!kernel.getNest() && suspect.dim % 3 != 0 &&
       !model.vars[counter.var].range.isBounded() &&

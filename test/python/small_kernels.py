@@ -17,6 +17,7 @@ OPERATIONS = {
 }
 PREDICATES = {"eq": operator.eq, "ne": operator.ne, "ult": operator.lt, "slt": operator.lt,
               "sge": operator.ge, "ugt": operator.gt, "sle": operator.le}
+AFFINE = {"addi": "+", "subi": "-", "muli": "*", "divui": "floordiv", "remui": "mod"}
 WORKGROUP = ", #gpu.address_space<workgroup>"
 
 
@@ -32,20 +33,23 @@ def scaled_sum(high, factor, low):
 
 
 class Kernel:
-    """`form` is "launch", "parallel" or "forall". About half have a fault planted."""
+    """`form` is "launch", "parallel", "forall" or "for". Most have faults planted."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, form=None):
         self.rng = rng = random.Random(seed)
-        self.form = rng.choice(["launch", "parallel", "forall"])
+        self.form = form or rng.choice(["launch", "parallel", "forall"])
         self.blocks, self.x, self.y = rng.randint(1, 3), rng.randint(2, 6), rng.randint(1, 3)
         self.threads = self.x * self.y
-        self.fault_rate = rng.choice([0, 0, 0.08, 0.2])
+        self.fault_rate = rng.choice([0, 0.15, 0.3, 0.6])
         self.is_affine = True
         self.local = scaled_sum("%ty", self.x, "%tx")
         self.shapes = {"%flat": [self.blocks * self.threads * 3],
                        "%rows": [self.blocks, self.y, self.x], "%shared": [self.threads]}
         self.numbers = itertools.count()
         self.body = self.make_block(0, [], True)
+        # Between the levels of a nest, it runs once for each block.
+        self.prologue = [] if self.form == "launch" or rng.random() < 0.6 else [
+            [rng.choice(["load", "store"]), "%rows", [0 if self.slips() else "%b", 0, 0]]]
         self.lines = []
         self.statement_lines = {}
         self.emit_function(f"k{seed}")
@@ -108,8 +112,12 @@ class Kernel:
                     depth + 1, counters + [counter], is_uniform and not varies)])
             else:
                 buffer = rng.choice(sorted(self.shapes)[:3 if is_uniform else 2])
+                if buffer == "%shared" and self.form == "for":
+                    buffer = "%flat"
+                if kind == "load" and buffer == "%flat" and self.slips():
+                    kind = "pair"
                 block.append([kind, buffer, self.make_subscripts(buffer, counters)])
-                if (buffer == "%shared") != self.slips():
+                if (buffer == "%shared") != self.slips() and self.form != "for":
                     block.append(["barrier"])
         return block
 
@@ -122,12 +130,24 @@ class Kernel:
             return expr
         if isinstance(expr, int):
             text = f"arith.constant {expr} : index"
+        elif expr[0] in AFFINE and isinstance(expr[2], int) and self.rng.random() < 0.3:
+            text = (f"affine.apply affine_map<(d0) -> (d0 {AFFINE[expr[0]]} {expr[2]})>"
+                    f"({self.emit_value(expr[1])})")
         else:
             name = f"cmpi {expr[0]}," if expr[0] in PREDICATES else expr[0]
             text = f"arith.{name} {self.emit_value(expr[1])}, {self.emit_value(expr[2])} : index"
         result = f"%{next(self.numbers)}"
         self.lines.append(f"{result} = {text}")
         return result
+
+    def emit_place(self, buffer, subscripts):
+        indices, memref = ", ".join(map(self.emit_value, subscripts)), self.get_type(buffer)
+        if buffer != "%flat" or self.rng.random() < 0.7:
+            return f"{buffer}[{indices}]", memref
+        view, viewed = f"%{next(self.numbers)}", "memref<2xi64, strided<[1], offset: ?>>"
+        self.lines.append(f"{view} = memref.subview %flat[{indices}] [2] [1] : "
+                          f"{memref} to {viewed}")
+        return f"{view}[{self.emit_value(0)}]", viewed
 
     def emit_block(self, block):
         for statement in block:
@@ -146,9 +166,10 @@ class Kernel:
             elif kind == "barrier":
                 text = "gpu.barrier"
             else:
-                place = f"{parts[0]}[{', '.join(map(self.emit_value, parts[1]))}]"
-                memref = self.get_type(parts[0])
-                text = {"load": f"memref.load {place} : {memref}",
+                place, memref = self.emit_place(*parts)
+                text = {"pair": f"vector.transfer_read {place}, %own {{in_bounds = [true]}} : "
+                                f"{memref}, vector<2xi64>",
+                        "load": f"memref.load {place} : {memref}",
                         "store": f"memref.store %own, {place} : {memref}",
                         "atomic": f"memref.atomic_rmw addi %own, {place} : (i64, {memref}) -> i64",
                         }[kind]
@@ -175,9 +196,16 @@ class Kernel:
                         f"scf.forall (%ty, %tx) in ({self.y}, {self.x}) {{"],
                        ["} {mapping = [#gpu.thread<y>, #gpu.thread<x>]}",
                         "} {mapping = [#gpu.block<x>]}"]),
+            "for": ([f"scf.for {iv} = {zero} to {upper} step {one} {{"
+                     for iv, upper in (("%b", blocks), ("%ty", y), ("%tx", x))], ["}"] * 3),
         }[self.form]
         self.root_line = len(self.lines)
-        self.lines += opening
+        self.lines.append(opening[0])
+        if self.prologue:
+            self.lines += ["scf.execute_region {", "%own = arith.index_cast %b : index to i64"]
+            self.emit_block(self.prologue)
+            self.lines += ["scf.yield", "}"]
+        self.lines += opening[1:]
         own = self.emit_value(scaled_sum("%b", self.threads, self.local))
         self.lines += [f"%own = arith.index_cast {own} : index to i64",
                        f"%shared = memref.get_global @{name}_shared : {shared}"]
@@ -196,13 +224,18 @@ class Kernel:
             elif kind == "barrier":
                 barriers.append((line, *(env[name] for name in env if name.startswith("%k"))))
             else:
-                events.append(Event(env["%b"], (env["%tx"], env["%ty"]), len(barriers), line, kind,
-                                    parts[0], tuple(evaluate(each, env) for each in parts[1])))
+                *outer, last = (evaluate(each, env) for each in parts[1])
+                thread = (env["%tx"], env["%ty"]) if "%tx" in env else None
+                for offset in range(2 if kind == "pair" else 1):
+                    events.append(Event(env["%b"], thread, len(barriers), line,
+                                        kind.replace("pair", "load"), parts[0],
+                                        (*outer, last + offset)))
 
     def run(self):
         """Every access, and the lines of the barriers that only some of a block reach."""
         events, divergent = [], set()
         for block in range(self.blocks):
+            self.run_block(self.prologue, {"%b": block}, events, [])
             reached = []
             for x, y in itertools.product(range(self.x), range(self.y)):
                 barriers = []
@@ -226,5 +259,5 @@ def find_races(events):
             if a.kind == "load" or a.kind == b.kind == "atomic":
                 continue
             if (a.buffer != "%shared" if a.block != b.block
-                    else a.thread != b.thread and a.phase == b.phase):
+                    else a.thread and b.thread and a.thread != b.thread and a.phase == b.phase):
                 yield a, b

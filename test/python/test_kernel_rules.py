@@ -123,6 +123,9 @@ class Proofs(KernelTest):
              nest("%y = memref.load %at[%j] : memref<?xindex>  memref.store %v, %a[%y] : !row")),
             ("not proven, as it depends on the value of %m",
              launch("%y = arith.muli %id, %m : index  memref.store %own, %a[%y] : !row")),
+            ("not proven, as it depends on the value of %m",
+             nest("""%y = arith.muli %i, %c32 : index  %z = arith.addi %y, %j : index
+                memref.store %v, %a[%z] : !row""", inner="(%j) = (%c0) to (%m) step (%c1)")),
             ("not proven, as the memory effects of func.call are not known",
              launch("func.call @opaque() : () -> ()")),
             ("not proven, as it depends on synchronisation that may not happen",

@@ -3,8 +3,10 @@
 LOOPMAP_KERNELS sets how many kernels there are.
 """
 
+import json
 import os
 import re
+import subprocess
 import unittest
 from collections import Counter
 
@@ -17,12 +19,12 @@ COUNT = int(os.environ.get("LOOPMAP_KERNELS", 400))
 class Proofs(ServerTest):
     def check_witness(self, message, line, races):
         """The threads and the element that a message names must really race."""
-        threads = [(int(x), int(y)) for x, y in re.findall(r"\((\d+),(\d+),0\)", message)]
-        blocks = [int(block) for block in re.findall(r"block (\d+)", message)]
+        threads = tuple((int(x), int(y)) for x, y in re.findall(r"\((\d+),(\d+),0\)", message))
+        blocks = [int(block) for block in re.findall(r"(?:blocks?|and) (\d+)", message)]
         buffer, element = re.search(r"(%\w+)\[(.*?)\]", message).groups()
         self.assertIn(
-            (line, blocks[0], threads[0], blocks[-1], threads[1], buffer, element),
-            {(a.line, a.block, a.thread, b.block, b.thread, a.buffer,
+            (line, blocks[0], blocks[-1], threads, buffer, element),
+            {(a.line, a.block, b.block, tuple(filter(None, (a.thread, b.thread))), a.buffer,
               ", ".join(map(str, a.element))) for a, b in races})
 
     def check_kernel(self, kernel):
@@ -64,6 +66,28 @@ class Proofs(ServerTest):
         self.assertLessEqual(len(undecided), 0.05 * tally["affine"])
         for truth in ("race-free", "racy", "outside", "divergent"):
             self.assertGreater(tally[truth], COUNT / 50, truth)
+
+    def test_dependences_agree_with_enumeration(self):
+        kernels = [Kernel(seed, "for") for seed in range(COUNT // 2)]
+        text = "".join(line + "\n" for kernel in kernels for line in kernel.lines)
+        result = subprocess.run(
+            ["loopmap", "check", "--for-dims=1,0", "--lowering=loopmap", "--format=json", "-"],
+            input=text, capture_output=True, text=True)
+        findings = json.loads(result.stdout)["diagnostics"]
+        tally, end = Counter(), 0
+        for seed, kernel in enumerate(kernels):
+            begin, end = end, end + len(kernel.lines)
+            rules = {each["rule"] for each in findings if begin < each["start"]["line"] <= end}
+            self.assertNotIn("syntax", rules)
+            is_carried = any(a.block != b.block for a, b in find_races(kernel.run()[0]))
+            if "cannot-lower" in rules:
+                tally["undecided"] += 1
+            else:
+                self.assertEqual("data-race" in rules, is_carried, seed)
+                tally[is_carried] += 1
+        print(dict(tally))
+        self.assertLessEqual(tally["undecided"], 0.05 * len(kernels))
+        self.assertGreater(min(tally[True], tally[False]), len(kernels) / 20)
 
 
 if __name__ == "__main__":

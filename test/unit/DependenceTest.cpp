@@ -44,11 +44,15 @@ TEST(Dependence, OfLoopBodies) {
        "never"},
       {"memref.store %v, %a[%c0] : !row",
        "proven: iterations 0 and 1 of %i both write %a[0] when %n is 2"},
-      {R"(%j = arith.addi %i, %c4 : index
+      {R"(%j = arith.addi %i, %c1 : index
           %x = memref.load %a[%i] : !row
           memref.store %x, %a[%j] : !row)",
-       "proven: iteration 0 of %i writes %a[4], which iteration 4 reads when "
-       "%n is 5"},
+       "proven: iteration 0 of %i writes %a[1], which iteration 1 reads when "
+       "%n is 2"},
+      {R"(%j = arith.addi %i, %c8 : index
+          %x = memref.load %a[%i] : !row
+          memref.store %x, %a[%j] : !row)",
+       "unknown: it depends on the value of %n"},
       {R"(%j = arith.addi %i, %n : index
           %x = memref.load %a[%i] : !row
           memref.store %x, %a[%j] : !row)",
