@@ -20,8 +20,8 @@ bool WarpAccess::isUncoalesced() const {
 }
 
 WarpModel::WarpModel(Kernel &kernel, const LaunchPlan *plan,
-                     const Target &target)
-    : kernel(kernel), plan(plan), target(target) {
+                     const Target &target, const WarpChoice *choice)
+    : kernel(kernel), plan(plan), target(target), choice(choice) {
   for (auto [dim, size] : llvm::enumerate(blockSize)) {
     Expr threads;
     if (plan) {
@@ -32,7 +32,7 @@ WarpModel::WarpModel(Kernel &kernel, const LaunchPlan *plan,
     }
     size = std::clamp<int64_t>(evaluate(threads)[0], 1, target.maxThreads);
   }
-  placeWarp(0);
+  placeWarp(choice ? choice->warp * target.warpSize : 0);
 }
 
 void WarpModel::placeWarp(int64_t firstThread) {
@@ -59,6 +59,8 @@ WarpModel::Lanes WarpModel::evaluate(const Expr &expr) {
   case Expr::Kind::Value:
     return evaluate(kernel.model.get(expr.getValue()));
   case Expr::Kind::BlockId:
+    if (choice)
+      return {{choice->block[expr.getDim()]}};
     return {{plan->grid[expr.getDim()].size.is(1) ? 0 : blockId}};
   case Expr::Kind::ThreadId:
     return threadIds[expr.getDim()];
@@ -98,7 +100,10 @@ const WarpModel::Lanes &WarpModel::lookup(Var var) {
   const VarInfo &info = kernel.model.vars[var];
   Lanes &result = storage.emplace_back();
   known[var] = &result;
-  if (info.kind == VarInfo::Kind::Symbol || info.dim) {
+  if (std::optional<int64_t> chosen =
+          choice && !info.isDerived() ? choice->getValue(var) : std::nullopt) {
+    result = {{*chosen}};
+  } else if (info.kind == VarInfo::Kind::Symbol || info.dim) {
     result = {{std::min(assumedSize, info.range.hi)}, Lanes::AssumedSize};
   } else if (info.kind == VarInfo::Kind::Opaque) {
     // What all lanes share only shifts their addresses.
@@ -282,6 +287,8 @@ std::optional<WarpAccess> WarpModel::trace(const Access &access,
     return std::nullopt;
   uint64_t active = keepLanes(getActiveLanes(*access.scope), access.conditions);
   if (active == 0) {
+    if (choice)
+      return warp;
     if (blockId != 0)
       return std::nullopt;
     if (!innerWarp) {

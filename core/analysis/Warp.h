@@ -50,10 +50,19 @@ struct WarpAccess {
   bool isUncoalesced() const;
 };
 
+/// Another warp than the usual one, and other sizes than the assumed one.
+struct WarpChoice {
+  Dim3 block;
+  int64_t warp;
+  /// Is asked for each variable that is not derived from others.
+  std::function<std::optional<int64_t>(Var)> getValue;
+};
+
 class WarpModel {
 public:
   /// `plan` is that of the kernel's nest, or null for a hand-written launch.
-  WarpModel(Kernel &kernel, const LaunchPlan *plan, const Target &target);
+  WarpModel(Kernel &kernel, const LaunchPlan *plan, const Target &target,
+            const WarpChoice *choice = nullptr);
 
   enum class Detail { Totals, Lanes };
   /// Nothing if the addresses depend on data, or if the memory is private.
@@ -88,6 +97,7 @@ private:
   Kernel &kernel;
   const LaunchPlan *plan;
   const Target &target;
+  const WarpChoice *choice;
   Dim3 blockSize = {1, 1, 1};
   int64_t blockId = 0;
   unsigned laneCount = 1;
