@@ -34,6 +34,7 @@ struct RequestHandler {
 
 ArrayRef<RequestHandler> getLanguageRequests();
 ArrayRef<RequestHandler> getLoopRequests();
+ArrayRef<RequestHandler> getViewRequests();
 
 /// The command of the code lens and of "Preview gpu.launch". Its arguments are
 /// a URI and a position.

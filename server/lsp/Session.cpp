@@ -145,7 +145,7 @@ Expected<json::Value> Session::handleRequest(Message &message) {
 
 static const RequestHandler *findHandler(StringRef method) {
   for (ArrayRef<RequestHandler> table :
-       {getLanguageRequests(), getLoopRequests()})
+       {getLanguageRequests(), getLoopRequests(), getViewRequests()})
     for (const RequestHandler &handler : table)
       if (handler.method == method)
         return &handler;

@@ -1,0 +1,225 @@
+//===- ViewRequests.cpp - What an editor's own views and commands ask -----===//
+
+#include "core/driver/MapDocument.h"
+#include "core/ide/LaunchView.h"
+#include "server/config/Names.h"
+#include "server/lsp/Request.h"
+
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+using namespace loopmap;
+
+template <typename Range, typename Encode>
+static json::Array encodeEach(const Range &range, Encode encode) {
+  json::Array encoded;
+  for (const auto &each : range)
+    encoded.push_back(encode(each));
+  return encoded;
+}
+
+static StringRef getPolicyName(MappingPolicy policy) {
+  return policyNames[llvm::to_underlying(policy)];
+}
+
+static json::Value encodeFunctionAt(Analysis &analysis, size_t offset) {
+  std::optional<UnitView> view = analysis.findView(offset);
+  for (Operation *op = view ? view->findOp(offset) : nullptr; op;
+       op = op->getParentOp())
+    if (isa<FunctionOpInterface>(op))
+      if (auto name =
+              op->getAttrOfType<StringAttr>(SymbolTable::getSymbolAttrName()))
+        return makeString(name.getValue());
+  return nullptr;
+}
+
+static Expected<json::Value> onContext(Request &request) {
+  OpenFile &file = *request.file;
+  IdeOptions options = request.session.getIdeOptions(file);
+  json::Object context{{"target", options.plan.target->name},
+                       {"targets", encodeEach(getTargetNames(), makeString)},
+                       {"policy", getPolicyName(options.policy)}};
+  if (!file.settings.directory.empty())
+    context["configFile"] =
+        makeString((file.settings.directory + "/" + configFileName).str());
+  std::optional<size_t> offset =
+      file.decodePosition(request.params.get("position"));
+  if (!offset)
+    return context;
+
+  context["function"] = encodeFunctionAt(file.analysis, *offset);
+  std::optional<NearestNest> nest =
+      findNearestNest(file.analysis, *offset, options.plan);
+  context["nest"] =
+      nest && nest->root ? file.encodeRange(nest->range) : nullptr;
+  context["broken"] = nest && !nest->root;
+  return context;
+}
+
+static Expected<json::Value> onMap(Request &request) {
+  OpenFile &file = *request.file;
+  MappingPolicy policy = request.session.getIdeOptions(file).policy;
+  MappedDocument mapped;
+  if (auto offset = file.decodePosition(request.params.get("position"))) {
+    std::optional<NearestNest> nest =
+        findNearestNest(file.analysis, *offset, {});
+    if (nest && nest->root)
+      mapped.edits =
+          mapLoops(*nest->view.parsed, getOutermostLoop(nest->root), policy);
+    else if (nest)
+      mapped.findings = nest->view.parsed->getFindings();
+    for (TextEdit &edit : mapped.edits)
+      moveToDocument(edit, nest->view.layout, file.document);
+    for (Finding &finding : mapped.findings)
+      moveToDocument(finding, nest->view.layout, file.document);
+  } else {
+    mapped = mapDocument(request.session.getParser(), file.document, policy);
+  }
+  if (!mapped.findings.empty())
+    mapped.edits.clear();
+  return json::Object{
+      {"edits", encodeEach(mapped.edits,
+                           [&](const TextEdit &edit) {
+                             return json::Object{
+                                 {"range", file.encodeRange(edit.range)},
+                                 {"newText", makeString(edit.text)}};
+                           })},
+      {"diagnostics", encodeEach(mapped.findings, [&](const Finding &finding) {
+         return request.session.encodeFinding(file, finding);
+       })}};
+}
+
+//===----------------------------------------------------------------------===//
+// The launch view
+//===----------------------------------------------------------------------===//
+
+static Expected<ViewChoice> decodeViewChoice(const json::Object &params) {
+  ViewChoice choice;
+  bool isValid = true;
+  auto read = [&](const json::Value &value) {
+    isValid &= value.getAsInteger().has_value();
+    return value.getAsInteger().value_or(0);
+  };
+  if (const json::Object *inputs = params.getObject("inputs"))
+    for (const auto &[name, value] : *inputs)
+      choice.inputs[name] = read(value);
+  if (const json::Array *block = params.getArray("block"))
+    for (auto [id, value] : llvm::zip(choice.block, *block))
+      id = read(value);
+  if (const json::Value *thread = params.get("thread"))
+    choice.thread = read(*thread);
+  if (!isValid)
+    return makeError(ErrorCode::InvalidParams,
+                     "'inputs', 'block' and 'thread' take whole numbers");
+  return choice;
+}
+
+static json::Value encodeMemoryLine(const MemoryLine &line) {
+  auto encodePiece = [](const MemoryPiece &piece) {
+    return json::Object{{"offset", piece.offset},
+                        {"size", piece.size},
+                        {"element", makeString(piece.element)},
+                        {"lanes", json::Array(piece.lanes)}};
+  };
+  return json::Object{{"address", line.address},
+                      {"pieces", encodeEach(line.pieces, encodePiece)}};
+}
+
+static json::Value encodeWarpMemory(const WarpMemory &memory) {
+  const WarpAccess &warp = memory.totals;
+  return json::Object{{"workgroup", warp.isWorkgroup},
+                      {"lanes", warp.activeLanes},
+                      {"width", warp.width},
+                      {"sectors", warp.sectors},
+                      {"leastSectors", warp.leastSectors},
+                      {"uncoalesced", warp.isUncoalesced()},
+                      {"bankWays", warp.bankWays},
+                      {"lineBytes", MemoryLine::bytes},
+                      {"unitBytes", warp.isWorkgroup ? bankBytes : sectorBytes},
+                      {"lines", encodeEach(memory.lines, encodeMemoryLine)}};
+}
+
+static json::Array encodeViewedDims(const LaunchView &view) {
+  json::Array dims;
+  for (auto [dim, run] : llvm::zip(view.launch.description.dims, view.runs))
+    dims.push_back(json::Object{{"name", makeString(dim.name)},
+                                {"processor", dim.processor},
+                                {"range", makeString(dim.range)},
+                                {"coverage", makeString(dim.coverage)},
+                                {"count", run.count},
+                                {"values", json::Array(run.values)}});
+  return dims;
+}
+
+static json::Object encodeLaunchView(const OpenFile &file,
+                                     const LaunchView &view) {
+  auto encodeInput = [](const LaunchInput &input) {
+    return json::Object{{"name", makeString(input.name)},
+                        {"value", input.value}};
+  };
+  auto encodeBlock = [](const BlockCell &cell) {
+    return json::Object{{"id", json::Array(cell.id)},
+                        {"hasIdleThreads", cell.hasIdleThreads}};
+  };
+  auto encodeThread = [](const ThreadWork &work) {
+    return json::Object{{"iterations", work.iterations},
+                        {"atLeast", work.isLowerBound},
+                        {"first", json::Array(work.first)}};
+  };
+  auto encodePlace = [&](const ViewPlace &place) {
+    return json::Object{{"label", makeString(place.label)},
+                        {"range", file.encodeRange(place.range)},
+                        {"chosen", place.isChosen}};
+  };
+  const LaunchDescription &description = view.launch.description;
+  json::Object launch;
+  launch["function"] = makeString(description.function);
+  launch["remarks"] = encodeEach(description.remarks, makeString);
+  launch["obstacles"] = encodeEach(view.launch.obstacles, makeString);
+  if (view.launch.assumedPolicy)
+    launch["assumedPolicy"] = getPolicyName(*view.launch.assumedPolicy);
+  launch["inputs"] = encodeEach(view.inputs, encodeInput);
+  launch["grid"] = json::Array(view.grid);
+  launch["block"] = json::Array(view.block);
+  launch["chosenBlock"] = json::Array(view.chosenBlock);
+  launch["chosenThread"] = view.chosenThread;
+  launch["window"] = encodeEach(view.window, encodeBlock);
+  launch["windowColumns"] = view.windowColumns;
+  launch["threads"] = encodeEach(view.threads, encodeThread);
+  launch["dims"] = encodeViewedDims(view);
+  launch["loops"] = encodeEach(view.loops, encodePlace);
+  launch["accesses"] = encodeEach(view.accesses, encodePlace);
+  if (view.memory)
+    launch["memory"] = encodeWarpMemory(*view.memory);
+  return launch;
+}
+
+static Expected<json::Value> onLaunch(Request &request) {
+  OpenFile &file = *request.file;
+  Expected<ViewChoice> choice = decodeViewChoice(request.params);
+  if (!choice)
+    return choice.takeError();
+  IdeOptions options = request.session.getIdeOptions(file);
+  std::optional<NearestNest> nest =
+      findNearestNest(file.analysis, request.offset, options.plan);
+  json::Object result{{"launch", nullptr}, {"broken", nest && !nest->root}};
+  if (!nest || !nest->root)
+    return result;
+  if (std::optional<LaunchView> view = viewLaunch(*nest, options, *choice)) {
+    json::Object launch = encodeLaunchView(file, *view);
+    launch["range"] = file.encodeRange(nest->range);
+    launch["target"] = options.plan.target->name;
+    launch["warpSize"] = options.plan.target->warpSize;
+    result["launch"] = std::move(launch);
+  }
+  return result;
+}
+
+ArrayRef<RequestHandler> loopmap::getViewRequests() {
+  using enum RequestHandler::Needs;
+  static const RequestHandler handlers[] = {
+      {"loopmap/context", File, onContext},
+      {"loopmap/map", File, onMap},
+      {"loopmap/launch", Position, onLaunch},
+  };
+  return handlers;
+}
