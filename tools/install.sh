@@ -58,6 +58,37 @@ install_neovim() {
   export LOOPMAP_NVIM=$prefix/bin/nvim
 }
 
+# Prints the folder of a conda-forge package, which it installs if need be.
+install_from_conda() {
+  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/loopmap/$1
+  [[ -x $prefix/bin/$1 ]] || micromamba create -qy -p "$prefix" -c conda-forge "$1" >&2 || return
+  echo "$prefix"
+}
+
+# Exports the places of code-server, which is VS Code in a browser, and of
+# Chromium. What cannot be installed is left unset, and its test is skipped.
+install_vscode() {
+  command -v chromium >/dev/null || (install_packages chromium fonts-dejavu-core) || true
+  : "${LOOPMAP_CHROMIUM:=$(command -v chromium)}"
+  : "${LOOPMAP_CODE_SERVER:=$(install_from_conda code-server)}"
+  export LOOPMAP_CHROMIUM LOOPMAP_CODE_SERVER
+}
+
+# Installs the npm packages of the extension in the given folder. Debian 12's
+# Node.js is too old for them, but code-server brings a newer one.
+install_node_modules() {
+  local prefix
+  if ! node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null; then
+    if ! prefix=$(install_from_conda code-server); then
+      echo "dev: the VS Code extension needs Node.js 20 or later, with npm" >&2
+      return 1
+    fi
+    export PATH=$prefix/bin:$PATH
+  fi
+  [[ $1/node_modules/.package-lock.json -nt $1/package-lock.json ]] ||
+    npm --prefix "$1" ci --ignore-scripts --no-audit --no-fund --loglevel=error >&2
+}
+
 install_lint_tools() {
   install_packages clang-format-22 clang-tidy-22 shellcheck flake8 mypy
 }

@@ -1,0 +1,47 @@
+// Packs the extension with a server inside: package.js LOOPMAP OUTPUT_FOLDER
+
+import { execFileSync } from "node:child_process";
+import fs from "node:fs";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import { createVSIX } from "@vscode/vsce";
+
+const extension = path.resolve(__dirname, "../..");
+const shipped = [
+  "package.json",
+  "README.md",
+  "snippets",
+  "syntaxes",
+  "out/extension.js",
+  "out/webview",
+  "out/ThirdPartyNotices.txt",
+];
+
+async function pack(server: string, output: string): Promise<void> {
+  const stage = fs.mkdtempSync(path.join(tmpdir(), "loopmap-vsix-"));
+  try {
+    for (const name of shipped)
+      fs.cpSync(path.join(extension, name), path.join(stage, name), { recursive: true });
+    fs.copyFileSync(path.join(extension, "../LICENSE"), path.join(stage, "LICENSE"));
+    fs.writeFileSync(path.join(stage, ".vscodeignore"), "");
+    fs.writeFileSync(path.join(stage, "loopmap.schema.json"), execFileSync(server, ["schema"]));
+    fs.mkdirSync(path.join(stage, "bin"));
+    execFileSync("strip", ["-o", path.join(stage, "bin/loopmap"), server]);
+
+    const target = `linux-${process.arch}`;
+    fs.mkdirSync(output, { recursive: true });
+    await createVSIX({
+      cwd: stage,
+      packagePath: path.resolve(output, `loopmap-${target}.vsix`),
+      target,
+      dependencies: false,
+      allowMissingRepository: true,
+    });
+  } finally {
+    fs.rmSync(stage, { recursive: true });
+  }
+}
+
+const [server, output] = process.argv.slice(2);
+if (!server || !output) throw new Error("usage: package.js LOOPMAP OUTPUT_FOLDER");
+void pack(path.resolve(server), output);

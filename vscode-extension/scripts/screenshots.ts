@@ -1,0 +1,83 @@
+// Takes the manual's pictures in real VS Code: screenshots.js VSIX OUTPUT_FOLDER [dark|light]
+
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
+import { eventually, readLines, Workbench } from "../test/workbench";
+
+const examples = path.resolve(__dirname, "../../../examples");
+const width = 1200;
+const names = ["mistakes.mlir", "row-sum.mlir", "stencil.mlir"];
+
+async function takePictures(code: Workbench, output: string): Promise<void> {
+  const take = async (name: string) => {
+    // Scroll bars fade, and hints come, within this time.
+    await code.page.waitForTimeout(2000);
+    await code.page.screenshot({ path: path.join(output, `${name}.png`), animations: "disabled" });
+    await code.press("Escape");
+    await code.run("View: Close All Editor Groups");
+  };
+  await code.trustFolder();
+  await code.run("View: Toggle Primary Side Bar Visibility");
+
+  await code.page.setViewportSize({ width, height: 620 });
+  await code.open("mistakes.mlir");
+  await code.editor("mistakes.mlir").locator(".squiggly-error").first().waitFor();
+  await code.goTo(18, 8);
+  await code.run("Go to Next Problem (Error, Warning, Info)");
+  await code.goTo(13, 20);
+  await code.page.mouse.move(0, 0);
+  await code.press("Control+k", "Control+i");
+  await code.page.locator(".monaco-hover", { hasText: "grid" }).waitFor();
+  await take("findings");
+
+  await code.open("row-sum.mlir");
+  await code.run("Loopmap: Preview Lowering");
+  await code.preview().waitFor();
+  await code.goTo(14, 7);
+  await eventually(async () => assert.match(await readLines(code.preview(), true), /load/));
+  await code.page.mouse.move(0, 0);
+  await take("preview");
+
+  await code.page.setViewportSize({ width, height: 900 });
+  await code.open("stencil.mlir");
+  await code.goTo(22, 7);
+  await code.run("Loopmap: Show Launch View");
+  await code.launchView.locator("#blocks .partial").last().click();
+  await code.launchView.locator("#threads .idle").first().waitFor();
+  await code.launchView.locator("#threads-35").click();
+  await code.page.mouse.move(0, 0);
+  await take("launch-view");
+}
+
+async function main(vsix: string, output: string, theme: string): Promise<void> {
+  const code = new Workbench();
+  fs.mkdirSync(output, { recursive: true });
+  try {
+    await code.start({
+      packages: [vsix],
+      files: Object.fromEntries(
+        names.map((name) => [name, fs.readFileSync(path.join(examples, name), "utf8")]),
+      ),
+      scale: 1.5,
+      settings: {
+        "breadcrumbs.enabled": false,
+        "editor.fontFamily": "DejaVu Sans Mono",
+        "editor.fontSize": 12,
+        "editor.lightbulb.enabled": "off",
+        "editor.occurrencesHighlight": "off",
+        "window.commandCenter": false,
+        "window.title": "${activeEditorShort}",
+        "workbench.activityBar.location": "hidden",
+        "workbench.colorTheme": theme === "light" ? "Light Modern" : "Dark Modern",
+      },
+    });
+    await takePictures(code, output);
+  } finally {
+    await code.stop();
+  }
+}
+
+const [vsix, output, theme = "dark"] = process.argv.slice(2);
+if (!vsix || !output) throw new Error("usage: screenshots.js VSIX OUTPUT_FOLDER [dark|light]");
+void main(path.resolve(vsix), output, theme);

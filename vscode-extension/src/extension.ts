@@ -1,0 +1,85 @@
+import * as vscode from "vscode";
+import type { Position } from "vscode-languageclient";
+import { DuplicateFilter } from "./duplicates";
+import { LaunchPanel } from "./launchPanel";
+import { mapLoops } from "./map";
+import { describeError, withoutLinks } from "./messages";
+import { Previews } from "./previews";
+import type { Emit } from "./protocol";
+import { Server } from "./server";
+import { Sources } from "./sources";
+import { StatusBar } from "./statusBar";
+import { verifyFunction } from "./verify";
+
+let activeServer: Server | undefined;
+
+function registerCommand(name: string, run: (...args: never[]) => unknown): vscode.Disposable {
+  return vscode.commands.registerCommand(`loopmap.${name}`, async (...args: never[]) => {
+    try {
+      await run(...args);
+    } catch (error) {
+      void vscode.window.showErrorMessage(withoutLinks(`Loopmap: ${describeError(error)}.`));
+    }
+  });
+}
+
+export function activate(context: vscode.ExtensionContext): void {
+  const log = vscode.window.createOutputChannel("Loopmap", { log: true });
+  const sources = new Sources();
+  const duplicates = new DuplicateFilter(() => server.diagnostics);
+  const server: Server = new Server(context.asAbsolutePath("bin/loopmap"), log, {
+    handleDiagnostics: (uri, diagnostics, next) => next(uri, duplicates.accept(uri, diagnostics)),
+    // The server's one command, from the code lens and the code action, would write a file.
+    executeCommand: async (_command, args) => {
+      const [uri, position] = args as [string, Position];
+      const source = await vscode.workspace.openTextDocument(vscode.Uri.parse(uri));
+      sources.moveCursor(source, position);
+      await previews.show(source);
+    },
+  });
+  const previews = new Previews(server, sources);
+  const assets = vscode.Uri.joinPath(context.extensionUri, "out", "webview");
+  const launchPanel = new LaunchPanel(assets, server, sources);
+  const statusBar = new StatusBar(server, sources);
+
+  const withCursor = (run: typeof verifyFunction) => () =>
+    run(server, sources.require(), sources.cursorOf(sources.require()));
+  const commands = {
+    // The editor's title passes the URI of its own editor, which may not have the focus.
+    showPreview: async (uri?: vscode.Uri) =>
+      previews.show(uri ? await vscode.workspace.openTextDocument(uri) : sources.require()),
+    switchPreview: (uri?: vscode.Uri, emit?: unknown) =>
+      previews.switchForm(
+        uri ?? sources.require().uri,
+        typeof emit === "string" ? (emit as Emit) : undefined,
+      ),
+    diffWithUpstream: (uri?: vscode.Uri) => previews.diffWithUpstream(uri ?? sources.require().uri),
+    showLaunch: () => launchPanel.show(),
+    mapNest: withCursor(mapLoops),
+    mapFile: () => mapLoops(server, sources.require()),
+    verify: withCursor(verifyFunction),
+    chooseTarget: () => statusBar.chooseTarget(),
+    restart: () => server.restart(),
+    showLog: () => log.show(),
+  };
+
+  context.subscriptions.push(
+    log,
+    sources,
+    duplicates,
+    server,
+    previews,
+    launchPanel,
+    statusBar,
+    server.onDidChange(() => {
+      if (server.state !== "running") duplicates.forget();
+    }),
+    ...Object.entries(commands).map(([name, run]) => registerCommand(name, run)),
+  );
+  activeServer = server;
+  void server.restart();
+}
+
+export async function deactivate(): Promise<void> {
+  await activeServer?.stop();
+}

@@ -1,0 +1,154 @@
+import path from "node:path";
+import * as vscode from "vscode";
+import { type Diagnostic, DiagnosticSeverity } from "vscode-languageclient";
+import { parserRules } from "./duplicates";
+import { describeDiagnostic, describeError } from "./messages";
+import type { Emit, Lowering } from "./protocol";
+import { Refresher } from "./refresher";
+import type { Server } from "./server";
+import type { Sources } from "./sources";
+
+export const previewScheme = "loopmap-preview";
+
+export const forms: Record<Emit, { label: string; suffix: string }> = {
+  launch: { label: "gpu.launch", suffix: "launch.mlir" },
+  outlined: { label: "Outlined kernel", suffix: "outlined.mlir" },
+  ptx: { label: "PTX", suffix: "lowered.ptx" },
+};
+
+/** All of it is in the preview's URI, so a preview outlasts a reload of the window. */
+export interface Subject {
+  source: string;
+  emit: Emit;
+  with: Lowering;
+}
+
+export function toUri(subject: Subject): vscode.Uri {
+  const stem = path.posix.parse(vscode.Uri.parse(subject.source).path).name;
+  const name = [stem, ...(subject.with === "upstream" ? ["upstream"] : [])].join(".");
+  return vscode.Uri.from({
+    scheme: previewScheme,
+    path: `${name}.${forms[subject.emit].suffix}`,
+    query: JSON.stringify([subject.source, subject.emit, subject.with]),
+  });
+}
+
+export function toSubject(uri: vscode.Uri): Subject {
+  const [source, emit, lowering] = JSON.parse(uri.query) as [string, Emit, Lowering];
+  return { source, emit, with: lowering };
+}
+
+const brokenReason = "the source has an error";
+
+function wrap(paragraph: string): string[] {
+  return paragraph.replace(/\s+/g, " ").match(/\S.{0,57}(?=\s|$)|\S+/g) ?? [];
+}
+
+function describeFindings(findings: Diagnostic[]): string[] {
+  return findings.flatMap((each) => [
+    "",
+    ...wrap(`${describeDiagnostic(each)} [${each.code ?? ""}]`),
+  ]);
+}
+
+/** The text of one read-only document: a header of comments, and the lowered nest. */
+export class Preview {
+  readonly subject: Subject;
+  readonly source: vscode.Uri;
+  readonly refresher = new Refresher(() => this.refresh());
+  state: "current" | "stale" | "refused" = "refused";
+  header: string[] = [];
+
+  private body = "";
+  private links: { source: number; output: number }[] = [];
+  /** What the text was made from. While that is the same, nothing is lowered again. */
+  private origin?: string;
+
+  constructor(
+    readonly uri: vscode.Uri,
+    private readonly server: Server,
+    private readonly sources: Sources,
+    private readonly onChange: () => void,
+  ) {
+    this.subject = toSubject(uri);
+    this.source = vscode.Uri.parse(this.subject.source);
+  }
+
+  get text(): string {
+    return this.header.map((line) => `// ${line}`.trimEnd() + "\n").join("") + this.body;
+  }
+
+  /** Pairs of a line of the source and a line of `text`. */
+  get linkedLines(): { source: number; output: number }[] {
+    return this.links.map((link) => ({ ...link, output: link.output + this.header.length }));
+  }
+
+  invalidate(): void {
+    this.origin = undefined;
+    void this.refresher.request();
+  }
+
+  private async refresh(): Promise<void> {
+    try {
+      const source = vscode.workspace.textDocuments.find(
+        ({ uri }) => uri.toString() === this.subject.source,
+      );
+      if (!source) throw new Error("the source is not open");
+      const version = source.version;
+      const cursor = this.sources.cursorOf(source);
+      const { nest, broken } = await this.server.request("loopmap/context", source, {
+        position: cursor,
+      });
+      // An edit has moved the nest, and has asked for another refresh.
+      if (source.version !== version && this.header.length > 0) return;
+      const origin = JSON.stringify([version, nest, broken]);
+      if (origin === this.origin) return;
+      if (broken && this.body !== "") this.markStale(brokenReason);
+      else await this.lower(source, nest?.start);
+      this.origin = origin;
+    } catch (error) {
+      this.origin = undefined;
+      this.markStale(describeError(error));
+    }
+    this.onChange();
+  }
+
+  private async lower(
+    source: vscode.TextDocument,
+    nest: { line: number; character: number } | undefined,
+  ): Promise<void> {
+    const { emit, with: lowering } = this.subject;
+    const { text, links, diagnostics } = await this.server.request("loopmap/preview", source, {
+      position: nest ?? this.sources.cursorOf(source),
+      emit,
+      with: lowering,
+    });
+    const errors = diagnostics.filter(({ severity }) => severity === DiagnosticSeverity.Error);
+    if (errors.some(({ code }) => parserRules.includes(code)) && this.body !== "") {
+      this.markStale(brokenReason);
+      return;
+    }
+
+    const who = lowering === "upstream" ? "Upstream" : "Loopmap";
+    const what = nest ? `the nest on line ${nest.line + 1}` : "this file";
+    this.body = text;
+    this.links = links.map((link) => ({
+      source: link.source.start.line,
+      output: link.output.start.line,
+    }));
+    this.state = errors.length > 0 ? "refused" : "current";
+    this.header =
+      errors.length > 0
+        ? [`${who} cannot lower ${what}.`, ...describeFindings(errors)]
+        : [
+            nest ? `${who}'s lowering of ${what}.` : "No parallel loop to lower was found.",
+            ...describeFindings(diagnostics),
+          ];
+  }
+
+  private markStale(reason: string): void {
+    this.state = "stale";
+    this.links = [];
+    this.header = wrap(`${this.body === "" ? "No preview" : "STALE"}: ${reason}.`);
+  }
+}

@@ -1,0 +1,107 @@
+// The server's own requests, which docs/lsp.md describes.
+
+import type { Diagnostic, Position, Range, TextEdit } from "vscode-languageclient";
+
+export type Emit = "launch" | "outlined" | "ptx";
+export type Lowering = "loopmap" | "upstream";
+export type Dim3 = [number, number, number];
+
+export interface Requests {
+  "loopmap/context": { params: { position?: Position }; result: Context };
+  "loopmap/map": {
+    params: { position?: Position };
+    result: { edits: TextEdit[]; diagnostics: Diagnostic[] };
+  };
+  "loopmap/preview": {
+    params: { position: Position; with: Lowering; emit: Emit };
+    result: { text: string; links: Link[]; diagnostics: Diagnostic[] };
+  };
+  "loopmap/launch": {
+    params: { position: Position } & Choice;
+    result: { launch: Launch | null; broken: boolean };
+  };
+}
+
+export interface Context {
+  target: string;
+  targets: string[];
+  policy: string;
+  configFile?: string;
+  function?: string | null;
+  nest?: Range | null;
+  broken?: boolean;
+}
+
+export interface Link {
+  source: Range;
+  output: Range;
+}
+
+export interface Choice {
+  inputs?: Record<string, number>;
+  block?: Dim3;
+  thread?: number;
+}
+
+export interface Launch {
+  function: string;
+  range: Range;
+  target: string;
+  warpSize: number;
+  assumedPolicy?: string;
+  remarks: string[];
+  obstacles: string[];
+  inputs: { name: string; value: number }[];
+  grid: Dim3;
+  block: Dim3;
+  chosenBlock: Dim3;
+  chosenThread: number;
+  window: { id: Dim3; hasIdleThreads: boolean }[];
+  windowColumns: number;
+  threads: ThreadWork[];
+  dims: Dim[];
+  loops: Place[];
+  accesses: Place[];
+  memory?: Memory;
+}
+
+export interface ThreadWork {
+  iterations: number;
+  atLeast: boolean;
+  first: number[];
+}
+
+export interface Dim {
+  name: string;
+  processor: string;
+  range: string;
+  coverage: string;
+  count: number;
+  values: number[];
+}
+
+export interface Place {
+  label: string;
+  range: Range;
+  chosen: boolean;
+}
+
+export interface Memory {
+  workgroup: boolean;
+  lanes: number;
+  width: number;
+  sectors: number;
+  leastSectors: number;
+  uncoalesced: boolean;
+  bankWays: number;
+  lineBytes: number;
+  unitBytes: number;
+  lines: { address: number; pieces: Piece[] }[];
+}
+
+export interface Piece {
+  offset: number;
+  size: number;
+  element: string;
+  lanes: number[];
+}

@@ -1,0 +1,98 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+import * as vscode from "vscode";
+import type { Position } from "vscode-languageclient";
+import { withoutLinks } from "./messages";
+import type { Server } from "./server";
+
+interface Result {
+  verdict: string;
+  message: string;
+  inputs: string;
+}
+
+/** Runs `loopmap verify` on unsaved text. It is a process of its own, so that it can be ended. */
+async function runVerify(
+  server: Server,
+  flags: string[],
+  input: string,
+  token: vscode.CancellationToken,
+): Promise<Result> {
+  const args = ["verify", "-", "--format=json", ...flags];
+  server.log.info([server.path, ...args].join(" "));
+  const child = spawn(server.path, args, { detached: true });
+  const cancellation = token.onCancellationRequested(() => {
+    // Its group holds the process that runs the function.
+    if (child.pid !== undefined && child.exitCode === null) process.kill(-child.pid, "SIGKILL");
+  });
+  // A process that ends without reading its input says why on standard error.
+  child.stdin.on("error", () => undefined).end(input);
+  const [output, errors] = await Promise.all([
+    text(child.stdout),
+    text(child.stderr),
+    once(child, "close"),
+  ]).finally(() => void cancellation.dispose());
+  server.log.info(output + errors);
+
+  const result =
+    output === "" ? undefined : (JSON.parse(output) as { results: Result[] }).results[0];
+  const refusal = /^(?:<stdin>:(\d+):\d+: |loopmap: )?error: (.*)/m.exec(errors);
+  const place = refusal?.[1] ? `line ${refusal[1]}: ` : "";
+  return (
+    result ?? { verdict: "refused", message: place + (refusal?.[2] ?? "no result"), inputs: "" }
+  );
+}
+
+function describe(who: string, { verdict, message }: Result): string {
+  if (verdict === "same") return `${who} kernel computes what the loops compute.`;
+  const wasRun = verdict !== "refused" && verdict !== "cannot-run";
+  return `${who} kernel ${wasRun ? "fails" : "was not run"}: ${message}.`;
+}
+
+/** Compares the function at `position` with the kernels that both lowerings make of it. */
+export async function verifyFunction(
+  server: Server,
+  document: vscode.TextDocument,
+  position: Position,
+): Promise<void> {
+  if (!vscode.workspace.isTrusted)
+    throw new Error("verifying runs the file's code, so it needs a trusted workspace");
+  const input = document.getText();
+  const context = await server.request("loopmap/context", document, { position });
+  if (!context.function) throw new Error("put the cursor in a function that has no syntax error");
+  const name = `@${context.function}`;
+  const flags = [`--function=${name}`, `--target=${context.target}`, `--map=${context.policy}`];
+
+  const results = await vscode.window.withProgress(
+    {
+      location: vscode.ProgressLocation.Notification,
+      title: withoutLinks(`Verifying ${name}`),
+      cancellable: true,
+    },
+    async (progress, token) => {
+      const run = async (lowering: string, message: string, increment: number) => {
+        progress.report({ message, increment });
+        const result = await runVerify(server, [...flags, `--with=${lowering}`], input, token);
+        return token.isCancellationRequested ? undefined : result;
+      };
+      const ours = await run("loopmap", "Loopmap's kernel", 5);
+      const theirs = ours && (await run("upstream", "upstream's kernel", 45));
+      return ours && theirs && { ours, theirs };
+    },
+  );
+  if (!results) return;
+
+  const { ours, theirs } = results;
+  const agree = ours.verdict === "same" && theirs.verdict === "same";
+  const verdict = agree
+    ? "Loopmap's and upstream's kernels compute what the loops compute."
+    : `${describe("Loopmap's", ours)} ${describe("Upstream's", theirs)}`;
+  const message = withoutLinks(`${name}: ${verdict}${ours.inputs && ` Inputs: ${ours.inputs}.`}`);
+  const shown = agree
+    ? vscode.window.showInformationMessage(message)
+    : vscode.window.showWarningMessage(message, "Show Log");
+  void shown.then((choice) => {
+    if (choice) server.log.show();
+  });
+}

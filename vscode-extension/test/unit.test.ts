@@ -1,0 +1,116 @@
+// What needs no editor. `loopmap` is on PATH.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawnSync } from "node:child_process";
+import fs from "node:fs";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import { after, suite, test } from "node:test";
+import * as oniguruma from "vscode-oniguruma";
+import { parseRawGrammar, Registry } from "vscode-textmate";
+import manifest from "../package.json";
+import snippets from "../snippets/mlir.json";
+import { findServer, type Surroundings } from "../src/serverPath";
+import mlirGrammar from "../syntaxes/mlir.tmLanguage.json";
+
+suite("finding the server", () => {
+  const root = fs.mkdtempSync(path.join(tmpdir(), "loopmap-$&-"));
+  after(() => fs.rmSync(root, { recursive: true }));
+  for (const folder of ["home", "work", "bundled", "path"]) {
+    fs.mkdirSync(path.join(root, folder));
+    fs.writeFileSync(path.join(root, folder, "loopmap"), "", { mode: 0o755 });
+  }
+  const find = (changes: Partial<Surroundings>) =>
+    path.relative(
+      root,
+      findServer({
+        setting: "",
+        bundled: `${root}/bundled/loopmap`,
+        workspaceFolder: `${root}/work`,
+        isTrusted: true,
+        home: `${root}/home`,
+        searchPath: `${root}/path`,
+        ...changes,
+      }),
+    );
+
+  test("the setting comes first, then the bundled server, then PATH", () => {
+    assert.equal(find({ setting: "~/loopmap" }), "home/loopmap");
+    assert.equal(find({ setting: "${workspaceFolder}/loopmap" }), "work/loopmap");
+    assert.equal(find({ setting: "./loopmap" }), "work/loopmap");
+    assert.equal(find({ setting: "loopmap" }), "path/loopmap");
+    assert.equal(find({}), "bundled/loopmap");
+    assert.equal(find({ bundled: `${root}/none` }), "path/loopmap");
+  });
+
+  test("an untrusted workspace does not choose", () => {
+    for (const setting of ["${workspaceFolder}/loopmap", "./loopmap"])
+      assert.equal(find({ setting, isTrusted: false }), "bundled/loopmap");
+    assert.equal(find({ setting: "~/loopmap", isTrusted: false }), "home/loopmap");
+    const searchPath = path.relative(process.cwd(), `${root}/work`);
+    assert.throws(() => find({ bundled: "", searchPath }), /no 'loopmap' on PATH/);
+  });
+
+  test("a setting that is wrong is not passed over", () => {
+    assert.throws(() => find({ setting: "~" }), /not an executable file/);
+    assert.throws(() => find({ setting: "./x", workspaceFolder: undefined }), /no folder is open/);
+  });
+});
+
+test("the settings offer what the server takes", () => {
+  const schema = JSON.parse(execFileSync("loopmap", ["schema"], { encoding: "utf8" })) as {
+    properties: Record<string, { enum: string[] } | undefined>;
+  };
+  const settings = manifest.contributes.configuration.properties;
+  for (const key of ["target", "lowering", "map"] as const)
+    assert.deepEqual(
+      new Set(settings[`loopmap.${key}`].enum),
+      new Set(schema.properties[key]?.enum),
+    );
+  assert.deepEqual(["off", ...settings["loopmap.mapPolicy"].enum], settings["loopmap.map"].enum);
+});
+
+test("each snippet gives clean MLIR", () => {
+  for (const { body } of Object.values(snippets)) {
+    const text = body.join("\n").replace(/\$\{\d[:|](\w+)[^}]*\}|\$0/g, "$1");
+    const input = text.startsWith("scf.")
+      ? `func.func @f(%n: index, %m: index) {
+           %c0 = arith.constant 0 : index
+           %c1 = arith.constant 1 : index
+           ${text}
+           return
+         }`
+      : text;
+    const check = spawnSync("loopmap", ["check", "-"], { input, encoding: "utf8" });
+    assert.equal(check.status, 0, check.stdout + check.stderr);
+  }
+});
+
+test("the grammar names MLIR's tokens", async () => {
+  await oniguruma.loadWASM(fs.readFileSync(require.resolve("vscode-oniguruma/release/onig.wasm")));
+  const grammar = await new Registry({
+    onigLib: Promise.resolve(oniguruma),
+    loadGrammar: () => Promise.resolve(parseRawGrammar(JSON.stringify(mlirGrammar), "mlir.json")),
+  }).loadGrammar(mlirGrammar.scopeName);
+  const cases: [line: string, token: string, scope: string][] = [
+    ["%r:2 = arith.addi %a#1, %b", "%a#1", "variable.other.value"],
+    ["%r = arith.addi %a, %b", "arith.addi", "support.function.operation"],
+    ['"acme.op"() : () -> ()', '"acme.op"', "support.function.operation"],
+    ["scf.forall (%i) in (4)", "scf.forall", "keyword.control"],
+    ["scf.forall.in_parallel {", "scf.forall.in_parallel", "support.function.operation"],
+    ["memref<?x32xf32>", "?x32x", "constant.numeric.shape"],
+    ["vector<[4]xbf16>", "bf16", "support.type"],
+    ["arith.constant 0x7F : i8", "0x7F", "constant.numeric"],
+    ["arith.constant -1.5e-3 : f32", "-1.5e-3", "constant.numeric"],
+    ["<processor = thread_x, map", "thread_x", "constant.language.processor"],
+    ['func.func @"a // b"()', '@"a // b"', "entity.name.function"],
+    ['{url = "http://x"}', "http://x", "string.quoted.double"],
+    ["^bb0(%a: !t): // %b", " %b", "comment.line.double-slash"],
+  ];
+  for (const [line, token, scope] of cases) {
+    const found = grammar
+      ?.tokenizeLine(line, null)
+      .tokens.find(({ startIndex, endIndex }) => line.slice(startIndex, endIndex) === token);
+    assert.equal(found?.scopes.at(-1), `${scope}.mlir`, line);
+  }
+});
