@@ -15,14 +15,6 @@
 
 using namespace loopmap;
 
-std::string RaceReport::getSummary() const {
-  if (isRaceFree())
-    return "race-free: proven";
-  if (races.empty())
-    return "race-free: not proven, as " + doubt;
-  return "race-free: no, " + races.front().witness;
-}
-
 static TwoRuns::SourceFinder getSourceFinder(Kernel &kernel) {
   return [&kernel](Value value) {
     return findSources(kernel, value, MemoryTrust::None);

@@ -28,7 +28,13 @@ struct RaceReport {
 
   bool isRaceFree() const { return races.empty() && doubt.empty(); }
   /// `race-free: proven`, or `race-free: not proven` and why.
-  std::string getSummary() const;
+  std::string getSummary() const {
+    if (isRaceFree())
+      return "race-free: proven";
+    if (races.empty())
+      return "race-free: not proven, as " + doubt;
+    return "race-free: no, " + races.front().witness;
+  }
 };
 
 RaceReport findRaces(Kernel &kernel, const ValueNames &names);

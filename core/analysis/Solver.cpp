@@ -75,19 +75,28 @@ static Interval evaluateIn(const Linear &row, const Box &box) {
 
 /// Returns false if the row cannot hold in the box.
 bool Sampler::tighten(const Linear &row, Box &box, bool &changed) {
-  Interval whole = evaluateIn(row, box);
-  if (whole.hi < 0 || whole.lo >= 0)
-    return whole.hi >= 0;
+  // The most that each term can give, and the sum of those that are finite.
+  SmallVector<int64_t, 8> most;
+  Interval sum = Interval::point(row.getOffset());
+  unsigned unbounded = 0;
   for (auto [column, factor] : row.getTerms()) {
+    most.push_back((box[column] * Interval::point(factor)).hi);
+    if (most.back() < Interval::infinity)
+      sum = sum + Interval::point(most.back());
+    else
+      ++unbounded;
+  }
+  if (unbounded > 1 || !sum.isPoint())
+    return true;
+  if (unbounded == 0 && sum.hi < 0)
+    return false;
+  for (auto [term, own] : llvm::zip(row.getTerms(), most)) {
+    auto [column, factor] = term;
     Interval &range = box[column];
-    if (range.isPoint())
+    if (range.isPoint() || (unbounded != 0 && own < Interval::infinity))
       continue;
-    int64_t rest =
-        row.evaluate([&, skipped = column](Var other) {
-             return other == skipped ? Interval::point(0) : box[other];
-           })
-            .hi;
-    if (rest >= Interval::infinity)
+    int64_t rest = unbounded != 0 ? sum.hi : sum.hi - own;
+    if (std::abs(rest) >= Interval::infinity)
       continue;
     Interval allowed;
     if (factor > 0)
@@ -107,7 +116,7 @@ bool Sampler::propagate(Box &box) {
   bool changed = true;
   for (unsigned round = 0; changed && round < maxRounds; ++round) {
     changed = false;
-    budget.spend(rows.size());
+    budget.spend(2 * rows.size());
     for (const Linear &row : rows)
       if (!tighten(row, box, changed))
         return false;
@@ -149,21 +158,29 @@ Verdict Sampler::walk(Box &box) {
 }
 
 Verdict Sampler::askPresburger(Box &box) {
+  SmallVector<Linear, 0> binding;
+  for (const Linear &row : rows)
+    if (evaluateIn(row, box).lo < 0 && !llvm::is_contained(binding, row))
+      binding.push_back(row);
   SmallVector<unsigned> open;
-  for (unsigned column : order)
-    if (!box[column].isPoint())
+  for (unsigned column : order) {
+    Interval &range = box[column];
+    if (llvm::none_of(binding, [&](const Linear &row) {
+          return row.getFactor(column) != 0;
+        }))
+      range = Interval::point(std::clamp<int64_t>(0, range.lo, range.hi));
+    if (!range.isPoint())
       open.push_back(column);
+  }
   // The library cannot be interrupted, so it is paid for in advance, by size.
-  constexpr int64_t maxColumns = 24;
+  constexpr int64_t maxColumns = 20;
   int64_t width = open.size();
-  if (width > maxColumns || !budget.spend(8 * width * width * width))
+  if (width > maxColumns || !budget.spend(24 * width * width * width))
     return Verdict::Unknown;
 
   presburger::IntegerPolyhedron set(
       presburger::PresburgerSpace::getSetSpace(width));
-  for (const Linear &row : rows) {
-    if (evaluateIn(row, box).lo >= 0)
-      continue;
+  for (const Linear &row : binding) {
     SmallVector<int64_t> factors;
     for (unsigned column : open)
       factors.push_back(row.getFactor(column));
@@ -173,7 +190,11 @@ Verdict Sampler::askPresburger(Box &box) {
     if (!offset.isPoint())
       return Verdict::Unknown;
     factors.push_back(offset.lo);
-    set.addInequality(factors);
+    const Linear *opposite = llvm::find(binding, -row);
+    if (opposite == binding.end())
+      set.addInequality(factors);
+    else if (opposite >= &row)
+      set.addEquality(factors);
   }
   for (auto [position, column] : llvm::enumerate(open)) {
     if (box[column].lo > -Interval::infinity)
