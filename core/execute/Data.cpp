@@ -100,10 +100,6 @@ static Layout getLayout(const Input &input) {
   return layout;
 }
 
-//===----------------------------------------------------------------------===//
-// Choosing inputs
-//===----------------------------------------------------------------------===//
-
 static std::string describeShape(ArrayRef<int64_t> shape) {
   return formatv("{0:$[x]}", llvm::make_range(shape.begin(), shape.end()));
 }
@@ -279,10 +275,6 @@ execute::proposeInputs(func::FuncOp function, const VerifyOptions &options) {
   return candidates;
 }
 
-//===----------------------------------------------------------------------===//
-// Running
-//===----------------------------------------------------------------------===//
-
 static uint64_t encodeReal(double value, Type type) {
   APFloat real(value);
   bool losesInfo = false;
@@ -311,9 +303,8 @@ static SmallVector<uint64_t> getPalette(const Input &input, Type scalar,
   return palette;
 }
 
-static_assert(std::endian::native == std::endian::little);
-
 DataSet::DataSet(const Inputs &inputs, uint64_t seed) : inputs(inputs) {
+  static_assert(std::endian::native == std::endian::little);
   std::mt19937_64 random(seed);
   for (const Input &input : inputs.arguments) {
     Lanes lanes = getLanes(getElementOf(input.type));
@@ -408,10 +399,6 @@ RunRecord DataSet::run(const Program &program, const Target &target,
     }
   return record;
 }
-
-//===----------------------------------------------------------------------===//
-// Comparing
-//===----------------------------------------------------------------------===//
 
 static APInt readScalar(const Output &output, const Lanes &lanes,
                         int64_t element, int64_t lane) {

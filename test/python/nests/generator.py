@@ -378,22 +378,32 @@ class Generator:
             self.statements.update(scope)
             self.loop(scope)
 
+    def host_if_sizes_fit(self, scope):
+        """Larger sizes would give races. A clamp would tell the lowering too much."""
+        out, seed = self.out, scope.digest
+        fits = [out.value(f"arith.cmpi ule, {name}, {out.constant(most)} : index")
+                for name, most in SIZE_ARGUMENTS.items()]
+        result = out.name("r")
+        with out.region(f"{result} = scf.if {out.op('andi', *fits, 'i1')} -> i32", None):
+            self.host(scope)
+            out.line(f"scf.yield {scope.digest} : i32")
+        with out.region("} else"):
+            out.line(f"scf.yield {seed} : i32")
+        scope.digest = result
+
     def generate(self):
         out = self.out
         type = f"memref<{self.size}xi32>"
         buffers = ["%a", "%b", "%c"]
         scope = Scope("%seed", [Slice(name, type, out.constant(0), self.size) for name in buffers])
-        sizes = list(SIZE_ARGUMENTS)
-        if self.kind == "for":
-            # Larger sizes would give races, and a for nest is refused if any size does.
-            sizes = [f"{name}_asked" for name in sizes]
-            for asked, (name, most) in zip(sizes, SIZE_ARGUMENTS.items()):
-                out.line(f"{name} = arith.minui {asked}, {out.constant(most)} : index")
-        self.host(scope)
+        if "dynamic" in self.features:
+            self.host_if_sizes_fit(scope)
+        else:
+            self.host(scope)
         out.line(f"return {scope.digest} : i32")
 
         parameters = comma([f"{name}: {type}" for name in buffers] + ["%seed: i32"])
-        sizes = comma(f"{name}: index" for name in sizes)
+        sizes = comma(f"{name}: index" for name in SIZE_ARGUMENTS)
         kernel = f"func.func @kernel({parameters}, {sizes}) -> i32 {{\n{out.text()}\n}}\n"
         text = f"// seed {self.seed}: {self.kind} {comma(sorted(self.features))}\n"
         text += f"// flags: {' '.join(self.flags)}\n" if self.flags else ""

@@ -91,8 +91,10 @@ def judge_prediction(nest, result, findings):
     # Without a script, `verify` stands one in. Another pipeline may well take the nest.
     if verdict == "refused" and nest.kind == "forall" and "script" not in nest.features:
         return Outcome(nest, "no script, and the usual one fails")
-    if verdict == "illegal-launch" and "dynamic" in nest.features:
-        return Outcome(nest, "dynamic size past the limits")
+    if verdict == "illegal-launch" and (
+            "dynamic" in nest.features
+            or ("data-bounds" in nest.features and " is 0," in result["message"])):
+        return Outcome(nest, "dynamic size outside the limits")
     return Outcome(nest, "missed", f"upstream: {result['message'] if result else verdict}")
 
 

@@ -1,0 +1,38 @@
+"""Generated nests against `verify`. `python3 -m nests` runs more, or prints one."""
+
+import collections
+import unittest
+
+import nests
+from nests import generator, runner
+
+NESTS = [nests.generate(seed) for seed in range(400)]
+
+
+class GeneratedNests(unittest.TestCase):
+    def judge(self, judge, nests):
+        outcomes = runner.judge_all(judge, nests, jobs=2)
+        problems = [f"seed {each.nest.seed}: {each.label}: {each.problem}"
+                    for each in outcomes if each.problem]
+        self.assertFalse(problems, "\n".join(problems))
+        return collections.Counter(each.label for each in outcomes)
+
+    def test_every_feature_occurs(self):
+        wanted = {name for names in generator.FEATURES.values() for name in names}
+        self.assertEqual(wanted, {name for nest in NESTS for name in nest.features})
+        self.assertEqual(set(generator.KINDS), {nest.kind for nest in NESTS})
+
+    def test_kernels_compute_what_their_loops_do(self):
+        self.assertEqual(self.judge(runner.judge_lowering, NESTS), {"same": len(NESTS)})
+
+    def test_rules_predict_upstream(self):
+        # No rule knows that upstream repeats a lane loop in each warp of the block.
+        modelled = [nest for nest in NESTS
+                    if "#gpu.lane" not in nest.text or "#gpu.warp<" in nest.text]
+        counts = self.judge(runner.judge_rules, modelled)
+        self.assertGreater(counts["upstream right, no error"], 40)
+        self.assertGreater(counts["upstream wrong, error"], 50)
+
+
+if __name__ == "__main__":
+    unittest.main()
