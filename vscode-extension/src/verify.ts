@@ -37,11 +37,10 @@ async function runVerify(
 
   const result =
     output === "" ? undefined : (JSON.parse(output) as { results: Result[] }).results[0];
-  const refusal = /^(?:<stdin>:(\d+):\d+: |loopmap: )?error: (.*)/m.exec(errors);
-  const place = refusal?.[1] ? `line ${refusal[1]}: ` : "";
-  return (
-    result ?? { verdict: "refused", message: place + (refusal?.[2] ?? "no result"), inputs: "" }
-  );
+  const [, message = "no result", line] =
+    /^(?:loopmap: )?error(?:\[[\w-]+\])?: (.*)(?:\n.*<stdin>:(\d+))?/m.exec(errors) ?? [];
+  const place = line ? `line ${line}: ` : "";
+  return result ?? { verdict: "refused", message: place + message, inputs: "" };
 }
 
 function describe(who: string, { verdict, message }: Result): string {

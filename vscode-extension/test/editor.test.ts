@@ -243,11 +243,14 @@ test("a symbol's name stays text, and verifying can be cancelled", async () => {
   await eventually(() => assert.deepEqual(code.findProcesses("verify"), []));
 });
 
-test("verifying tells the two lowerings apart", async () => {
+test("verifying tells the two lowerings apart, and says why one is refused", async () => {
   await code.open("row-sum.mlir");
   await code.goTo(12);
   await code.run("Loopmap: Verify This Function");
   await code.notifications(/Loopmap's kernel computes .* Upstream's kernel fails/).waitFor();
+  await code.open("twice.mlir");
+  await code.run("Loopmap: Verify This Function");
+  await code.notifications("Loopmap's kernel was not run: line 9: %j is mapped").waitFor();
   await code.run("Notifications: Clear All Notifications");
 });
 
