@@ -3,6 +3,7 @@
 #include "core/nest/GreedyMapper.h"
 #include "core/analysis/Coalescing.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace loopmap;
@@ -65,7 +66,8 @@ static void mapFrom(Operation *loop, Level level, MappingPolicy policy,
 /// already there.
 static bool startsNest(Operation *loop) {
   if (isa<scf::ParallelOp>(loop))
-    return !loop->getParentOfType<scf::ParallelOp>();
+    return !loop->getParentOfType<scf::ParallelOp>() &&
+           loop->getParentOfType<func::FuncOp>();
   if (getOutermostLoop(loop) != loop || isDeviceCode(loop))
     return false;
   return !holdsOp(loop, [](Operation *op) {
