@@ -8,6 +8,7 @@
 #include "core/lowering/Outline.h"
 #include "core/nest/LoopNest.h"
 
+#include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace loopmap;
@@ -163,16 +164,24 @@ static void printChunk(const ParsedUnit &chunk, const Document &document,
                        bool wantsLinks, LoweredDocument &lowered) {
   ModuleOp module = chunk.getModule();
   AsmState::LocationMap places;
-  AsmState state(module,
-                 OpPrintingFlags().printNameLocAsPrefix().assumeVerified(),
-                 wantsLinks ? &places : nullptr);
+  auto print = [&](OpPrintingFlags flags) {
+    AsmState state(module, flags.printNameLocAsPrefix().assumeVerified(),
+                   wantsLinks ? &places : nullptr);
+    std::string text;
+    llvm::raw_string_ostream os(text);
+    module->print(os, state);
+    return text;
+  };
+  // Some ops that verify have no custom form that can be read again.
+  std::string output = print(OpPrintingFlags());
+  if (!parseSourceString(output,
+                         {module.getContext(), /*verifyAfterParse=*/false}))
+    output = print(OpPrintingFlags().printGenericOpForm());
   size_t start = lowered.text.size();
-  llvm::raw_string_ostream os(lowered.text);
-  module->print(os, state);
+  lowered.text += output;
   if (!wantsLinks)
     return;
 
-  StringRef output = StringRef(lowered.text).substr(start);
   LineIndex outputLines(output);
   const LineIndex &sourceLines = document.getLines();
   module.getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
