@@ -21,3 +21,18 @@ set_source_files_properties(cli/LoopmapMain.cpp cli/JsonReports.cpp PROPERTIES
 add_executable(loopmap Main.cpp)
 loopmap_configure(loopmap)
 target_link_libraries(loopmap PRIVATE LoopmapServer LoopmapMLIR)
+add_custom_command(TARGET loopmap POST_BUILD
+  COMMAND loopmap schema > ${PROJECT_BINARY_DIR}/loopmap.schema.json)
+
+# mlir-opt loads this, so it must share mlir-opt's copy of MLIR.
+if(TARGET MLIR)
+  file(GLOB sources CONFIGURE_DEPENDS plugin/*.cpp)
+  add_library(LoopmapPlugin MODULE ${sources})
+  loopmap_configure(LoopmapPlugin)
+  set_target_properties(LoopmapPlugin PROPERTIES PREFIX "" DEFINE_SYMBOL "")
+  target_compile_definitions(LoopmapPlugin PRIVATE
+    LOOPMAP_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(LoopmapPlugin PRIVATE LoopmapServer LoopmapMLIRShared)
+  target_link_options(LoopmapPlugin PRIVATE LINKER:--no-undefined)
+  add_dependencies(loopmap LoopmapPlugin)
+endif()

@@ -105,6 +105,11 @@ LogicalResult CommandLine::parse() {
 // Shared flags
 //===----------------------------------------------------------------------===//
 
+static std::optional<StringRef> getIfGiven(const cl::opt<std::string> &flag) {
+  return flag.getNumOccurrences() ? std::optional<StringRef>(flag)
+                                  : std::nullopt;
+}
+
 PlanFlags::PlanFlags(CommandLine &line, Set set)
     : target("target", line.sub(), cl::value_desc("gpu"),
              cl::desc("The GPU whose limits apply (default: sm_80)")) {
@@ -129,72 +134,14 @@ PlanFlags::NestFlags::NestFlags(CommandLine &line)
           "assume-parallel", line.sub(),
           cl::desc("Map for loops whose independence cannot be shown")) {}
 
-/// Reads `minCount` to `maxCount` numbers from `least` to `most`.
-std::optional<SmallVector<int64_t, 3>>
-loopmap::parseNumbers(StringRef text, size_t minCount, size_t maxCount,
-                      int64_t least, int64_t most) {
-  SmallVector<int64_t, 3> numbers;
-  for (StringRef part : llvm::split(text, ',')) {
-    int64_t &number = numbers.emplace_back();
-    if (part.trim().getAsInteger(10, number) || number < least || number > most)
-      return std::nullopt;
-  }
-  if (numbers.size() < minCount || numbers.size() > maxCount)
-    return std::nullopt;
-  return numbers;
-}
-
-static Error readSizes(const cl::opt<std::string> &flag,
-                       SmallVector<int64_t, 3> &sizes) {
-  if (!flag.getNumOccurrences())
-    return Error::success();
-  auto numbers = parseNumbers(flag, 1, 3, 1, INT32_MAX);
-  if (!numbers)
-    return createStringError("--" + flag.ArgStr +
-                             " takes one to three sizes from 1 to " +
-                             Twine(INT32_MAX) + ", not '" + flag + "'");
-  sizes = *numbers;
-  return Error::success();
-}
-
-Error PlanFlags::NestFlags::applyTo(PlanOptions &options) const {
-  if (!map.empty()) {
-    if (Error error = parseMapChoice(map).moveInto(options.map))
-      return error;
-  } else if (map.getNumOccurrences() && !options.map) {
-    options.map = MappingPolicy::OutermostFirst;
-  }
-
-  if (forDims.getNumOccurrences()) {
-    auto counts = parseNumbers(forDims, 2, 2, 0, 3);
-    if (!counts || (*counts)[0] + (*counts)[1] == 0)
-      return createStringError("--for-dims takes two counts from 0 to 3, not "
-                               "both 0, such as 1,1; not '" +
-                               forDims + "'");
-    options.forDims = ForDims{unsigned((*counts)[0]), unsigned((*counts)[1])};
-  }
-  if (Error error = readSizes(grid, options.grid))
-    return error;
-  if (Error error = readSizes(block, options.block))
-    return error;
-
-  if (levels.getNumOccurrences()) {
-    // The last level is `sequential`, which is never distributed.
-    auto names = ArrayRef<StringLiteral>(levelNames).drop_back();
-    for (StringRef name : llvm::split(levels, ','))
-      if (Error error = parseEnum<Level>("level", name.trim(), names)
-                            .moveInto(options.levels.emplace_back()))
-        return error;
-  }
-  options.assumeParallel = assumeParallel;
-  return Error::success();
-}
-
 Error PlanFlags::applyTo(PlanOptions &options) const {
-  if (target.getNumOccurrences())
-    if (Error error = parseTarget(target).moveInto(options.target))
-      return error;
-  return nest ? nest->applyTo(options) : Error::success();
+  if (!nest)
+    return PlanChoices{getIfGiven(target)}.applyTo(options);
+  return PlanChoices{getIfGiven(target),        getIfGiven(nest->map),
+                     getIfGiven(nest->forDims), getIfGiven(nest->grid),
+                     getIfGiven(nest->block),   getIfGiven(nest->levels),
+                     nest->assumeParallel}
+      .applyTo(options);
 }
 
 WithFlag::WithFlag(CommandLine &line)

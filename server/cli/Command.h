@@ -58,7 +58,6 @@ public:
 private:
   struct NestFlags {
     explicit NestFlags(CommandLine &line);
-    llvm::Error applyTo(PlanOptions &options) const;
 
     cl::opt<std::string> map, forDims, grid, block, levels;
     cl::opt<bool> assumeParallel;
@@ -79,11 +78,6 @@ public:
 private:
   cl::opt<std::string> with;
 };
-
-/// A list such as `8,32`. Nothing if its length or a number is out of range.
-std::optional<SmallVector<int64_t, 3>>
-parseNumbers(StringRef text, size_t minCount, size_t maxCount, int64_t least,
-             int64_t most);
 
 /// Prints an error on standard error, and returns `ExitUsage`.
 int reportError(llvm::Error error);

@@ -70,6 +70,7 @@ int loopmap::runMap(CommandLine &line) {
   if (inPlace && mapped.edits.empty())
     return ExitClean;
 
+  // Mapping again reads the whole result, as a check before it is written.
   Document result(applyEdits(input->document->getText(), mapped.edits));
   if (std::vector<Finding> faults =
           mapDocument(parser, result, MappingPolicy::OutermostFirst).findings;

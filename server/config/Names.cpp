@@ -5,6 +5,8 @@
 #include "llvm/ADT/StringExtras.h"
 
 using namespace loopmap;
+using llvm::createStringError;
+using llvm::Error;
 using llvm::Expected;
 
 ArrayRef<RulePage> loopmap::getRulePages() {
@@ -60,7 +62,7 @@ Expected<size_t> loopmap::findName(StringRef what, StringRef name,
   if (found != candidates.end())
     return found - candidates.begin();
   StringRef closest = findClosestName(name, candidates);
-  return llvm::createStringError(
+  return createStringError(
       "unknown " + what + " '" + name + "'; " +
       (closest.empty() ? "the choices are " + llvm::join(candidates, ", ")
                        : ("did you mean '" + closest + "'?").str()));
@@ -87,4 +89,65 @@ Expected<std::optional<MappingPolicy>> loopmap::parseMapChoice(StringRef name) {
   if (*index == std::size(policyNames))
     return std::nullopt;
   return static_cast<MappingPolicy>(*index);
+}
+
+std::optional<SmallVector<int64_t, 3>>
+loopmap::parseNumbers(StringRef text, size_t minCount, size_t maxCount,
+                      int64_t least, int64_t most) {
+  SmallVector<int64_t, 3> numbers;
+  for (StringRef part : llvm::split(text, ',')) {
+    int64_t &number = numbers.emplace_back();
+    if (part.trim().getAsInteger(10, number) || number < least || number > most)
+      return std::nullopt;
+  }
+  if (numbers.size() < minCount || numbers.size() > maxCount)
+    return std::nullopt;
+  return numbers;
+}
+
+static Error readSizes(StringRef name, std::optional<StringRef> text,
+                       SmallVector<int64_t, 3> &sizes) {
+  if (!text)
+    return Error::success();
+  auto numbers = parseNumbers(*text, 1, 3, 1, INT32_MAX);
+  if (!numbers)
+    return createStringError(name + " takes one to three sizes from 1 to " +
+                             Twine(INT32_MAX) + ", not '" + *text + "'");
+  sizes = *numbers;
+  return Error::success();
+}
+
+Error PlanChoices::applyTo(PlanOptions &options) const {
+  if (target)
+    if (Error error = parseTarget(*target).moveInto(options.target))
+      return error;
+  if (map && map->empty())
+    options.map = options.map.value_or(MappingPolicy::OutermostFirst);
+  else if (map)
+    if (Error error = parseMapChoice(*map).moveInto(options.map))
+      return error;
+
+  if (forDims) {
+    auto counts = parseNumbers(*forDims, 2, 2, 0, 3);
+    if (!counts || (*counts)[0] + (*counts)[1] == 0)
+      return createStringError("--for-dims takes two counts from 0 to 3 that "
+                               "map at least one loop, such as 1,1, not '" +
+                               *forDims + "'");
+    options.forDims = ForDims{unsigned((*counts)[0]), unsigned((*counts)[1])};
+  }
+  if (Error error = readSizes("--grid", grid, options.grid))
+    return error;
+  if (Error error = readSizes("--block", block, options.block))
+    return error;
+
+  if (levels) {
+    // The last level is `sequential`, which is never distributed.
+    auto names = ArrayRef<StringLiteral>(levelNames).drop_back();
+    for (StringRef name : llvm::split(*levels, ','))
+      if (Error error = parseEnum<Level>("level", name.trim(), names)
+                            .moveInto(options.levels.emplace_back()))
+        return error;
+  }
+  options.assumeParallel |= assumeParallel;
+  return Error::success();
 }

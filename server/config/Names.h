@@ -53,6 +53,21 @@ llvm::Expected<const RulePage *> parseRule(StringRef id);
 llvm::Expected<std::optional<MappingPolicy>> parseMapChoice(StringRef name);
 SmallVector<StringRef> getMapChoices();
 
+/// A list such as `8,32`. Nothing if its length or a number is out of range.
+std::optional<SmallVector<int64_t, 3>>
+parseNumbers(StringRef text, size_t minCount, size_t maxCount, int64_t least,
+             int64_t most);
+
+/// Plan options as they were typed, in flags or in a pass pipeline.
+struct PlanChoices {
+  /// An empty `map` asks for mapping, by whichever policy is set.
+  std::optional<StringRef> target, map, forDims, grid, block, levels;
+  bool assumeParallel = false;
+
+  /// Lays the choices that were made over `options`.
+  llvm::Error applyTo(PlanOptions &options) const;
+};
+
 } // namespace loopmap
 
 #endif // LOOPMAP_SERVER_CONFIG_NAMES_H

@@ -1,0 +1,179 @@
+//===- Passes.cpp - Loopmap's passes for a stock mlir-opt -----------------===//
+
+#include "core/lowering/LowerUnit.h"
+#include "core/nest/GreedyMapper.h"
+#include "server/config/Names.h"
+#include "server/plugin/CheckOp.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Pass/Pass.h"
+#include "mlir/Tools/Plugins/PassPlugin.h"
+
+using namespace loopmap;
+namespace cl = llvm::cl;
+
+static LogicalResult emitIfFailed(MLIRContext *context, StringRef pass,
+                                  llvm::Error error) {
+  if (!error)
+    return success();
+  return emitError(UnknownLoc::get(context))
+         << pass << ": " << toString(std::move(error));
+}
+
+namespace {
+
+/// A pass that plans launches, with the command line's options for that. A copy
+/// declares its options anew, and the pass manager then copies their values.
+template <typename Derived>
+class PlanningPass : public PassWrapper<Derived, OperationPass<>> {
+public:
+  PlanningPass() = default;
+  PlanningPass(const PlanningPass &other)
+      : PassWrapper<Derived, OperationPass<>>(other), options(other.options) {}
+
+  bool canScheduleOn(RegisteredOperationName name) const override {
+    return name.getTypeID() == TypeID::get<ModuleOp>() ||
+           name.getTypeID() == TypeID::get<func::FuncOp>();
+  }
+
+  LogicalResult initialize(MLIRContext *context) override {
+    auto getIfSet = [](const Text &option) {
+      return option.empty() ? std::nullopt : std::optional<StringRef>(option);
+    };
+    PlanChoices choices{getIfSet(target), getIfSet(map),   getIfSet(forDims),
+                        getIfSet(grid),   getIfSet(block), getIfSet(levels),
+                        assumeParallel};
+    options.plan = {};
+    return emitIfFailed(context, this->getArgument(),
+                        choices.applyTo(options.plan));
+  }
+
+protected:
+  using Text = Pass::Option<std::string>;
+
+  CheckOptions options;
+
+private:
+  Text target{*this, "target", cl::desc("The GPU whose limits apply")};
+  Text map{*this, "map",
+           cl::desc("Treat unmapped nests as mapped by this policy")};
+  Text forDims{*this, "for-dims",
+               cl::desc("B,T: the for loops to map to blocks and to threads")};
+  Text grid{*this, "grid", cl::desc("X,Y,Z: the blocks to launch")};
+  Text block{*this, "block", cl::desc("X,Y,Z: the threads of a block")};
+  Text levels{*this, "levels",
+              cl::desc("The levels of scf.forall to distribute")};
+  Pass::Option<bool> assumeParallel{
+      *this, "assume-parallel",
+      cl::desc("Map for loops whose independence cannot be shown")};
+};
+
+class CheckPass : public PlanningPass<CheckPass> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(CheckPass)
+
+  CheckPass() = default;
+  CheckPass(const CheckPass &other) : PlanningPass(other) {}
+
+  StringRef getArgument() const override { return "loopmap-check"; }
+  StringRef getDescription() const override {
+    return "Report what is wrong with GPU-mapped loops";
+  }
+
+  LogicalResult initialize(MLIRContext *context) override {
+    if (failed(PlanningPass::initialize(context)))
+      return failure();
+    return emitIfFailed(context, getArgument(),
+                        parseEnum<Lowering>("lowering", lowering, loweringNames)
+                            .moveInto(options.lowering));
+  }
+
+  void runOnOperation() override {
+    if (failed(checkOp(getOperation(), options, advice)))
+      signalPassFailure();
+    markAllAnalysesPreserved();
+  }
+
+private:
+  Text lowering{*this, "lowering", cl::init("upstream"),
+                cl::desc("The lowering that follows: upstream or loopmap")};
+  Option<bool> advice{*this, "advice", cl::init(true),
+                      cl::desc("Emit findings of severity info, as remarks")};
+};
+
+class LowerPass : public PlanningPass<LowerPass> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerPass)
+
+  LowerPass() { options.lowering = Lowering::Loopmap; }
+
+  StringRef getArgument() const override { return "loopmap-lower"; }
+  StringRef getDescription() const override {
+    return "Replace GPU-mapped loops with gpu.launch, or say why not";
+  }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<affine::AffineDialect, arith::ArithDialect, gpu::GPUDialect,
+                    math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
+                    ub::UBDialect, vector::VectorDialect>();
+  }
+
+  void runOnOperation() override {
+    Operation *root = getOperation();
+    if (failed(checkOp(root, options, /*withAdvice=*/false)) ||
+        failed(lowerNests(root, options.plan)))
+      signalPassFailure();
+  }
+};
+
+class MapPass : public PassWrapper<MapPass, OperationPass<>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(MapPass)
+
+  MapPass() = default;
+  MapPass(const MapPass &other) : PassWrapper(other), policy(other.policy) {}
+
+  StringRef getArgument() const override { return "loopmap-map"; }
+  StringRef getDescription() const override {
+    return "Add GPU mappings to the parallel loops that have none";
+  }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<gpu::GPUDialect>();
+  }
+
+  LogicalResult initialize(MLIRContext *context) override {
+    return emitIfFailed(
+        context, getArgument(),
+        parseEnum<MappingPolicy>("policy", policyName, policyNames)
+            .moveInto(policy));
+  }
+
+  void runOnOperation() override {
+    for (auto [loop, mapping] : mapGreedily(getOperation(), policy))
+      loop->setAttr(mappingAttrName, mapping);
+  }
+
+private:
+  Option<std::string> policyName{*this, "policy", cl::init("outermost-first"),
+                                 cl::desc("Which dimension of a loop gets x")};
+  MappingPolicy policy = MappingPolicy::OutermostFirst;
+};
+
+} // namespace
+
+extern "C" PassPluginLibraryInfo mlirGetPassPluginInfo() {
+  return {MLIR_PLUGIN_API_VERSION, "Loopmap", LOOPMAP_VERSION, [] {
+            PassRegistration<CheckPass>();
+            PassRegistration<LowerPass>();
+            PassRegistration<MapPass>();
+          }};
+}
