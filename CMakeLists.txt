@@ -22,6 +22,7 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(core)
 add_subdirectory(server)
+include(cmake/Install.cmake)
 if(LOOPMAP_TESTS)
   enable_testing()
   add_subdirectory(test)

@@ -1,0 +1,61 @@
+"""What a user gets from `cmake --install` and from the tarball."""
+
+import json
+import os
+import pathlib
+import re
+import unittest
+
+from cli_support import DUPLICATE, ROOT, ScratchTest, run
+
+BUILD = pathlib.Path(os.environ["LOOPMAP_BUILD"])
+CACHE = dict(re.findall(r"^(\w+):\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M))
+IS_STATIC = CACHE["LOOPMAP_STATIC"] == "ON"
+
+
+class Install(ScratchTest):
+    def succeed(self, *command):
+        result = run(*command, cwd=self.folder)
+        self.assertEqual(result.returncode, 0, (result.stdout + result.stderr)[-3000:])
+        return result.stdout
+
+    @unittest.skipUnless(IS_STATIC, "only a static build is packaged")
+    def test_the_tarball_stands_alone(self):
+        tarball = self.succeed(ROOT / "tools" / "package.sh", BUILD, self.folder).strip()
+        self.succeed("tar", "-xzf", tarball, "--strip-components=1")
+        self.assertNotRegex(self.succeed("ldd", "bin/loopmap"), "LLVM|MLIR|boost")
+        result = run("env", "-i", "bin/loopmap", "check", "-", stdin=DUPLICATE, cwd=self.folder)
+        self.assertIn("error[duplicate-processor]", result.stdout)
+        notices = (self.folder / "share/doc/loopmap/THIRD_PARTY_NOTICES.txt").read_text()
+        self.assertIn("LLVM", notices)
+        schema = json.loads((self.folder / "share/loopmap/loopmap.schema.json").read_text())
+        self.assertIn("target", schema["properties"])
+
+    def test_a_downstream_project_gets_the_tool_with_its_dialect(self):
+        self.succeed("cmake", "--install", BUILD, "--prefix", self.folder / "prefix")
+        toolchain = [
+            f"-D{name}={CACHE[name]}"
+            for name in ("CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER", "CMAKE_EXE_LINKER_FLAGS")
+        ]
+        project = ROOT / "test" / "package"
+        prefix = f"-DCMAKE_PREFIX_PATH={self.folder}/prefix"
+        self.succeed("cmake", "-S", project, "-B", "toy", "-G", "Ninja", prefix, *toolchain)
+        self.succeed("cmake", "--build", "toy", "-j", "2")
+
+        sample = project / "sample.mlir"
+        plugin = f"--load-dialect-plugin={self.folder}/toy/libToyPlugin.so"
+        for program, flags in [("toy/toy-loopmap", []), ("toy/shared-loopmap", [plugin])]:
+            with self.subTest(program):
+                checked = run(program, "check", "--map", *flags, sample, cwd=self.folder)
+                self.assertIn("error[launch-limit]", checked.stdout, checked.stderr)
+                lowered = self.succeed(program, "lower", "--map", *flags, sample)
+                self.assertRegex(lowered, r"(?s)gpu\.launch.*%v = toy\.sample %j")
+        self.assertIn("[unknown-dialect]", self.succeed("toy/shared-loopmap", "check", sample))
+        if IS_STATIC:
+            refused = run("prefix/bin/loopmap", "check", plugin, sample, cwd=self.folder)
+            self.assertEqual(refused.returncode, 2)
+            self.assertIn("shared libMLIR", refused.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
