@@ -1,0 +1,76 @@
+"""Runs on other projects' files: those in LOOPMAP_CORPUS, or else in ../shared/corpus."""
+
+import os
+import pathlib
+import re
+import sys
+import unittest
+
+from cli_support import ROOT, mlir_opt, run
+
+CORPUS = pathlib.Path(os.environ.get("LOOPMAP_CORPUS", ROOT.parent / "shared" / "corpus"))
+MARKER = "\n// -----\n"
+# A crash is contained and becomes a finding, so the exit status does not show it.
+INTERNAL_FAULT = r"the analysis of this op crashed|\]: the lowering (fails|crashes)"
+
+
+def read_chunks():
+    for path in sorted(CORPUS.rglob("*.mlir")):
+        yield from path.read_text(errors="surrogateescape").split(MARKER)
+
+
+def list_parallel_attributes(printed):
+    """The attributes of each scf.parallel, in IR that mlir-opt has printed."""
+    loops = re.finditer(r"^( *)(?:\S+ = )?scf\.parallel\b(?=(?s:.*?)^\1\}(.*))", printed, re.M)
+    return [loop[2] for loop in loops]
+
+
+class Corpus(unittest.TestCase):
+    def accepted(self, chunks, *args):
+        """Drops the chunks that a command refuses. Gives the others, and its output for them."""
+        text = MARKER.join(chunks)
+        result = run("loopmap", *args, "-", stdin=text)
+        self.assertEqual(re.findall(f".*(?:{INTERNAL_FAULT}).*", result.stderr), [])
+        if result.returncode == 0:
+            return text, result.stdout
+        self.assertEqual((result.returncode, result.stdout), (1, ""), result.stderr[-2000:])
+        errors = re.findall(r"^error.*\n +--> <stdin>:(\d+)", result.stderr, re.M)
+        owners = [n for n, chunk in enumerate(chunks) for _ in range(chunk.count("\n") + 2)]
+        refused = {owners[int(line) - 1] for line in errors}
+        self.assertTrue(refused, result.stderr[-2000:])
+        return self.accepted([c for n, c in enumerate(chunks) if n not in refused], *args)
+
+    def test_check_survives(self):
+        for lowering in ("upstream", "loopmap"):
+            result = run("loopmap", "check", "--map", "--lowering", lowering, CORPUS)
+            self.assertIn(result.returncode, (0, 1), result.stderr)
+            self.assertNotRegex(result.stdout, INTERNAL_FAULT)
+            self.assertIn(f"Checked {len(list(CORPUS.rglob('*.mlir')))} files", result.stderr)
+
+    def test_lowered_output_passes_mlir_opt(self):
+        for lowering in ("loopmap", "upstream"):
+            with self.subTest(lowering):
+                _, lowered = self.accepted(
+                    list(read_chunks()), "lower", "--map", "--with", lowering
+                )
+                self.assertIn("gpu.launch", lowered)
+                result = mlir_opt(lowered)
+                self.assertEqual(result.returncode, 0, result.stderr)
+
+    def test_the_mapper_agrees_with_upstream(self):
+        for policy in ("outermost-first", "innermost-first"):
+            with self.subTest(policy):
+                text, mapped = self.accepted(list(read_chunks()), "map", "--policy", policy)
+                ours = mlir_opt(mapped)
+                self.assertEqual(ours.returncode, 0, ours.stderr)
+                theirs = mlir_opt(text, f"--gpu-map-parallel-loops=mapping-policy={policy}")
+                expected = list_parallel_attributes(theirs.stdout)
+                self.assertTrue(expected)
+                self.assertEqual(list_parallel_attributes(ours.stdout), expected)
+
+
+if __name__ == "__main__":
+    if not CORPUS.is_dir():
+        print(f"no corpus at {CORPUS}")
+        sys.exit(77)
+    unittest.main()
