@@ -1,0 +1,59 @@
+"""Measures `loopmap check` against `mlir-opt --convert-parallel-loops-to-gpu`.
+
+Prints the table in docs/ci.md. Run it with `./dev bench lint`.
+"""
+
+import argparse
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from bench import generate, kernel, row
+
+Command = Sequence[str | Path]
+
+
+def time_commands(commands: Sequence[Command]) -> float:
+    start = time.perf_counter()
+    for command in commands:
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def compare(ours: Command, theirs: Sequence[Command], repeats: int) -> tuple[float, float]:
+    """The medians of runs that take turns, so that both meet the same load."""
+    times = [(time_commands([ours]), time_commands(theirs)) for _ in range(repeats)]
+    return statistics.median(a for a, _ in times), statistics.median(b for _, b in times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("loopmap")
+    parser.add_argument("peer", help="the path of mlir-opt")
+    args = parser.parse_args()
+    ours = [args.loopmap, "check"]
+    peer = [args.peer, "--convert-parallel-loops-to-gpu"]
+
+    print("\n| input | Loopmap | mlir-opt | ratio | goal | met |")
+    print("| --- | ---: | ---: | ---: | ---: | --- |")
+    with tempfile.TemporaryDirectory() as scratch:
+        for lines, repeats, goal in [(200, 41, 1 / 3), (100_000, 7, 1 / 2)]:
+            file = Path(scratch, f"{lines}.mlir")
+            file.write_text(generate(lines, "plain"))
+            times = compare([*ours, file], [[*peer, file]], repeats)
+            print(f"| {row(f'one file of {lines:,} lines', *times, 'ms', goal)} |", flush=True)
+
+        folder = Path(scratch, "many")
+        folder.mkdir()
+        files = [folder / f"{number}.mlir" for number in range(1000)]
+        for number, file in enumerate(files):
+            file.write_text("\n".join(kernel(number, nests=3)) + "\n")
+        times = compare([*ours, folder], [[*peer, file] for file in files], repeats=1)
+        print(f"| {row('1,000 files of 44 lines', *times, 'ms', 1 / 30)} |")
+
+
+if __name__ == "__main__":
+    main()
