@@ -173,6 +173,10 @@ private:
                        Checker &onOneCore) {
     CheckOptions options = settings.check;
     options.lowering = request.lowering.value_or(options.lowering);
+    // A rewrite costs a lowering, so only reports that show fixes ask for it.
+    options.offerRewrites = request.fixMode != FixMode::Diff &&
+                            request.format != ReportFormat::Concise &&
+                            request.format != ReportFormat::Github;
     if (document.getText().size() <= maxSingleCoreSize)
       return onOneCore.check(document, options);
     std::lock_guard lock(mutex);

@@ -109,6 +109,11 @@ class Formats(ScratchTest):
         self.assertEqual(finding["notes"][0]["start"]["line"], 11)
         self.assertEqual(set(finding["fixes"][0]["edits"][0]), {"start", "end", "text"})
 
+    def test_an_upstream_fault_offers_the_kernel(self):
+        (finding,) = self.findings("--map", "-", stdin=kernel(threads=2048))
+        fixes = {fix["title"]: fix["safe"] for fix in finding["fixes"]}
+        self.assertIs(fixes["Replace with gpu.launch"], False)
+
     def test_sarif(self):
         self.write(self.NAME, DUPLICATE + "func.func @g(")
         log = json.loads(self.loopmap("check", "--format=sarif", ".", status=1).stdout)
