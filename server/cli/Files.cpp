@@ -172,7 +172,8 @@ static std::error_code replaceFile(StringRef path, const fs::file_status &old,
   llvm::raw_fd_ostream stream(temporary->FD, /*shouldClose=*/false);
   std::error_code code = writeAll(stream, text);
   // Only root may give a file away; for others, a new owner is the best we get.
-  (void)fs::changeFileOwnership(temporary->FD, old.getUser(), old.getGroup());
+  std::ignore =
+      fs::changeFileOwnership(temporary->FD, old.getUser(), old.getGroup());
   if (!code)
     code = fs::setPermissions(temporary->FD, old.permissions());
   if (!code && fsync(temporary->FD))

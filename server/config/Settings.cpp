@@ -18,7 +18,7 @@ namespace json = llvm::json;
 /// Without a working directory, the path stays relative.
 static std::string makeAbsolute(StringRef path) {
   SmallString<256> absolute = path;
-  (void)llvm::sys::fs::make_absolute(absolute);
+  std::ignore = llvm::sys::fs::make_absolute(absolute);
   llvm::sys::path::remove_dots(absolute, /*remove_dot_dot=*/true);
   return std::string(absolute);
 }
