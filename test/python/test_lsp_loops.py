@@ -153,7 +153,7 @@ class Settings(ServerTest):
         path = self.folder / "a b.mlir"
         path.write_text(self.UNMAPPED_INNER)
         file = self.open(self.UNMAPPED_INNER, path.as_uri())
-        self.assertEqual(file.diagnostics()[0]["severity"], 1)
+        self.assertEqual(min(each["severity"] for each in file.diagnostics()), 1)
         config.write_text('{"rules": {"unmapped-nested-loop": "warning"}}')
         self.client.notify("workspace/didChangeWatchedFiles", {"changes": []})
         report = subprocess.run(["loopmap", "check", "--format", "json", path],
