@@ -18,7 +18,10 @@ set_source_files_properties(config/Names.cpp PROPERTIES
 set_source_files_properties(cli/LoopmapMain.cpp cli/JsonReports.cpp PROPERTIES
   COMPILE_DEFINITIONS LOOPMAP_VERSION="${PROJECT_VERSION}")
 
+# main() sees the public header where a downstream project does.
+configure_file(cli/LoopmapMain.h include/loopmap/LoopmapMain.h COPYONLY)
 add_executable(loopmap Main.cpp)
+target_include_directories(loopmap PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)
 loopmap_configure(loopmap)
 target_link_libraries(loopmap PRIVATE LoopmapServer LoopmapMLIR)
 add_custom_command(TARGET loopmap POST_BUILD

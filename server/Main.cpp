@@ -1,10 +1,10 @@
 //===- Main.cpp - The loopmap executable ----------------------------------===//
 
-#include "server/cli/LoopmapMain.h"
-
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
+
+#include <loopmap/LoopmapMain.h>
 
 int main(int argc, char **argv) {
   mlir::DialectRegistry registry;

@@ -35,10 +35,6 @@ namespace {
 template <typename Derived>
 class PlanningPass : public PassWrapper<Derived, OperationPass<>> {
 public:
-  PlanningPass() = default;
-  PlanningPass(const PlanningPass &other)
-      : PassWrapper<Derived, OperationPass<>>(other), options(other.options) {}
-
   bool canScheduleOn(RegisteredOperationName name) const override {
     return name.getTypeID() == TypeID::get<ModuleOp>() ||
            name.getTypeID() == TypeID::get<func::FuncOp>();
@@ -62,6 +58,12 @@ protected:
   CheckOptions options;
 
 private:
+  friend Derived;
+
+  PlanningPass() = default;
+  PlanningPass(const PlanningPass &other)
+      : PassWrapper<Derived, OperationPass<>>(other), options(other.options) {}
+
   Text target{*this, "target", cl::desc("The GPU whose limits apply")};
   Text map{*this, "map",
            cl::desc("Treat unmapped nests as mapped by this policy")};
