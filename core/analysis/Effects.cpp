@@ -32,6 +32,12 @@ static bool onlyReports(Operation *op) {
                             op->getName().getStringRef());
 }
 
+/// These declare no effects only so that no pass moves them.
+static bool onlyExchangesValues(Operation *op) {
+  return isa<gpu::BarrierOp, gpu::AllReduceOp, gpu::SubgroupReduceOp,
+             gpu::ShuffleOp, gpu::RotateOp, gpu::SubgroupBroadcastOp>(op);
+}
+
 static void addEffects(Operation *op, Operation *outer,
                        EffectSummary &summary) {
   auto declared = dyn_cast<MemoryEffectOpInterface>(op);
@@ -43,7 +49,7 @@ static void addEffects(Operation *op, Operation *outer,
   }
   if (!declared) {
     if (!op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() &&
-        !isa<gpu::BarrierOp>(op))
+        !onlyExchangesValues(op))
       summary.effects.push_back({op, Value(), /*writes=*/true});
     return;
   }
@@ -55,8 +61,16 @@ static void addEffects(Operation *op, Operation *outer,
           llvm::any_of(outer->getResultTypes(), llvm::IsaPred<BaseMemRefType>);
       continue;
     }
-    // A pointer may have been made from any buffer.
+    // Warp-wide loads and stores do not say that they keep to their one memref.
     Value buffer = instance.getValue();
+    auto memrefs =
+        llvm::make_filter_range(op->getOperands(), [](Value operand) {
+          return isa<BaseMemRefType>(operand.getType());
+        });
+    if (!buffer && llvm::hasSingleElement(memrefs) &&
+        getCollective(op) == Collective::Warp)
+      buffer = *memrefs.begin();
+    // A pointer may have been made from any buffer.
     buffer = buffer && isa<BaseMemRefType>(buffer.getType())
                  ? getUnderlyingBuffer(buffer)
                  : Value();

@@ -136,7 +136,7 @@ static std::optional<int64_t> boundExtent(const LoopDim &dim,
         return ++visited > 4 * maxSearchDepth;
       },
       /*closedUB=*/true);
-  return succeeded(bound) ? std::optional(*bound) : std::nullopt;
+  return bound;
 }
 
 std::optional<int64_t> RangeAnalysis::getMaxTrips(const LoopDim &dim) {

@@ -99,6 +99,26 @@ bool Planner::demote(const Loop &within, const Setback &setback) {
   return changed;
 }
 
+/// Adds what differs between the iterations of a loop over threads: its
+/// indices, and the results of atomics and calls, even from equal operands.
+static void addIterationValues(const Loop &loop, Divergence &values) {
+  bool dividesBlock = false;
+  for (const LoopDim &dim : loop.dims) {
+    if (!dim.entry.processor.isInBlock())
+      continue;
+    values.add(dim.iv);
+    dividesBlock = true;
+  }
+  if (dividesBlock)
+    loop.getBody()->walk([&](Operation *op) {
+      if (op->getNumResults() != 0 &&
+          !op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() &&
+          summarizeEffects(op).mustRunOnce())
+        for (Value result : op->getResults())
+          values.add(result);
+    });
+}
+
 /// Whether all threads of a block that reach `op` take the same way through it.
 bool Planner::keepsUniform(Operation *op, const Team &team) {
   if (team.threads.isWhole() && laneValues.empty() && !nest.launch)
@@ -106,9 +126,7 @@ bool Planner::keepsUniform(Operation *op, const Team &team) {
   if (!threadValues) {
     threadValues.emplace(nest.getCode(), Divergence::Scope::Block);
     for (const auto &loop : nest.loops)
-      for (const LoopDim &dim : loop->dims)
-        if (dim.entry.processor.isInBlock())
-          threadValues->add(dim.iv);
+      addIterationValues(*loop, *threadValues);
   }
   return !threadValues->divertsControl(op);
 }

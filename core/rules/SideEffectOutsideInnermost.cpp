@@ -45,6 +45,8 @@ static std::string describeRepetition(const UpstreamContext &context,
   if (!repetition.blocks.is(1))
     return times + ", once for each block" +
            (repetition.threads.is(1) ? "" : " and thread");
+  if (loop.getLevel() == Level::Lane)
+    return times + ", once for each warp";
   bool isInBlock = false;
   for (const Loop *outer = &loop; outer; outer = outer->parent)
     for (const LoopDim &dim : outer->dims)

@@ -42,17 +42,15 @@ const Loop *RepeatJudge::getInnerLoop(Operation *op) const {
   const Loop *inner = nullptr;
   for (const Loop *around = model.getNest().getEnclosingLoop(op);
        around != &loop; around = around->parent)
-    if (model.converts(*around) ||
-        llvm::any_of(around->dims, [](const LoopDim &dim) {
-          return !dim.entry.processor.isSequential();
-        }))
+    if ((around->kind == LoopKind::Parallel && model.reaches(*around)) ||
+        around->mapping)
       inner = around;
   return inner;
 }
 
 RepeatJudge::RepeatJudge(const UpstreamModel &model, const Loop &loop)
     : model(model), loop(loop) {
-  Divergence lanes(loop.op, Divergence::Scope::Warp);
+  Divergence lanes(model.getNest().getCode(), Divergence::Scope::Warp);
   loop.getBody()->walk([&](Operation *op) {
     if (op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
         getCollective(op) != Collective::None || lanes.hasDifferingOperand(op))

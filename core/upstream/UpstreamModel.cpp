@@ -80,6 +80,17 @@ bool UpstreamModel::synchronizesAfterLoops() const {
   return !flag || flag.getValue();
 }
 
+/// The warps that reach a loop over lanes together. Each of them runs all of
+/// it.
+static Expr countWarpsAround(const Loop &loop, const LaunchPlan &plan) {
+  Expr threads = plan.getThreadCount();
+  for (const Loop *outer = &loop; outer; outer = outer->parent)
+    if (Level level = outer->getLevel();
+        level == Level::Warp || level == Level::Warpgroup)
+      threads = minOf(threads, getGranularity(level, *plan.target));
+  return ceilDiv(threads, plan.target->warpSize);
+}
+
 Repetition UpstreamModel::getRepetition(const Loop &loop) const {
   SmallVector<Processor> taken;
   for (const Loop *outer = &loop; outer; outer = outer->parent)
@@ -91,7 +102,9 @@ Repetition UpstreamModel::getRepetition(const Loop &loop) const {
     // Each loop leaves all threads below its level running.
     const auto *finest =
         llvm::find_if(taken, std::mem_fn(&Processor::isInBlock));
-    if (finest != taken.end())
+    if (finest != taken.end() && finest->level == Level::Lane)
+      repetition.threads = countWarpsAround(loop, plan);
+    else if (finest != taken.end())
       repetition.threads = getGranularity(finest->level, *plan.target);
     else if (nest.usesProcessor(&Processor::isInBlock) || script.toThreads)
       repetition.threads = plan.getThreadCount();

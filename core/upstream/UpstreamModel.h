@@ -2,7 +2,7 @@
 //
 // For scf.parallel, upstream is --convert-parallel-loops-to-gpu. For scf.forall
 // it is transform.gpu.map_forall_to_blocks and map_nested_forall_to_threads.
-// test/lit/upstream runs the real ones on each case that this predicts.
+// The tests compare its predictions with what the real ones do.
 //
 //===----------------------------------------------------------------------===//
 
@@ -73,9 +73,6 @@ public:
   ArrayRef<const Loop *> getLoops() const { return loops; }
   /// Whether upstream comes to `loop`, mapped or not.
   bool reaches(const Loop &loop) const { return reached.contains(&loop); }
-  bool converts(const Loop &loop) const {
-    return loop.mapping && reaches(loop);
-  }
   bool isInnermost(const Loop &loop) const;
   ArrayRef<Stop> getStops() const { return stops; }
   const TransformScript &getScript() const { return script; }
