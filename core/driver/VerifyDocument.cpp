@@ -145,7 +145,7 @@ VerifiedDocument loopmap::verifyDocument(Parser &parser,
     }
     compareChunks(loops, chunk, kernel, kernelChunk, options, verified);
     if (!verified.functions.empty() &&
-        verified.functions.back().verdict == Verdict::Cancelled)
+        verified.functions.back().verdict == VerifyVerdict::Cancelled)
       break;
   }
   return verified;

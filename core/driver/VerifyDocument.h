@@ -20,7 +20,7 @@ struct VerifyDocumentOptions {
 
 struct VerifiedFunction {
   std::string name;
-  Verdict verdict = Verdict::CannotRun;
+  VerifyVerdict verdict = VerifyVerdict::CannotRun;
   std::string message;
   /// The sizes and scalars that were chosen. May be empty.
   std::string inputs;

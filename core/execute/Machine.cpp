@@ -79,7 +79,7 @@ static bool isInLaunch() {
 }
 
 /// Ends the run. All stacks are abandoned as they stand.
-[[noreturn]] static void raiseFault(Verdict verdict, int64_t site,
+[[noreturn]] static void raiseFault(VerifyVerdict verdict, int64_t site,
                                     std::string message) {
   machine->record.fault = {verdict, machine->sites[site].op,
                            std::move(message)};
@@ -88,7 +88,7 @@ static bool isInLaunch() {
 }
 
 [[noreturn]] static void raiseOutsideLaunch(int64_t site) {
-  raiseFault(Verdict::CannotRun, site,
+  raiseFault(VerifyVerdict::CannotRun, site,
              formatv("'{0}' has no meaning outside a launch",
                      machine->sites[site].op->getName().getStringRef()));
 }
@@ -99,7 +99,7 @@ static void runFibres() {
     return;
   const auto &[waiting, absent] = *divergence;
   raiseFault(
-      Verdict::DivergentBarrier, waiting.meeting.site,
+      VerifyVerdict::DivergentBarrier, waiting.meeting.site,
       formatv("{0} waits at a barrier that {1} does not reach",
               waiting.thread ? describeActor(&waiting) : describeFibre(waiting),
               describeFibre(absent)));
@@ -134,15 +134,17 @@ static void onLaunch(int64_t site, Routine body, void *captures, int64_t gridX,
                      int64_t blockY, int64_t blockZ, int64_t staticSharedBytes,
                      int64_t dynamicSharedBytes) {
   if (isInLaunch())
-    raiseFault(Verdict::IllegalLaunch, site, "a kernel starts another launch");
+    raiseFault(VerifyVerdict::IllegalLaunch, site,
+               "a kernel starts another launch");
   if (machine->scheduler.getCurrent())
-    raiseFault(Verdict::CannotRun, site,
+    raiseFault(VerifyVerdict::CannotRun, site,
                "the launch is inside a thread loop that holds a barrier");
   machine->grid = {gridX, gridY, gridZ};
   machine->block = {blockX, blockY, blockZ};
   machine->dynamicSharedBytes = dynamicSharedBytes;
   if (std::string error = findLaunchError(staticSharedBytes); !error.empty())
-    raiseFault(Verdict::IllegalLaunch, site, "the launch is illegal: " + error);
+    raiseFault(VerifyVerdict::IllegalLaunch, site,
+               "the launch is illegal: " + error);
   ++machine->record.launches;
 
   // Stepping by a number coprime to the count visits each block once.
@@ -177,7 +179,7 @@ static void onSpawn(int64_t site, Routine body, void *captures, int64_t count,
     return;
   Scheduler &scheduler = machine->scheduler;
   if (count > maxFibres - int64_t(scheduler.getLiveCount()))
-    raiseFault(Verdict::CannotRun, site,
+    raiseFault(VerifyVerdict::CannotRun, site,
                formatv("more than {0} iterations share a barrier", maxFibres));
 
   Fibre *parent = scheduler.getCurrent();
@@ -251,7 +253,7 @@ static void onLaneLoopEnd() {
 }
 
 static void onUnsupported(int64_t site) {
-  raiseFault(Verdict::CannotRun, site, machine->sites[site].text);
+  raiseFault(VerifyVerdict::CannotRun, site, machine->sites[site].text);
 }
 
 /// A cluster size of 0 is the whole block.
@@ -339,7 +341,7 @@ static char *onWorkgroupBuffer(size_t id, int64_t bytes) {
 }
 
 static void onOutOfBounds(int64_t site, int64_t index, int64_t size) {
-  raiseFault(Verdict::OutOfBounds, site,
+  raiseFault(VerifyVerdict::OutOfBounds, site,
              formatv("{0} {1} at index {2}, and the size is {3}",
                      describeActor(machine->scheduler.getCurrent()),
                      machine->sites[site].text, index, size));
@@ -347,14 +349,14 @@ static void onOutOfBounds(int64_t site, int64_t index, int64_t size) {
 
 static void onDeviceMemoryAccess(int64_t site) {
   if (!isInLaunch())
-    raiseFault(Verdict::OutOfBounds, site,
+    raiseFault(VerifyVerdict::OutOfBounds, site,
                formatv("the host {0}, which is device memory",
                        machine->sites[site].text));
 }
 
 static void onAssert(int64_t site, int64_t holds) {
   if (!holds)
-    raiseFault(Verdict::Crash, site,
+    raiseFault(VerifyVerdict::Crash, site,
                formatv("{0} fails the assertion \"{1}\"",
                        describeActor(machine->scheduler.getCurrent()),
                        machine->sites[site].text));

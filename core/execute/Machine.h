@@ -47,7 +47,7 @@ struct RunSettings {
 };
 
 struct Fault {
-  Verdict verdict;
+  VerifyVerdict verdict;
   Operation *op = nullptr;
   std::string message;
 };

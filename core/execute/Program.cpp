@@ -27,7 +27,7 @@ using llvm::formatv;
 static constexpr StringLiteral entryName = "loopmap.entry";
 
 static Fault refuse(Operation *op, const Twine &message) {
-  return {Verdict::CannotRun, op, message.str()};
+  return {VerifyVerdict::CannotRun, op, message.str()};
 }
 
 /// Why `op` cannot run, whatever is done to it. Empty if it may.

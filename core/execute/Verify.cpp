@@ -16,7 +16,7 @@ namespace {
 /// before each step what a crash in that step would mean; the last report
 /// holds.
 struct ReportHeader {
-  Verdict verdict;
+  VerifyVerdict verdict;
   Operation *op;
   size_t messageSize;
   size_t inputsSize;
@@ -37,7 +37,8 @@ public:
   void run();
 
 private:
-  void report(Verdict verdict, const Twine &message, Operation *op = nullptr);
+  void report(VerifyVerdict verdict, const Twine &message,
+              Operation *op = nullptr);
   std::optional<Program> compile(func::FuncOp function, bool optimize);
   double getTolerance(FloatType type);
   std::optional<std::string> compare(const RunRecord &record,
@@ -60,35 +61,36 @@ static constexpr int64_t mostInputBytes = int64_t(1) << 30;
 /// With more data than this, optimising costs less than it saves.
 static constexpr int64_t bytesWorthOptimizing = 1 << 20;
 
-StringRef loopmap::getVerdictName(Verdict verdict) {
+StringRef loopmap::getVerdictName(VerifyVerdict verdict) {
   switch (verdict) {
-  case Verdict::Same:
+  case VerifyVerdict::Same:
     return "same";
-  case Verdict::Different:
+  case VerifyVerdict::Different:
     return "different";
-  case Verdict::OutOfBounds:
+  case VerifyVerdict::OutOfBounds:
     return "out-of-bounds";
-  case Verdict::DivergentBarrier:
+  case VerifyVerdict::DivergentBarrier:
     return "divergent-barrier";
-  case Verdict::IllegalLaunch:
+  case VerifyVerdict::IllegalLaunch:
     return "illegal-launch";
-  case Verdict::Crash:
+  case VerifyVerdict::Crash:
     return "crash";
-  case Verdict::UnsetMemory:
+  case VerifyVerdict::UnsetMemory:
     return "unset-memory";
-  case Verdict::LeftOnHost:
+  case VerifyVerdict::LeftOnHost:
     return "left-on-cpu";
-  case Verdict::CannotRun:
+  case VerifyVerdict::CannotRun:
     return "cannot-run";
-  case Verdict::BadArgument:
+  case VerifyVerdict::BadArgument:
     return "bad-argument";
-  case Verdict::Cancelled:
+  case VerifyVerdict::Cancelled:
     return "cancelled";
   }
   llvm_unreachable("unknown verdict");
 }
 
-void Comparison::report(Verdict verdict, const Twine &message, Operation *op) {
+void Comparison::report(VerifyVerdict verdict, const Twine &message,
+                        Operation *op) {
   std::string text = message.str();
   ReportHeader header{verdict, op ? op : loops.getOperation(), text.size(),
                       inputsText.size()};
@@ -99,7 +101,7 @@ void Comparison::report(Verdict verdict, const Twine &message, Operation *op) {
 std::optional<Program> Comparison::compile(func::FuncOp function,
                                            bool optimize) {
   bool isKernel = &function.getBody() != &loops.getBody();
-  report(Verdict::CannotRun,
+  report(VerifyVerdict::CannotRun,
          isKernel ? "compiling the kernel" : "compiling the loops");
   auto compiled = compileProgram(function, {isKernel, optimize}, options);
   if (auto *fault = std::get_if<Fault>(&compiled)) {
@@ -158,7 +160,7 @@ void Comparison::runKernel(const DataSet &data, const Program &loopsProgram,
   std::vector<Output> outputs;
   for (const Trial &trial : trials) {
     std::string order = formatv(" with threads in {0} order", trial.orderName);
-    report(Verdict::Crash, "running the kernel" + order);
+    report(VerifyVerdict::Crash, "running the kernel" + order);
     RunRecord record =
         data.run(kernelProgram, *options.target, trial.settings, outputs);
     if (trial.settings.order == Order::Ascending)
@@ -174,16 +176,16 @@ void Comparison::runKernel(const DataSet &data, const Program &loopsProgram,
     if (!difference)
       continue;
 
-    report(Verdict::CannotRun, "running the loops again");
+    report(VerifyVerdict::CannotRun, "running the loops again");
     record = data.run(loopsProgram, *options.target, {Order::Ascending, 0xc5},
                       outputs);
     if (record.fault || compare(record, outputs))
       return report(
-          Verdict::UnsetMemory,
+          VerifyVerdict::UnsetMemory,
           "what the loops compute depends on memory that they never set");
-    return report(Verdict::Different, *difference + order);
+    return report(VerifyVerdict::Different, *difference + order);
   }
-  report(Verdict::Same,
+  report(VerifyVerdict::Same,
          formatv("the kernel computes what the loops compute ({0} {1}, 3 "
                  "thread orders)",
                  launches, launches == 1 ? "launch" : "launches"));
@@ -193,20 +195,22 @@ void Comparison::run() {
   FunctionType type = loops.getFunctionType();
   // The two modules may belong to different contexts.
   if (debugString(kernel.getFunctionType()) != debugString(type))
-    return report(Verdict::CannotRun, "the kernel's function has another type");
+    return report(VerifyVerdict::CannotRun,
+                  "the kernel's function has another type");
   for (Type value :
        llvm::concat<const Type>(type.getInputs(), type.getResults()))
     if (!isSupportedData(value))
-      return report(Verdict::CannotRun,
+      return report(VerifyVerdict::CannotRun,
                     formatv("values of type {0} cannot be made or compared{1}",
                             value,
                             isa<TensorType>(value) ? "; bufferize first" : ""));
   auto candidates = proposeInputs(loops, options);
   if (!candidates)
-    return report(Verdict::BadArgument, toString(candidates.takeError()));
+    return report(VerifyVerdict::BadArgument, toString(candidates.takeError()));
   int64_t bytes = candidates->front().getBytes();
   if (bytes > mostInputBytes)
-    return report(Verdict::CannotRun, "the arguments take more than 1 GiB");
+    return report(VerifyVerdict::CannotRun,
+                  "the arguments take more than 1 GiB");
 
   std::optional<Program> loopsProgram =
       compile(loops, bytes > bytesWorthOptimizing);
@@ -215,7 +219,7 @@ void Comparison::run() {
   std::optional<Fault> firstFault;
   for (const Inputs &inputs : *candidates) {
     inputsText = inputs.describe();
-    report(Verdict::CannotRun, "running the loops");
+    report(VerifyVerdict::CannotRun, "running the loops");
     DataSet data(inputs, options.seed);
     expectedRecord = data.run(*loopsProgram, *options.target,
                               {Order::Ascending, loopsGarbage}, expected);
@@ -242,8 +246,8 @@ static VerifyResult compareInChild(func::FuncOp loops, func::FuncOp kernel,
       },
       options.limits);
 
-  VerifyResult result{loops.getSymName().str(), Verdict::CannotRun, "starting",
-                      "", loops};
+  VerifyResult result{loops.getSymName().str(), VerifyVerdict::CannotRun,
+                      "starting", "", loops};
   for (StringRef rest = child.output; rest.size() >= sizeof(ReportHeader);) {
     ReportHeader header{};
     std::memcpy(&header, rest.data(), sizeof header);
@@ -263,12 +267,12 @@ static VerifyResult compareInChild(func::FuncOp loops, func::FuncOp kernel,
         formatv("a crash while {0}: {1}", result.message, child.cause);
     break;
   case ChildResult::Ending::TimedOut:
-    result.verdict = Verdict::CannotRun;
+    result.verdict = VerifyVerdict::CannotRun;
     result.message = formatv("the time limit of {0} s passed while {1}",
                              options.limits.time.count(), result.message);
     break;
   case ChildResult::Ending::Cancelled:
-    result.verdict = Verdict::Cancelled;
+    result.verdict = VerifyVerdict::Cancelled;
     result.message = "cancelled";
     break;
   }
@@ -327,16 +331,16 @@ std::vector<VerifyResult> loopmap::verifyKernels(ModuleOp loops,
       continue;
 
     if (!lowered)
-      results.push_back({name, Verdict::CannotRun,
+      results.push_back({name, VerifyVerdict::CannotRun,
                          "the kernel has no function of this name", "",
                          function});
     else if (mapped && !hasLaunch)
-      results.push_back({name, Verdict::LeftOnHost,
+      results.push_back({name, VerifyVerdict::LeftOnHost,
                          "the lowering leaves this loop on the CPU", "",
                          mapped});
     else
       results.push_back(compareInChild(function, lowered, options));
-    if (results.back().verdict == Verdict::Cancelled)
+    if (results.back().verdict == VerifyVerdict::Cancelled)
       break;
   }
   return results;

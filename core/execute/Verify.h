@@ -11,7 +11,7 @@
 
 namespace loopmap {
 
-enum class Verdict {
+enum class VerifyVerdict {
   Same,
   // The kernel or the loops are wrong.
   Different,
@@ -30,7 +30,7 @@ enum class Verdict {
 };
 
 /// "same", "out-of-bounds" and so on.
-StringRef getVerdictName(Verdict verdict);
+StringRef getVerdictName(VerifyVerdict verdict);
 
 struct VerifyOptions {
   const Target *target = &getDefaultTarget();
@@ -49,7 +49,7 @@ struct VerifyOptions {
 
 struct VerifyResult {
   std::string function;
-  Verdict verdict = Verdict::CannotRun;
+  VerifyVerdict verdict = VerifyVerdict::CannotRun;
   std::string message;
   /// The sizes and scalars that were chosen: `%a = 13x11, %n = 7`.
   std::string inputs;

@@ -89,6 +89,8 @@ static Expected<std::string> compileKernels(ModuleOp module,
   passes.addPass(createLowerAffinePass());
   gpu::buildLowerToNVVMPassPipeline(passes, options);
   if (failed(passes.run(module))) {
+    if (StringRef(errors).contains("explicitly marked illegal"))
+      return createStringError(errors);
     // MLIR blames the cast beside an op that nothing converted.
     module.walk([&](Operation *op) {
       if (!llvm::is_contained({"builtin", "gpu", "llvm", "nvvm"},

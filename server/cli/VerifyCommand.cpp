@@ -8,12 +8,12 @@
 
 using namespace loopmap;
 
-static int getVerdictStatus(Verdict verdict) {
-  if (verdict == Verdict::Same)
+static int getVerdictStatus(VerifyVerdict verdict) {
+  if (verdict == VerifyVerdict::Same)
     return ExitClean;
-  if (verdict == Verdict::BadArgument)
+  if (verdict == VerifyVerdict::BadArgument)
     return ExitUsage;
-  return verdict < Verdict::CannotRun ? ExitErrors : ExitCannotRun;
+  return verdict < VerifyVerdict::CannotRun ? ExitErrors : ExitCannotRun;
 }
 
 /// Wrong usage comes first, and a proven fault before an open question.
@@ -25,7 +25,7 @@ static int getGraverStatus(int lhs, int rhs) {
 }
 
 static void printVerdict(const VerifiedFunction &function, const Input &file) {
-  bool isSame = function.verdict == Verdict::Same;
+  bool isSame = function.verdict == VerifyVerdict::Same;
   raw_ostream &os = isSame ? llvm::outs() : llvm::errs();
   os << formatPlace(file.name, *file.document, function.range.begin) << ": ";
   if (isSame)

@@ -50,5 +50,5 @@ TEST(Verify, StopsWhenCancelled) {
   options.limits.isCancelled = [&] { return ++polls > 5; };
   auto results = verifyKernels(unit.getModule(), unit.getModule(), options);
   ASSERT_EQ(results.size(), 1u);
-  EXPECT_EQ(results[0].verdict, Verdict::Cancelled);
+  EXPECT_EQ(results[0].verdict, VerifyVerdict::Cancelled);
 }
