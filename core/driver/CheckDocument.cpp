@@ -14,9 +14,9 @@ using namespace loopmap;
 /// Starting a thread, and perhaps a context, pays only for this many units.
 static constexpr size_t unitsPerThread = 8;
 
-UnitReport loopmap::checkContained(const ParsedUnit &unit,
-                                   const CheckOptions &options,
-                                   ArrayRef<Operation *> scope) {
+static UnitReport checkContainedWith(const ParsedUnit &unit,
+                                     const CheckOptions &options,
+                                     function_ref<UnitReport()> checkValid) {
   if (!unit.isValid()) {
     UnitReport report{unit.getFindings()};
     // The IR is not verified, and MLIR's own findings stand if it cannot be
@@ -30,12 +30,18 @@ UnitReport loopmap::checkContained(const ParsedUnit &unit,
     return {};
   TextRange range = unit.getNameRange(unit.getOps().front());
   UnitReport report;
-  if (auto crash =
-          unit.runContained([&] { report = checkUnit(unit, options, scope); }))
+  if (auto crash = unit.runContained([&] { report = checkValid(); }))
     return {{{"input-limit", Severity::Error, range,
               "the analysis of this op crashed (" + *crash +
                   "), so it is not checked"}}};
   return report;
+}
+
+UnitReport loopmap::checkContained(const ParsedUnit &unit,
+                                   const CheckOptions &options,
+                                   ArrayRef<Operation *> scope) {
+  return checkContainedWith(unit, options,
+                            [&] { return checkUnit(unit, options, scope); });
 }
 
 void loopmap::moveToDocument(TextEdit &edit, const UnitLayout &layout,
@@ -76,9 +82,14 @@ bool Checker::fillCache(const Document &document, CheckCache &cache,
   std::vector<std::optional<UnitReport>> reports(pending.size());
   std::atomic<size_t> next = 0;
   auto work = [&](Parser &parser) {
-    for (size_t i; !isCancelled() && (i = next++) < pending.size();)
-      reports[i] = checkContained(parser.parseUnit(document, *pending[i]),
-                                  cache.options);
+    for (size_t i; !isCancelled() && (i = next++) < pending.size();) {
+      ParsedUnit unit = parser.parseUnit(document, *pending[i]);
+      // One unit alone is most likely being edited.
+      reports[i] = checkContainedWith(unit, cache.options, [&] {
+        return pending.size() == 1 ? cache.loops.check(unit, cache.options)
+                                   : checkUnit(unit, cache.options);
+      });
+    }
   };
   std::vector<llvm::thread> workers;
   for (size_t i = 1; i < parsers.size() && i * unitsPerThread < pending.size();

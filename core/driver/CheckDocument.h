@@ -3,7 +3,7 @@
 #ifndef LOOPMAP_CORE_DRIVER_CHECKDOCUMENT_H
 #define LOOPMAP_CORE_DRIVER_CHECKDOCUMENT_H
 
-#include "core/rules/Check.h"
+#include "core/driver/CheckByLoop.h"
 #include "core/source/Parser.h"
 
 #include <deque>
@@ -20,6 +20,7 @@ struct CheckCache {
 
   CheckOptions options;
   DenseMap<uint64_t, UnitReport> reports;
+  LoopReports loops;
 };
 
 /// Keeps only the `info` findings that are nearest to an offset.

@@ -6,7 +6,7 @@ import re
 import subprocess
 import unittest
 
-from editor import PROGRAM, ROOT, ServerTest, kernel
+from editor import PROGRAM, ROOT, ServerTest, kernel, mapping
 from lsp_client import ServerError
 
 EDITS = int(os.environ.get("LOOPMAP_FUZZ_EDITS", 600))
@@ -15,6 +15,13 @@ TOKEN = re.compile(r'"[^"\n]*"|[%#@!^]?[\w.$]+|\S')
 INSERTIONS = ["{", "}", "(", ")", '"', "//", "\n", "😀", "\n// -----\n", "\n#map = 1\n", "#map",
               "\n!row = i1\n", "\nmodule {\n", "\n}\n", "@callee", ", %extra: i1", "0", "-1",
               "\nfunc.func private @callee()\n", "9223372036854775807", "thread_x"]
+
+
+def long_function():
+    """It has enough loops to be checked loop by loop, and every other one has a finding."""
+    bodies = [kernel(inner=inner).splitlines(True) for inner in ["", mapping("thread_x")] * 5]
+    return "".join(bodies[0][:4] + [line for body in bodies for line in body[4:-2]]
+                   + bodies[0][-2:])
 
 
 def load_seeds():
@@ -57,7 +64,7 @@ class Fuzz(ServerTest):
     def edited_files(self, count):
         rng, seeds = random.Random(SEED), load_seeds()
         while count > 0:
-            file = self.open(rng.choice([PROGRAM, rng.choice(seeds), rng.choice(seeds)]))
+            file = self.open(rng.choice([PROGRAM, long_function(), *rng.sample(seeds, 3)]))
             for _ in range(min(count, 10)):
                 begin, end, text = choose_edit(rng, file.text)
                 old = file.text[begin:end]
