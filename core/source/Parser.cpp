@@ -223,37 +223,13 @@ void Attempt::useWrittenLocations() {
   });
 }
 
-/// MLIR rejects an scf.forall whose mapping has the wrong length. That is left
-/// to the rule `mapping-count`, which has a fix, so it is hidden from `verify`.
-static LogicalResult
-hideMiscountedMappings(ArrayRef<Operation *> ops,
-                       function_ref<LogicalResult()> verify) {
-  SmallVector<std::pair<scf::ForallOp, ArrayAttr>> hidden;
-  for (Operation *op : ops)
-    op->walk([&](scf::ForallOp loop) {
-      ArrayAttr mapping = loop.getMappingAttr();
-      if (mapping && loop.getStaticLowerBoundAttr() &&
-          llvm::all_of(mapping, llvm::IsaPred<DeviceMappingAttrInterface,
-                                              DeviceMaskingAttrInterface>) &&
-          loop.getDeviceMappingAttrs().size() !=
-              loop.getStaticLowerBound().size())
-        hidden.emplace_back(loop, cast<ArrayAttr>(loop.removeMappingAttr()));
-    });
-  LogicalResult result = verify();
-  for (auto [loop, mapping] : hidden)
-    loop.setMappingAttr(mapping);
-  return result;
-}
-
 bool Attempt::verify(bool withSymbols) {
   auto run = [&] {
-    return hideMiscountedMappings(storage.ops, [&] {
-      if (withSymbols)
-        return mlir::verify(*storage.module);
-      return success(llvm::all_of(storage.ops, [](Operation *op) {
-        return succeeded(mlir::verify(op));
-      }));
-    });
+    if (withSymbols)
+      return mlir::verify(*storage.module);
+    return success(llvm::all_of(storage.ops, [](Operation *op) {
+      return succeeded(mlir::verify(op));
+    }));
   };
   // Some verifiers read `loc(...)`, so it decides whether there is an error.
   // The written locations then tell where.
