@@ -82,11 +82,12 @@ class Editor:
         offset = text.index(EDITED, len(text) // 3) + len(EDITED)
         self.line = text.count("\n", 0, offset)
         self.column = offset - text.rfind("\n", 0, offset) - 1
+        self.before, self.after = text[:offset], text[offset:]
         self.version = 0
         self.typed = ""
         start = time.perf_counter()
         self.client = Client(command, timeout=600)
-        self.client.initialize()
+        self.is_incremental = self.client.initialize()["textDocumentSync"]["change"] == 2
         self.client.write(opening)
         self.wait()
         self.open_time = time.perf_counter() - start
@@ -102,9 +103,11 @@ class Editor:
         replaced = {"start": position(self.line, self.column),
                     "end": position(self.line, self.column + len(self.typed))}
         self.typed = f"{self.version:05}"
+        change = ({"range": replaced, "text": self.typed} if self.is_incremental else
+                  {"text": self.before + self.typed + self.after})
         return encode("textDocument/didChange", {
             "textDocument": {"uri": URI, "version": self.version},
-            "contentChanges": [{"range": replaced, "text": self.typed}]})
+            "contentChanges": [change]})
 
     def time_edits(self, count: int = 1) -> float:
         """From the first of `count` edits to the diagnostics of the last."""

@@ -79,7 +79,7 @@ class Client:
             and m["params"]["uri"] == uri and m["params"].get("version") == version
         )["params"]["diagnostics"]
 
-    def wait(self, is_wanted: Callable[[Json], bool]) -> Json:
+    def wait(self, is_wanted: Callable[[Json], object]) -> Json:
         for index, message in enumerate(self.unread):
             if is_wanted(message):
                 return self.unread.pop(index)
