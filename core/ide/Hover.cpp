@@ -76,11 +76,13 @@ static std::string alignColumns(ArrayRef<SmallVector<std::string>> rows) {
 }
 
 static std::string
-describeLaunch(const ShownLaunch &shown,
+describeLaunch(const ShownLaunch &shown, bool isFirst,
                function_ref<bool(const DimDescription &)> isMarked) {
   const LaunchDescription &launch = shown.description;
   SmallVector<std::string> parts;
-  if (shown.assumedPolicy)
+  if (!isFirst)
+    parts.push_back("**Then**");
+  else if (shown.assumedPolicy)
     parts.push_back(
         formatv("**Not mapped.** Greedy mapping ({0}) would give:",
                 policyNames[llvm::to_underlying(*shown.assumedPolicy)]));
@@ -135,9 +137,10 @@ static std::string describeLoop(const ParsedUnit &unit, Operation *loop,
          llvm::any_of(launch.description.dims, [&](const DimDescription &dim) {
            return dim.loop == loop;
          })))
-      parts.push_back(describeLaunch(launch, [&](const DimDescription &dim) {
-        return dim.loop == loop && dim.dim == markedDim;
-      }));
+      parts.push_back(
+          describeLaunch(launch, parts.empty(), [&](const DimDescription &dim) {
+            return dim.loop == loop && dim.dim == markedDim;
+          }));
   if (!parts.empty())
     parts.push_back(escapeMarkdown(summarizeRaces(unit, loop, options)));
   return llvm::join(parts, "\n\n");

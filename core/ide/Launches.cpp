@@ -104,11 +104,16 @@ std::vector<Label> LensCache::getUnitLenses(Analysis &analysis,
     std::shared_ptr<const ParsedUnit> parsed = analysis.getView(unit).parsed;
     if (!parsed->isValid())
       return {};
+    std::vector<Label> &labels = entry->second;
     for (const ShownLaunch &launch :
-         planLaunches(*parsed, parsed->getOps(), options))
-      entry->second.push_back({parsed->getNameRange(launch.description.root),
-                               (launch.assumedPolicy ? "if mapped: " : "") +
-                                   launch.description.getSummary()});
+         planLaunches(*parsed, parsed->getOps(), options)) {
+      TextRange range = parsed->getNameRange(launch.description.root);
+      if (!labels.empty() && labels.back().range == range)
+        labels.back().text += ", then ";
+      else
+        labels.push_back({range, launch.assumedPolicy ? "if mapped: " : ""});
+      labels.back().text += launch.description.getSummary();
+    }
   }
 
   std::vector<Label> placed = entry->second;

@@ -223,7 +223,7 @@ static void addWholeMappings(Operation *loop, MappingPart part,
       text.insert(0, "mapping = ");
     }
     if (part == MappingPart::Dictionary)
-      text = "{" + text + "}";
+      text.insert(0, "{").append("}");
     if (items.empty() || items.back().label != label)
       items.push_back({Completion::Kind::Snippet, label, "a whole mapping",
                        text, makeSnippet(text)});

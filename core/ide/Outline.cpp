@@ -170,6 +170,7 @@ std::vector<Fold> loopmap::getFolds(const Document &document, size_t limit) {
     return a.fold.firstLine < b.fold.firstLine;
   });
   std::vector<Fold> result;
+  result.reserve(folds.size());
   for (const NestedFold &each : folds)
     result.push_back(each.fold);
   return result;

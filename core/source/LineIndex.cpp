@@ -22,7 +22,7 @@ static Character getFirstCharacter(StringRef text, ColumnUnit unit) {
 }
 
 size_t loopmap::countColumns(StringRef text, ColumnUnit unit) {
-  if (unit == ColumnUnit::Byte)
+  if (unit == ColumnUnit::Byte || llvm::isASCII(text))
     return text.size();
   size_t columns = 0;
   while (!text.empty()) {

@@ -24,10 +24,21 @@ inline json::Value makeString(StringRef text) {
   return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
 }
 
+/// A `json::Object` takes 4 KiB however little it holds, so whatever grows with
+/// the document is written as text at once.
+inline std::string writeJSON(function_ref<void(json::OStream &)> write) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  json::OStream os(stream);
+  write(os);
+  return text;
+}
+
 /// One thread may read. Any may write.
 class Connection {
 public:
-  Connection(std::FILE *in, raw_ostream &out) : input(in), transport(in, out) {}
+  Connection(std::FILE *in, raw_ostream &out)
+      : input(in), out(out), transport(in, out) {}
 
   /// The next message's text. Nothing at the end of the input.
   std::optional<std::string> read() {
@@ -59,8 +70,33 @@ public:
     transport.call(method, std::move(params), ++lastId);
   }
 
+  /// These take what `writeJSON` gives.
+  void replyWithText(const json::Value &id, StringRef result) {
+    sendText("id", id, "result", result);
+  }
+  void notifyWithText(StringRef method, StringRef params) {
+    sendText("method", method, "params", params);
+  }
+
 private:
+  void sendText(StringRef key, const json::Value &value, StringRef payloadKey,
+                StringRef payload) {
+    std::string text = writeJSON([&](json::OStream &os) {
+      os.object([&] {
+        os.attribute("jsonrpc", "2.0");
+        os.attribute(key, value);
+        os.attributeBegin(payloadKey);
+        os.rawValue(payload);
+        os.attributeEnd();
+      });
+    });
+    std::lock_guard lock(mutex);
+    out << "Content-Length: " << text.size() << "\r\n\r\n" << text;
+    out.flush();
+  }
+
   llvm::lsp::JSONTransportInputOverFile input;
+  raw_ostream &out;
   llvm::lsp::JSONTransport transport;
   std::mutex mutex;
   int64_t lastId = 0;

@@ -38,33 +38,36 @@ static Expected<json::Value> onDefinition(Request &request) {
 }
 
 static Expected<json::Value> onReferences(Request &request) {
-  json::Array locations;
   auto found = findOccurrences(request.file->analysis, request.offset);
   if (!found)
-    return locations;
+    return json::Array();
   const json::Object *context = request.params.getObject("context");
   if (found->definition &&
       (!context || context->getBoolean("includeDeclaration") != false))
-    locations.push_back(request.file->encodeLocation(*found->definition));
-  for (TextRange use : found->uses)
-    locations.push_back(request.file->encodeLocation(use));
-  return locations;
+    found->uses.insert(found->uses.begin(), *found->definition);
+  return request.stream([&](json::OStream &os) {
+    for (TextRange use : found->uses)
+      os.object([&] {
+        os.attribute("uri", request.file->uri);
+        request.file->writeRange(os, "range", use);
+      });
+  });
 }
 
 static Expected<json::Value> onHighlight(Request &request) {
   constexpr int read = 2, write = 3;
-  json::Array highlights;
-  auto add = [&](TextRange range, int kind) {
-    highlights.push_back(json::Object{
-        {"range", request.file->encodeRange(range)}, {"kind", kind}});
-  };
-  if (auto found = findOccurrences(request.file->analysis, request.offset)) {
-    if (found->definition)
-      add(*found->definition, write);
+  auto found = findOccurrences(request.file->analysis, request.offset);
+  if (!found)
+    return json::Array();
+  if (found->definition)
+    found->uses.insert(found->uses.begin(), *found->definition);
+  return request.stream([&](json::OStream &os) {
     for (TextRange use : found->uses)
-      add(use, read);
-  }
-  return highlights;
+      os.object([&] {
+        request.file->writeRange(os, "range", use);
+        os.attribute("kind", use == found->definition ? write : read);
+      });
+  });
 }
 
 static Expected<json::Value> onPrepareRename(Request &request) {
@@ -102,21 +105,19 @@ static json::Value encodeName(const OutlineSymbol &symbol) {
                                                           : symbol.name);
 }
 
-static json::Array encodeSymbolTree(const OpenFile &file,
-                                    ArrayRef<OutlineSymbol> symbols) {
-  json::Array encoded;
-  for (const OutlineSymbol &symbol : symbols) {
-    json::Object object;
-    object["name"] = encodeName(symbol);
-    object["detail"] = makeString(symbol.detail);
-    object["kind"] = encodeKind(symbol.kind);
-    object["range"] = file.encodeRange(symbol.range);
-    object["selectionRange"] = file.encodeRange(symbol.nameRange);
-    if (!symbol.children.empty())
-      object["children"] = encodeSymbolTree(file, symbol.children);
-    encoded.push_back(std::move(object));
-  }
-  return encoded;
+static void writeSymbolTree(json::OStream &os, const OpenFile &file,
+                            ArrayRef<OutlineSymbol> symbols) {
+  for (const OutlineSymbol &symbol : symbols)
+    os.object([&] {
+      os.attribute("name", encodeName(symbol));
+      os.attribute("detail", makeString(symbol.detail));
+      os.attribute("kind", encodeKind(symbol.kind));
+      file.writeRange(os, "range", symbol.range);
+      file.writeRange(os, "selectionRange", symbol.nameRange);
+      if (!symbol.children.empty())
+        os.attributeArray("children",
+                          [&] { writeSymbolTree(os, file, symbol.children); });
+    });
 }
 
 /// Whether the letters of `query` are in `name`, in their order.
@@ -127,60 +128,64 @@ static bool matchesQuery(StringRef name, StringRef query) {
   return query.empty();
 }
 
-static void addFlatSymbols(const OpenFile &file,
-                           ArrayRef<OutlineSymbol> symbols, StringRef container,
-                           function_ref<bool(StringRef)> isWanted,
-                           json::Array &encoded) {
+static void writeFlatSymbols(json::OStream &os, const OpenFile &file,
+                             ArrayRef<OutlineSymbol> symbols,
+                             StringRef container,
+                             function_ref<bool(StringRef)> isWanted) {
   for (const OutlineSymbol &symbol : symbols) {
     bool isChunk = symbol.kind == OutlineSymbol::Kind::Chunk;
     if (!isChunk && isWanted(symbol.name))
-      encoded.push_back(
-          json::Object{{"name", encodeName(symbol)},
-                       {"kind", encodeKind(symbol.kind)},
-                       {"containerName", makeString(container)},
-                       {"location", file.encodeLocation(symbol.range)}});
-    addFlatSymbols(file, symbol.children, isChunk ? "" : symbol.name, isWanted,
-                   encoded);
+      os.object([&] {
+        os.attribute("name", encodeName(symbol));
+        os.attribute("kind", encodeKind(symbol.kind));
+        os.attribute("containerName", makeString(container));
+        file.writeLocation(os, symbol.range);
+      });
+    writeFlatSymbols(os, file, symbol.children, isChunk ? "" : symbol.name,
+                     isWanted);
   }
 }
 
 static Expected<json::Value> onDocumentSymbols(Request &request) {
   OpenFile &file = *request.file;
   std::vector<OutlineSymbol> symbols = getOutline(file.analysis);
-  if (request.session.clientSupports(
-          "textDocument.documentSymbol.hierarchicalDocumentSymbolSupport"))
-    return encodeSymbolTree(file, symbols);
-  json::Array flat;
-  addFlatSymbols(file, symbols, "", [](StringRef) { return true; }, flat);
-  return flat;
+  return request.stream([&](json::OStream &os) {
+    if (request.session.clientSupports(
+            "textDocument.documentSymbol.hierarchicalDocumentSymbolSupport"))
+      writeSymbolTree(os, file, symbols);
+    else
+      writeFlatSymbols(os, file, symbols, "", [](StringRef) { return true; });
+  });
 }
 
 static Expected<json::Value> onWorkspaceSymbols(Request &request) {
   StringRef query = request.params.getString("query").value_or("").ltrim('@');
-  json::Array flat;
+  size_t count = 0;
   auto isWanted = [&](StringRef name) {
     return name == query ||
-           (flat.size() < maxWorkspaceSymbols && matchesQuery(name, query));
+           (matchesQuery(name, query) && ++count <= maxWorkspaceSymbols);
   };
-  for (auto &[uri, file] : request.session.getFiles())
-    addFlatSymbols(file, getOutline(file.analysis), "", isWanted, flat);
-  return flat;
+  return request.stream([&](json::OStream &os) {
+    for (auto &[uri, file] : request.session.getFiles())
+      writeFlatSymbols(os, file, getOutline(file.analysis), "", isWanted);
+  });
 }
 
 static Expected<json::Value> onFoldingRanges(Request &request) {
   const json::Value *limit =
       request.session.getCapability("textDocument.foldingRange.rangeLimit");
-  json::Array folds;
-  for (Fold fold :
-       getFolds(request.file->document,
-                limit ? limit->getAsUINT64().value_or(SIZE_MAX) : SIZE_MAX)) {
-    json::Object object{{"startLine", fold.firstLine},
-                        {"endLine", fold.lastLine}};
-    if (fold.isComment)
-      object["kind"] = "comment";
-    folds.push_back(std::move(object));
-  }
-  return folds;
+  std::vector<Fold> folds =
+      getFolds(request.file->document,
+               limit ? limit->getAsUINT64().value_or(SIZE_MAX) : SIZE_MAX);
+  return request.stream([&](json::OStream &os) {
+    for (Fold fold : folds)
+      os.object([&] {
+        os.attribute("startLine", fold.firstLine);
+        os.attribute("endLine", fold.lastLine);
+        if (fold.isComment)
+          os.attribute("kind", "comment");
+      });
+  });
 }
 
 static int encodeKind(Completion::Kind kind) {

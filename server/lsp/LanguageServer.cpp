@@ -10,8 +10,6 @@
 #include "core/source/Containment.h"
 #include "server/lsp/Session.h"
 
-#include "llvm/Support/Program.h"
-
 using namespace loopmap;
 
 static void receiveMessage(StringRef text, Connection &connection,
@@ -49,8 +47,6 @@ static void receiveMessage(StringRef text, Connection &connection,
 }
 
 int loopmap::runLanguageServer(const DialectRegistry &registry) {
-  llvm::sys::ChangeStdinToBinary();
-  llvm::sys::ChangeStdoutToBinary();
   Connection connection(stdin, llvm::outs());
   Inbox inbox;
   bool wasShutDown = false;

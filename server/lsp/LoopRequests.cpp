@@ -35,21 +35,21 @@ static Expected<json::Value> onInlayHints(Request &request) {
 
 static Expected<json::Value> onCodeLenses(Request &request) {
   OpenFile &file = *request.file;
-  json::Array lenses;
   if (!request.session.getSettings().showsCodeLenses)
-    return lenses;
-  for (const Label &lens : file.lenses.getLenses(
-           file.analysis, request.session.getIdeOptions(file))) {
-    json::Object object;
-    object["range"] = file.encodeRange(lens.range);
-    if (lens.text.empty())
-      object["data"] = file.uri;
-    else
-      object["command"] =
-          encodePreviewCommand(file, lens.text, lens.range.begin);
-    lenses.push_back(std::move(object));
-  }
-  return lenses;
+    return json::Array();
+  std::vector<Label> lenses =
+      file.lenses.getLenses(file.analysis, request.session.getIdeOptions(file));
+  return request.stream([&](json::OStream &os) {
+    for (const Label &lens : lenses)
+      os.object([&] {
+        file.writeRange(os, "range", lens.range);
+        if (lens.text.empty())
+          os.attribute("data", file.uri);
+        else
+          os.attribute("command",
+                       encodePreviewCommand(file, lens.text, lens.range.begin));
+      });
+  });
 }
 
 static Expected<json::Value> onResolveCodeLens(Request &request) {

@@ -112,3 +112,25 @@ json::Value OpenFile::encodeWorkspaceEdit(ArrayRef<TextEdit> edits) const {
                                    {"newText", makeString(edit.text)}});
   return json::Object{{"changes", json::Object{{uri, std::move(encoded)}}}};
 }
+
+void OpenFile::writeRange(json::OStream &os, StringRef key,
+                          TextRange range) const {
+  auto writePosition = [&](StringRef name, size_t offset) {
+    LineColumn position = document.getLines().getPosition(offset, unit);
+    os.attributeObject(name, [&] {
+      os.attribute("line", position.line);
+      os.attribute("character", position.column);
+    });
+  };
+  os.attributeObject(key, [&] {
+    writePosition("start", range.begin);
+    writePosition("end", range.end);
+  });
+}
+
+void OpenFile::writeLocation(json::OStream &os, TextRange range) const {
+  os.attributeObject("location", [&] {
+    os.attribute("uri", StringRef(uri));
+    writeRange(os, "range", range);
+  });
+}

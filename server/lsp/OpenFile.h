@@ -36,6 +36,9 @@ struct OpenFile {
   json::Value encodeRange(TextRange range) const;
   json::Value encodeLocation(TextRange range) const;
   json::Value encodeWorkspaceEdit(ArrayRef<TextEdit> edits) const;
+  /// These write an attribute of the object that `os` is in.
+  void writeRange(json::OStream &os, StringRef key, TextRange range) const;
+  void writeLocation(json::OStream &os, TextRange range) const;
 
   /// Exactly as the editor spelled it.
   const std::string uri;

@@ -21,6 +21,15 @@ struct Request {
   /// From `position`, or the start of `range`.
   size_t offset = 0;
   TextRange range;
+
+  /// For a long list: `return request.stream(...)` sends the elements that
+  /// `write` writes.
+  json::Value stream(function_ref<void(json::OStream &)> write) {
+    streamedResult =
+        writeJSON([&](json::OStream &os) { os.array([&] { write(os); }); });
+    return nullptr;
+  }
+  std::string streamedResult;
 };
 
 struct RequestHandler {

@@ -26,7 +26,12 @@ bool Session::serve() {
   while (std::optional<Message> message = inbox.pop()) {
     if (message->id) {
       publishDiagnostics(/*isRequestWaiting=*/true);
-      connection.reply(*message->id, handleRequest(*message));
+      Expected<json::Value> result = handleRequest(*message);
+      if (result && !streamedResult.empty())
+        connection.replyWithText(*message->id,
+                                 std::exchange(streamedResult, {}));
+      else
+        connection.reply(*message->id, std::move(result));
     } else if (message->method == "exit") {
       break;
     } else if (state == State::Running) {
@@ -180,7 +185,9 @@ Expected<json::Value> Session::runHandler(Message &message) {
                      "a position needs a line and a character, from 0 up");
   request.range = *range;
   request.offset = range->begin;
-  return handler->handle(request);
+  Expected<json::Value> result = handler->handle(request);
+  streamedResult = std::move(request.streamedResult);
+  return result;
 }
 
 //===----------------------------------------------------------------------===//
@@ -337,23 +344,32 @@ const std::string &Session::getRuleURI(StringRef rule) {
   return entry->second;
 }
 
+void Session::writeFinding(json::OStream &os, const OpenFile &file,
+                           const Finding &finding) {
+  os.object([&] {
+    file.writeRange(os, "range", finding.range);
+    os.attribute("severity", llvm::to_underlying(finding.severity) + 1);
+    os.attribute("source", "loopmap");
+    os.attribute("code", StringRef(finding.rule));
+    os.attribute("message", makeString(finding.message));
+    if (StringRef uri = getRuleURI(finding.rule); !uri.empty())
+      os.attributeObject("codeDescription", [&] { os.attribute("href", uri); });
+    if (finding.notes.empty())
+      return;
+    os.attributeArray("relatedInformation", [&] {
+      for (const Note &note : finding.notes)
+        os.object([&] {
+          file.writeLocation(os, note.range);
+          os.attribute("message", makeString(note.message));
+        });
+    });
+  });
+}
+
 json::Value Session::encodeFinding(const OpenFile &file,
                                    const Finding &finding) {
-  json::Object diagnostic;
-  diagnostic["range"] = file.encodeRange(finding.range);
-  diagnostic["severity"] = llvm::to_underlying(finding.severity) + 1;
-  diagnostic["source"] = "loopmap";
-  diagnostic["code"] = finding.rule;
-  diagnostic["message"] = makeString(finding.message);
-  if (const std::string &uri = getRuleURI(finding.rule); !uri.empty())
-    diagnostic["codeDescription"] = json::Object{{"href", uri}};
-  json::Array notes;
-  for (const Note &note : finding.notes)
-    notes.push_back(json::Object{{"location", file.encodeLocation(note.range)},
-                                 {"message", makeString(note.message)}});
-  if (!notes.empty())
-    diagnostic["relatedInformation"] = std::move(notes);
-  return diagnostic;
+  return cantFail(json::parse(
+      writeJSON([&](json::OStream &os) { writeFinding(os, file, finding); })));
 }
 
 void Session::publishDiagnostics(bool isRequestWaiting) {
@@ -384,12 +400,17 @@ void Session::publishDiagnostics(bool isRequestWaiting) {
       applySettings(file->settings, file->document.getText(), report->findings);
     }
 
-    json::Array diagnostics;
-    for (const Finding &finding : report->findings)
-      diagnostics.push_back(encodeFinding(*file, finding));
-    json::Object params{{"uri", file->uri}, {"version", file->version}};
-    params["diagnostics"] = std::move(diagnostics);
-    connection.notify("textDocument/publishDiagnostics", std::move(params));
+    std::string params = writeJSON([&](json::OStream &os) {
+      os.object([&] {
+        os.attribute("uri", file->uri);
+        os.attribute("version", file->version);
+        os.attributeArray("diagnostics", [&] {
+          for (const Finding &finding : report->findings)
+            writeFinding(os, *file, finding);
+        });
+      });
+    });
+    connection.notifyWithText("textDocument/publishDiagnostics", params);
     file->staleSince.reset();
   }
 }

@@ -59,6 +59,8 @@ private:
   void refreshHints();
 
   void publishDiagnostics(bool isRequestWaiting);
+  void writeFinding(json::OStream &os, const OpenFile &file,
+                    const Finding &finding);
   const std::string &getRuleURI(StringRef rule);
 
   Connection &connection;
@@ -70,6 +72,8 @@ private:
   EditorSettings settings;
   std::map<std::string, OpenFile, std::less<>> files;
   llvm::StringMap<std::string> ruleURIs;
+  /// What the current request streamed, in place of its result.
+  std::string streamedResult;
   std::string lastConfigError;
   SmallString<128> scratchDirectory;
 };
