@@ -383,8 +383,9 @@ RunRecord DataSet::run(const Program &program, const Target &target,
              : memory.Allocate(*getStorageBytes(result.type), alignment));
   }
 
-  RunRecord record = runOnMachine(program.entry, slots.data(), program.sites,
-                                  target, settings);
+  RunRecord record =
+      runOnMachine(program.entry, static_cast<void *>(slots.data()),
+                   program.sites, target, settings);
   outputs.clear();
   if (record.fault)
     return record;
