@@ -12,18 +12,32 @@
 
 using namespace loopmap;
 
+/// The JSON parser recurses without limit.
+static bool isNestedTooDeeply(StringRef text) {
+  constexpr int maxDepth = 1000;
+  int depth = 0;
+  bool inString = false;
+  for (size_t i = 0; i < text.size() && depth <= maxDepth; ++i) {
+    char c = text[i];
+    if (c == '"')
+      inString = !inString;
+    else if (inString)
+      i += c == '\\';
+    else
+      depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+  }
+  return depth > maxDepth;
+}
+
 static void receiveMessage(StringRef text, Connection &connection,
                            Inbox &inbox) {
-  std::optional<json::Value> parsed;
-  std::string problem;
-  // The JSON parser recurses without limit.
-  if (runContained([&] {
-        if (Error error = json::parse(text).moveInto(parsed))
-          problem = toString(std::move(error));
-      }))
-    problem = "the message is nested too deeply";
+  if (isNestedTooDeeply(text))
+    return connection.reply(nullptr, makeError(ErrorCode::ParseError,
+                                               "the message nests too deeply"));
+  Expected<json::Value> parsed = json::parse(text);
   if (!parsed)
-    return connection.reply(nullptr, makeError(ErrorCode::ParseError, problem));
+    return connection.reply(nullptr, makeError(ErrorCode::ParseError,
+                                               toString(parsed.takeError())));
 
   json::Object *object = parsed->getAsObject();
   json::Value *id = object ? object->get("id") : nullptr;
