@@ -12,6 +12,19 @@ using namespace loopmap;
 static constexpr StringLiteral directivePrefix = "loopmap:";
 static constexpr StringLiteral announcement = "expected-error";
 
+/// This runs on every edit. Slashes are rare in IR, and the search for one byte
+/// is far quicker than that for a word.
+static bool hasMarkedComment(StringRef text) {
+  for (size_t at = text.find('/'); at != StringRef::npos;) {
+    size_t end = text.find('\n', at);
+    StringRef rest = text.slice(at, end);
+    if (rest.contains(directivePrefix) || rest.contains(announcement))
+      return true;
+    at = text.find('/', end);
+  }
+  return false;
+}
+
 namespace {
 
 struct ScannedLine {
@@ -32,7 +45,7 @@ class Suppressions {
 public:
   Suppressions(StringRef text, std::vector<Finding> &faults)
       : text(text), faults(faults) {
-    if (!text.contains(directivePrefix) && !text.contains(announcement))
+    if (!hasMarkedComment(text))
       return;
     scanLines();
     readComments();
