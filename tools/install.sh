@@ -96,7 +96,12 @@ install_lint_tools() {
 # Points CUDA_HOME at a toolkit in the given folder if there is no other, and
 # installs it there if it can. Without one, the tests that need it are skipped.
 install_cuda_tools() {
-  if [[ -n ${CUDA_HOME:-} ]] || command -v ptxas >/dev/null; then return; fi
+  local ptxas
+  [[ -z ${CUDA_HOME:-} ]] || return 0
+  # A ptxas that is only a wrapper script does not lead to libdevice.
+  if ptxas=$(command -v ptxas) && [[ -d $(dirname "$(realpath "$ptxas")")/../nvvm ]]; then
+    return
+  fi
   if [[ ! -x $1/bin/ptxas ]]; then
     command -v micromamba >/dev/null || return 0
     echo "dev: installing ptxas and libdevice from conda-forge" >&2

@@ -115,7 +115,7 @@ class Ptxas(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    if not PTXAS:
-        print("skipped: ptxas is neither in CUDA_HOME nor on PATH")
+    if not PTXAS or not os.path.isdir(os.path.dirname(os.path.realpath(PTXAS)) + "/../nvvm"):
+        print("skipped: no ptxas with libdevice beside it is in CUDA_HOME or on PATH")
         sys.exit(77)
     unittest.main()
