@@ -61,10 +61,7 @@ static void mapFrom(Operation *loop, Level level, MappingPolicy policy,
               policy, chosen);
 }
 
-/// Whether a policy starts a nest at `loop`. For scf.parallel this is
-/// upstream's rule. The other kinds give way to it, and to mappings that are
-/// already there.
-static bool startsNest(Operation *loop) {
+bool loopmap::startsNest(Operation *loop) {
   if (isa<scf::ParallelOp>(loop))
     return !loop->getParentOfType<scf::ParallelOp>() &&
            loop->getParentOfType<func::FuncOp>();

@@ -11,6 +11,11 @@ namespace loopmap {
 
 using ChosenMappings = llvm::MapVector<Operation *, ArrayAttr>;
 
+/// Whether a policy starts a nest at `loop`. For scf.parallel this is
+/// upstream's rule. The other kinds give way to it, and to mappings that are
+/// already there.
+bool startsNest(Operation *loop);
+
 /// The mappings that `policy` adds to the loops in `scope`, itself included,
 /// outer loops first. The IR does not change. `Coalesced` maps blocks as
 /// `OutermostFirst` does, and orders threads for warps of 32.

@@ -215,7 +215,7 @@ bool NestFinder::visit(Operation *op) {
   if (isDeviceCode(op))
     return false;
   if (getOutermostLoop(op) == op && !op->getAttr(mappingAttrName) &&
-      !holdsDeviceCode(op))
+      startsNest(op) && !holdsDeviceCode(op))
     found.unmapped.push_back(op);
   std::optional<LoopNest> nest = buildForNest(op, options);
   if (!nest || holdsDeviceCode(op))

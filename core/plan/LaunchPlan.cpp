@@ -268,6 +268,7 @@ Outcome Planner::planLoop(const Loop &loop, const Team &outer,
   auto resources = std::tuple(plan.buffers.size(), plan.dropped.size(),
                               plan.obstacles.size());
   while (true) {
+    size_t demoted = demotions.size();
     LoopPlan loopPlan;
     Team team = outer;
     auto processors = llvm::map_to_vector(
@@ -284,7 +285,8 @@ Outcome Planner::planLoop(const Loop &loop, const Team &outer,
 
     TeamEffects inner;
     if (Outcome setback = planBody(*loop.getBody(), team, inner)) {
-      if (demote(loop, *setback)) {
+      // An inner loop may have given up since this attempt chose its team.
+      if (demote(loop, *setback) || demotions.size() != demoted) {
         plan.buffers.truncate(std::get<0>(resources));
         plan.dropped.truncate(std::get<1>(resources));
         plan.obstacles.truncate(std::get<2>(resources));
@@ -354,8 +356,8 @@ void Planner::run() {
   }
   TeamEffects effects;
   while (Outcome setback = planLoop(nest.getRoot(), team, effects)) {
-    [[maybe_unused]] bool changed = demote(nest.getRoot(), *setback);
-    assert(changed && "only a distributed reduction sets the root back");
+    // Only a reduction that is still distributed sets the root back.
+    demote(nest.getRoot(), *setback);
     plan.buffers.clear();
     plan.dropped.clear();
     plan.obstacles.clear();

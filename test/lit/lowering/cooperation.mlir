@@ -3,6 +3,7 @@
 // RUN: loopmap verify %s --function one_writer
 // RUN: loopmap verify %s --function blocks_cannot_wait
 // RUN: loopmap verify %s --function ticket_decides
+// RUN: loopmap verify %s --function inner_loop_gives_up
 #block_x = #gpu.loop_dim_map<processor = block_x, map = (d0) -> (d0), bound = (d0) -> (d0)>
 #block_y = #gpu.loop_dim_map<processor = block_y, map = (d0) -> (d0), bound = (d0) -> (d0)>
 #thread_y = #gpu.loop_dim_map<processor = thread_y, map = (d0) -> (d0), bound = (d0) -> (d0)>
@@ -87,6 +88,25 @@ func.func @ticket_decides(%a: memref<4x32xi32>) {
         memref.store %x, %a[%c1, %j] : memref<4x32xi32>
       } {mapping = [#thread_x]}
     }
+  } {mapping = [#thread_y]}
+  return
+}
+
+// The middle loop gives up the blocks of %k, which the outer loop had counted on.
+// CHECK-LABEL: @inner_loop_gives_up
+// CHECK: scf.for %k
+func.func @inner_loop_gives_up(%a: memref<4x4x4xi32>, %v: i32) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  scf.parallel (%i) = (%c0) to (%c4) step (%c1) {
+    scf.parallel (%j) = (%c0) to (%c4) step (%c1) {
+      scf.parallel (%k) = (%c0) to (%c4) step (%c1) {
+        memref.store %v, %a[%i, %j, %k] : memref<4x4x4xi32>
+      } {mapping = [#block_y]}
+      %x = memref.atomic_rmw addi %v, %a[%i, %j, %c0] : (i32, memref<4x4x4xi32>) -> i32
+    }
+    %y = memref.atomic_rmw muli %v, %a[%i, %c1, %c0] : (i32, memref<4x4x4xi32>) -> i32
   } {mapping = [#thread_y]}
   return
 }
