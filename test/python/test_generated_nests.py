@@ -26,10 +26,7 @@ class GeneratedNests(unittest.TestCase):
         self.assertEqual(self.judge(runner.judge_lowering, NESTS), {"same": len(NESTS)})
 
     def test_rules_predict_upstream(self):
-        # No rule knows that upstream repeats a lane loop in each warp of the block.
-        modelled = [nest for nest in NESTS
-                    if "#gpu.lane" not in nest.text or "#gpu.warp<" in nest.text]
-        counts = self.judge(runner.judge_rules, modelled)
+        counts = self.judge(runner.judge_rules, NESTS)
         self.assertGreater(counts["upstream right, no error"], 40)
         self.assertGreater(counts["upstream wrong, error"], 50)
 

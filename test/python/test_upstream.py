@@ -126,6 +126,17 @@ class Upstream(unittest.TestCase):
                 if outcome == "right":
                     self.assertEqual(launches(text), get_upstream_sizes(text))
 
+    def test_plain_nests_get_no_control_flow_that_upstream_lacks(self):
+        for name in ("tiled", "blocks inside threads", "minsi", "affine.min", "product",
+                     "variant sequential", "reversing map"):
+            text = function(CASES[name][0])
+            ours = run(text, "loopmap", "lower").stdout
+            theirs = run(text, "mlir-opt", "--convert-parallel-loops-to-gpu").stdout
+            self.assertIn("gpu.launch", ours)
+            for op in ("scf.if", "scf.for", "gpu.barrier"):
+                with self.subTest(name, op=op):
+                    self.assertLessEqual(ours.count(op), theirs.count(op))
+
     def test_message_names_values_and_consequence(self):
         [finding] = check(function(CASES["update after"][0]))
         self.assertEqual(finding["message"], "this store to %b would run 8 times per block, once "

@@ -6,6 +6,7 @@ import { mapLoops } from "./map";
 import { describeError, withoutLinks } from "./messages";
 import { Previews } from "./previews";
 import type { Emit } from "./protocol";
+import { showResources } from "./resources";
 import { Server } from "./server";
 import { Sources } from "./sources";
 import { StatusBar } from "./statusBar";
@@ -58,6 +59,7 @@ export function activate(context: vscode.ExtensionContext): void {
     mapNest: withCursor(mapLoops),
     mapFile: () => mapLoops(server, sources.require()),
     verify: withCursor(verifyFunction),
+    showResources: withCursor(showResources),
     chooseTarget: () => statusBar.chooseTarget(),
     restart: () => server.restart(),
     showLog: () => log.show(),

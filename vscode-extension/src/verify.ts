@@ -1,9 +1,7 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { text } from "node:stream/consumers";
 import * as vscode from "vscode";
 import type { Position } from "vscode-languageclient";
 import { withoutLinks } from "./messages";
+import { runLoopmap } from "./process";
 import type { Server } from "./server";
 
 interface Result {
@@ -12,7 +10,6 @@ interface Result {
   inputs: string;
 }
 
-/** Runs `loopmap verify` on unsaved text. It is a process of its own, so that it can be ended. */
 async function runVerify(
   server: Server,
   flags: string[],
@@ -20,21 +17,7 @@ async function runVerify(
   token: vscode.CancellationToken,
 ): Promise<Result> {
   const args = ["verify", "-", "--format=json", ...flags];
-  server.log.info([server.path, ...args].join(" "));
-  const child = spawn(server.path, args, { detached: true });
-  const cancellation = token.onCancellationRequested(() => {
-    // Its group holds the process that runs the function.
-    if (child.pid !== undefined && child.exitCode === null) process.kill(-child.pid, "SIGKILL");
-  });
-  // A process that ends without reading its input says why on standard error.
-  child.stdin.on("error", () => undefined).end(input);
-  const [output, errors] = await Promise.all([
-    text(child.stdout),
-    text(child.stderr),
-    once(child, "close"),
-  ]).finally(() => void cancellation.dispose());
-  server.log.info(output + errors);
-
+  const { output, errors } = await runLoopmap(server, args, input, token);
   const result =
     output === "" ? undefined : (JSON.parse(output) as { results: Result[] }).results[0];
   const [, message = "no result", line] =

@@ -254,6 +254,14 @@ test("verifying tells the two lowerings apart, and says why one is refused", asy
   await code.run("Notifications: Clear All Notifications");
 });
 
+test("registers and occupancy are shown, or else what is missing for them", async () => {
+  await code.open("row-sum.mlir");
+  await code.run("Loopmap: Show Registers and Occupancy");
+  await finds(code.editor("Untitled"), /@row_sum/);
+  await finds(code.editor("Untitled"), /registers/);
+  await code.run("View: Revert and Close Editor");
+});
+
 test("an untitled buffer is checked", async () => {
   await code.run("File: New Untitled Text File");
   await code.run("Change Language Mode");
