@@ -191,6 +191,7 @@ TEST(Document, AnEditEqualsAFreshScan) {
                          layout.buildText(document.getText()));
     }
     std::vector<TextRange> lines;
+    lines.reserve(document.getLines().getLineCount());
     for (size_t i = 0; i < document.getLines().getLineCount(); ++i)
       lines.push_back(document.getLines().getLineRange(i));
     return std::pair(units, lines);
