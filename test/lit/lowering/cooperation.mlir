@@ -106,7 +106,7 @@ func.func @inner_loop_gives_up(%a: memref<4x4x4xi32>, %v: i32) {
       } {mapping = [#block_y]}
       %x = memref.atomic_rmw addi %v, %a[%i, %j, %c0] : (i32, memref<4x4x4xi32>) -> i32
     }
-    %y = memref.atomic_rmw muli %v, %a[%i, %c1, %c0] : (i32, memref<4x4x4xi32>) -> i32
+    %y = memref.atomic_rmw maxs %v, %a[%i, %c1, %c0] : (i32, memref<4x4x4xi32>) -> i32
   } {mapping = [#thread_y]}
   return
 }
