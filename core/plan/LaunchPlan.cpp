@@ -328,14 +328,19 @@ void Planner::checkKeptLoops() {
     const Loop *outer = loop->parent;
     while (outer && !Processor{outer->getLevel()}.isInBlock())
       outer = outer->parent;
-    if (outer && !plan[*outer].isKept &&
-        !(loop->getLevel() == Level::Lane && outer->getLevel() == Level::Warp))
-      plan.obstacles.push_back({loop->op,
-                                "without the loop around it, the loop over " +
-                                    loop->getName(names) +
-                                    " would be spread over the whole block; "
-                                    "add its level to --levels",
-                                outer->op, "this loop divides the block"});
+    bool isLanes = loop->getLevel() == Level::Lane;
+    bool isOneWarp = plan.getThreadCount().getConstant().value_or(INT64_MAX) <=
+                     plan.target->warpSize;
+    if (outer ? plan[*outer].isKept ||
+                    (isLanes && outer->getLevel() == Level::Warp)
+              : !isLanes || isOneWarp)
+      continue;
+    plan.obstacles.push_back(
+        {loop->op, llvm::formatv("left in the launch, the loop over {0} would "
+                                 "{1}; add its level to --levels",
+                                 loop->getName(names),
+                                 isLanes ? "run in every warp"
+                                         : "be spread over the whole block")});
   }
 }
 
