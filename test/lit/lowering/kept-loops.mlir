@@ -1,5 +1,5 @@
 // A loop that --levels leaves out must mean in the launch what it meant in the nest.
-// RUN: loopmap verify %s --levels block --block 32
+// RUN: loopmap verify %s --levels block --block 32 --function lanes
 // RUN: not loopmap lower %s --levels block --block 128 2>&1 | FileCheck %s --check-prefix=LANES
 // RUN: not loopmap lower %s --levels block,warp 2>&1 | FileCheck %s --check-prefix=THREADS
 
