@@ -15,6 +15,8 @@ namespace {
 struct PlacedEffect : BufferEffect {
   /// The converted loop, just inside the one being judged, that holds it.
   const Loop *inner;
+  /// How many of the user's unconditional barriers come before it.
+  unsigned phase;
 };
 
 class RepeatJudge {
@@ -51,7 +53,10 @@ const Loop *RepeatJudge::getInnerLoop(Operation *op) const {
 RepeatJudge::RepeatJudge(const UpstreamModel &model, const Loop &loop)
     : model(model), loop(loop) {
   Divergence lanes(model.getNest().getCode(), Divergence::Scope::Warp);
+  unsigned phase = 0;
   loop.getBody()->walk([&](Operation *op) {
+    if (const Loop *parent = model.getNest().lookup(op->getParentOp()))
+      phase += isa<gpu::BarrierOp>(op) && model.reaches(*parent);
     if (op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
         getCollective(op) != Collective::None || lanes.hasDifferingOperand(op))
       return;
@@ -61,7 +66,7 @@ RepeatJudge::RepeatJudge(const UpstreamModel &model, const Loop &loop)
     const Loop *inner = getInnerLoop(op);
     for (const BufferEffect &effect : summary.effects)
       if (effect.op == op)
-        effects.push_back({effect, inner});
+        effects.push_back({effect, inner, phase});
     if (inner || !summary.hasOtherEffects)
       return;
     if (isa<memref::AllocOp, memref::AllocaOp>(op))
@@ -123,7 +128,10 @@ std::optional<RepeatedEffect> RepeatJudge::judge(size_t index) const {
                    : model.synchronizesAfterLoops()
                        ? other.writes && mayFollow
                        : other.writes || (effect.writes && mayPrecede);
-    if (!matters)
+    bool isOrdered = other.inner && other.phase != effect.phase &&
+                     !inOneLoop(op, other.op) &&
+                     model.getRepetition(loop).blocks.is(1);
+    if (!matters || isOrdered)
       continue;
     Verdict verdict =
         other.op == op && op->getName().getStringRef().contains("atomic")

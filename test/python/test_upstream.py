@@ -28,6 +28,8 @@ CASES = {
     "load before": (blocks(load("x", "b", "%i"), threads(store("a", "%i, %j", "x"))), "right", []),
     "load of another element": (blocks(load("x", "a", "%i, %c63"),
                                        threads(store("a", "%i, %j", "x"))), "right", []),
+    "load before the user's barrier": (blocks(load("x", "a", "%i, %c1"), threads(
+        "gpu.barrier", "%y = arith.addi %x, %v : i32", store("a", "%i, %j", "y"))), "right", []),
     "private scratch": (blocks(SCRATCH, store("t", "%c0"), threads(
         load("x", "t", "%c0"), store("a", "%i, %j", "x"))), "right", []),
     "minsi": (capped("%n = arith.minsi %rest, %c8 : index"), "right", []),
