@@ -106,7 +106,7 @@ Repetition UpstreamModel::getRepetition(const Loop &loop) const {
       repetition.threads = countWarpsAround(loop, plan);
     else if (finest != taken.end())
       repetition.threads = getGranularity(finest->level, *plan.target);
-    else if (nest.usesProcessor(&Processor::isInBlock) || script.toThreads)
+    else
       repetition.threads = plan.getThreadCount();
     if (!loop.children.empty() &&
         Processor{loop.children.front()->getLevel()}.isInBlock())

@@ -50,3 +50,17 @@ func.func @lanes_of_every_warp(%a: memref<32xi32>, %v: i32) {
   }
   return
 }
+
+func.func @blocks_of_many_threads(%a: memref<4xi32>, %v: i32) {
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  gpu.launch blocks(%bx, %by, %bz) in (%gx = %c4, %gy = %c1, %gz = %c1)
+             threads(%tx, %ty, %tz) in (%x = %c4, %y = %c4, %z = %c1) {
+    scf.forall (%i) in (4) {
+      // CHECK: info[side-effect-outside-innermost]: {{.*}} 16 times per block
+      %old = memref.atomic_rmw addi %v, %a[%i] : (i32, memref<4xi32>) -> i32
+    } {mapping = [#gpu.block<x>]}
+    gpu.terminator
+  }
+  return
+}
