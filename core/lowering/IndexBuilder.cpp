@@ -35,7 +35,7 @@ Value IndexBuilder::lookUp(Value value) {
 
 Operation *IndexBuilder::cloneAtStart(Operation &op) {
   InsertionGuard guard(*this);
-  setInsertionPoint(prologueEnd);
+  moveToStart();
   return clone(op, mapping);
 }
 

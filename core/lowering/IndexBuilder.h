@@ -32,6 +32,8 @@ public:
   Value writeAt(const Expr &expr, Location loc);
   /// Writes `expr` once, for use in other expressions.
   Expr share(const Expr &expr);
+  /// Goes on to build where constants and ids stand.
+  void moveToStart() { setInsertionPoint(prologueEnd); }
   Operation *cloneAtStart(Operation &op);
   /// Lets `op` be cloned again: a clone leaves out arguments that are mapped.
   void forgetBlocks(Operation *op);

@@ -313,6 +313,32 @@ static void carryAttributes(const LaunchPlan &plan, gpu::LaunchOp launch) {
         launch->setAttr(name, attr.getValue());
 }
 
+/// Changes the copy of `buffer` that `kernel` has written.
+static void makePrivate(const PrivateBuffer &buffer, IndexBuilder &kernel) {
+  const IRMapping &copies = kernel.mapping;
+  for (Value view : buffer.views)
+    copies.lookup(view).setType(
+        MemRefType(MemRefType::Builder(cast<MemRefType>(view.getType()))
+                       .setMemorySpace({})));
+  for (Operation *original : buffer.casts) {
+    Operation *cast = copies.lookup(original);
+    cast->replaceAllUsesWith(cast->getOperands());
+    cast->erase();
+  }
+  if (!buffer.isOnStack)
+    return;
+  for (Operation *deallocation : buffer.deallocations)
+    copies.lookup(deallocation)->erase();
+  Operation *allocation = copies.lookup(buffer.views.front()).getDefiningOp();
+  OpBuilder::InsertionGuard guard(kernel);
+  kernel.moveToStart();
+  allocation->replaceAllUsesWith(memref::AllocaOp::create(
+      kernel, allocation->getLoc(),
+      cast<MemRefType>(allocation->getResult(0).getType()),
+      allocation->getAttrOfType<IntegerAttr>("alignment")));
+  allocation->erase();
+}
+
 /// Writes the nest where `start` would insert, in `launch`.
 static void writeDeviceCode(const LaunchPlan &plan, gpu::LaunchOp launch,
                             const OpBuilder &start,
@@ -324,8 +350,12 @@ static void writeDeviceCode(const LaunchPlan &plan, gpu::LaunchOp launch,
     buffers.push_back(
         launch.addWorkgroupAttribution(buffer.type, buffer.origin->getLoc()));
   IndexBuilder kernel(start, nest.getRoot().op->getLoc());
+  for (Operation *op : plan.repeatedInKernel)
+    kernel.clone(*op, kernel.mapping);
   Values results =
       KernelWriter(plan, kernel, std::move(buffers)).writeLoop(nest.getRoot());
+  for (const PrivateBuffer &buffer : plan.privateBuffers)
+    makePrivate(buffer, kernel);
   if (plan.endsInBarrier)
     gpu::BarrierOp::create(kernel);
   if (transfer)

@@ -370,6 +370,7 @@ void Planner::run() {
   if (nest.launch)
     planExistingLaunch();
   checkKeptLoops();
+  planWorkgroupMemory();
   findObstacles(nest, options, names, plan.obstacles);
 }
 

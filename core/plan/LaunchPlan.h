@@ -58,6 +58,17 @@ struct SharedBuffer {
   bool isScratch = false;
 };
 
+/// An allocation in the workgroup address space of which each thread needs its
+/// own. It moves to the default address space.
+struct PrivateBuffer {
+  /// The allocation's result first.
+  SmallVector<Value, 1> views;
+  /// Casts to the default address space, which then have nothing to do.
+  SmallVector<Operation *, 0> casts;
+  SmallVector<Operation *, 1> deallocations;
+  bool isOnStack = false;
+};
+
 /// How the partial results of a loop's workers become one.
 struct ReductionPlan {
   /// A buffer for each result, for a tree across threads. Empty if no threads
@@ -127,6 +138,9 @@ struct LaunchPlan {
   /// A block that is not here is run as it is, by whoever reaches it.
   DenseMap<Block *, BodyPlan> bodies;
   SmallVector<SharedBuffer> buffers;
+  SmallVector<PrivateBuffer, 0> privateBuffers;
+  /// Host ops that name or view a workgroup global, each after its source.
+  SmallVector<Operation *, 0> repeatedInKernel;
   /// Deallocations of what became workgroup memory.
   SmallVector<Operation *> dropped;
   /// In an existing launch, whether a barrier follows the nest.

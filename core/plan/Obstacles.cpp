@@ -4,7 +4,6 @@
 #include "core/analysis/Dependence.h"
 #include "core/analysis/Effects.h"
 
-#include "core/analysis/Effects.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/Support/FormatVariadic.h"
 

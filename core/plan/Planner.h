@@ -63,6 +63,11 @@ private:
                         LoopPlan &loopPlan);
   void planExistingLaunch();
 
+  // In WorkgroupMemory.cpp.
+  void planWorkgroupMemory();
+  void planPrivateBuffer(Operation *allocation);
+  void planOuterBuffer(Value view, Operation *user);
+
   // Bodies, in BodyPlan.cpp.
   class BodyPlanner;
   Outcome planBody(Block &block, const Team &team, TeamEffects &effects);

@@ -1,6 +1,5 @@
 """MLIR's own pipeline takes what Loopmap lowers, host code included."""
 
-import re
 import unittest
 
 import nests
@@ -13,8 +12,8 @@ class NvvmPipeline(unittest.TestCase):
     def compile(self, text):
         """Returns whether the kernel has workgroup memory."""
         lowered = lower(text)
-        if re.search(r"memref.dealloc .*<workgroup>", lowered):
-            self.skipTest("the pipeline cannot free one thread's own workgroup allocation")
+        # The back end would take such a pointer for one into shared memory.
+        self.assertNotRegex(lowered, r"memref.alloc.*<workgroup>")
         compiled = run("mlir-opt", "--convert-linalg-to-loops", "--lower-affine", PIPELINE,
                        input=lowered)
         self.assertIn(".entry", compiled)
