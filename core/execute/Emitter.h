@@ -75,6 +75,9 @@ private:
 
 /// Guards each load and store with a test of its indices.
 void checkMemoryAccesses(Emitter &emitter, bool isKernel);
+/// Turns atomic products, which LLVM lacks, into a load and a store.
+/// After the checks, no other thread can run between the two.
+void expandAtomics(Emitter &emitter);
 /// Turns copies and fills into loops, which can then be checked.
 void expandCopies(Emitter &emitter);
 /// Rewrites the parallel loops that cannot simply run in order.

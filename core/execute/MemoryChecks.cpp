@@ -2,6 +2,7 @@
 
 #include "core/execute/Emitter.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace loopmap;
@@ -18,12 +19,24 @@ struct CheckedAccess {
   llvm::SmallBitVector masked;
 };
 
+/// An access whose mask says which lanes take part.
+struct LaneAccess {
+  Value memref;
+  SmallVector<Value> indices;
+  Value mask;
+  /// Of a gather or scatter. Null if the lanes are neighbours.
+  Value offsets;
+};
+
 class AccessChecker {
 public:
   AccessChecker(Emitter &emitter, bool isKernel);
   void guard(Operation *op, const CheckedAccess &access);
+  void guard(Operation *op, const LaneAccess &access);
 
 private:
+  std::string describe(Operation *op) const;
+  void allowSwitchAround(Operation *op);
   void checkIndex(Value index, Value size, const Twine &text);
   void checkElement(Value memref, ValueRange indices, const std::string &text);
   void checkSource(Value view, ValueRange indices, const std::string &text);
@@ -73,6 +86,27 @@ static std::optional<CheckedAccess> getCheckedAccess(Operation *op) {
             return access;
           })
       .Default(std::nullopt);
+}
+
+static std::optional<LaneAccess> getLaneAccess(Operation *op) {
+  using Result = std::optional<LaneAccess>;
+  Result access =
+      TypeSwitch<Operation *, Result>(op)
+          .Case<vector::MaskedLoadOp, vector::MaskedStoreOp>([](auto op) {
+            return LaneAccess{op.getBase(), op.getIndices(), op.getMask()};
+          })
+          .Case<vector::GatherOp, vector::ScatterOp>([](auto op) -> Result {
+            auto type = dyn_cast<MemRefType>(op.getBase().getType());
+            if (!type || !type.getLayout().isIdentity())
+              return std::nullopt;
+            return LaneAccess{op.getBase(), op.getOffsets(), op.getMask(),
+                              op.getIndices()};
+          })
+          .Default(std::nullopt);
+  if (access && (cast<VectorType>(access->mask.getType()).isScalable() ||
+                 isa<vector::MaskOp>(op->getParentOp())))
+    return std::nullopt;
+  return access;
 }
 
 AccessChecker::AccessChecker(Emitter &emitter, bool isKernel)
@@ -161,9 +195,13 @@ static bool isDeviceAllocation(Value memref) {
   return allocation && !allocation.getHostShared();
 }
 
-void AccessChecker::guard(Operation *op, const CheckedAccess &access) {
-  emitter.moveTo(op);
-  bool reads = isa<memref::LoadOp, vector::LoadOp, vector::TransferReadOp>(op);
+static bool isRead(Operation *op) {
+  return isa<memref::LoadOp, vector::LoadOp, vector::TransferReadOp,
+             vector::MaskedLoadOp, vector::GatherOp>(op);
+}
+
+/// "reads %a"
+std::string AccessChecker::describe(Operation *op) const {
   // Ops that were expanded into several accesses are known only as a whole.
   Operation *original = getOriginal(op);
   SmallVector<Value> buffers;
@@ -173,11 +211,15 @@ void AccessChecker::guard(Operation *op, const CheckedAccess &access) {
   std::string name = buffers.size() == 1 && emitter.options.getName
                          ? emitter.options.getName(buffers.front())
                          : "";
-  std::string text =
-      (reads ? "reads " : "writes ") + (name.empty() ? "a buffer" : name);
+  return (isRead(op) ? "reads " : "writes ") +
+         (name.empty() ? "a buffer" : name);
+}
 
+void AccessChecker::guard(Operation *op, const CheckedAccess &access) {
+  emitter.moveTo(op);
+  std::string text = describe(op);
   if (isKernel && isDeviceAllocation(access.memref) &&
-      !isa_and_present<gpu::MemcpyOp, gpu::MemsetOp>(original))
+      !isa_and_present<gpu::MemcpyOp, gpu::MemsetOp>(getOriginal(op)))
     emitter.call("device_memory_access", emitter.addSite(text));
 
   SmallVector<Value> last = access.indices;
@@ -195,8 +237,48 @@ void AccessChecker::guard(Operation *op, const CheckedAccess &access) {
       checkElement(access.memref, last, text);
   }
 
-  if (isKernel && !reads && !isa<vector::MaskOp>(op->getParentOp()))
-    emitter.call("store", {});
+  allowSwitchAround(op);
+}
+
+/// Other threads may run on both sides of a store.
+void AccessChecker::allowSwitchAround(Operation *op) {
+  if (!isKernel || isRead(op))
+    return;
+  emitter.moveTo(op);
+  emitter.call("store", {});
+  emitter.setInsertionPointAfter(op);
+  emitter.call("store", {});
+}
+
+/// Checks the lanes of a masked access that are on.
+void AccessChecker::guard(Operation *op, const LaneAccess &access) {
+  emitter.moveTo(op);
+  std::string text = describe(op);
+  auto type = cast<VectorType>(access.mask.getType());
+  SmallVector<int64_t> strides = computeStrides(type.getShape());
+  for (int64_t number : llvm::seq(type.getNumElements())) {
+    OpBuilder::InsertionGuard restore(emitter);
+    SmallVector<int64_t> lane = delinearize(number, strides);
+    Value isOn = vector::ExtractOp::create(emitter, access.mask, lane);
+    emitter.setInsertionPointToStart(
+        scf::IfOp::create(emitter, isOn, /*withElseRegion=*/false).thenBlock());
+    SmallVector<Value> indices = access.indices;
+    if (access.offsets) {
+      // The offsets count elements, and may run on into the next row.
+      Value offset = vector::ExtractOp::create(emitter, access.offsets, lane);
+      if (!offset.getType().isIndex())
+        offset =
+            arith::IndexCastOp::create(emitter, emitter.getIndexType(), offset);
+      checkIndex(emitter.add(getLinearIndex(access.memref, indices), offset),
+                 emitter.getElementCount(access.memref), text);
+      continue;
+    }
+    for (auto [index, step] :
+         llvm::zip(llvm::reverse(indices), llvm::reverse(lane)))
+      index = emitter.add(index, emitter.index(step));
+    checkElement(access.memref, indices, text);
+  }
+  allowSwitchAround(op);
 }
 
 void execute::checkMemoryAccesses(Emitter &emitter, bool isKernel) {
@@ -204,6 +286,24 @@ void execute::checkMemoryAccesses(Emitter &emitter, bool isKernel) {
   emitter.module.walk([&](Operation *op) {
     if (std::optional<CheckedAccess> access = getCheckedAccess(op))
       checker.guard(op, *access);
+    else if (std::optional<LaneAccess> lanes = getLaneAccess(op))
+      checker.guard(op, *lanes);
+  });
+}
+
+void execute::expandAtomics(Emitter &emitter) {
+  emitter.module.walk([&](memref::AtomicRMWOp op) {
+    if (op.getKind() != arith::AtomicRMWKind::muli &&
+        op.getKind() != arith::AtomicRMWKind::mulf)
+      return;
+    emitter.moveTo(op);
+    Value old =
+        memref::LoadOp::create(emitter, op.getMemref(), op.getIndices());
+    Value updated = arith::getReductionOp(op.getKind(), emitter, op.getLoc(),
+                                          old, op.getValue());
+    memref::StoreOp::create(emitter, updated, op.getMemref(), op.getIndices());
+    op.replaceAllUsesWith(old);
+    op.erase();
   });
 }
 

@@ -365,12 +365,16 @@ void execute::scheduleParallelLoops(Emitter &emitter) {
         })) {
       Runner runner = schedule.roles.front().runner;
       auto outer = loop->getParentOfType<scf::ParallelOp>();
-      if (runner != Runner::Lane && outer &&
-          getRoles(outer).front().isWithinBlock()) {
+      DimRole around = outer ? getRoles(outer).front() : DimRole();
+      if (runner == Runner::Thread && around.runner == Runner::Warp) {
+        // The threads inside a warp loop are that warp's lanes.
+        for (DimRole &role : schedule.roles)
+          role = {Runner::Lane, role.axis, /*isLinear=*/true};
+      } else if (runner != Runner::Lane && around.isWithinBlock()) {
         emitter.moveTo(loop);
         emitter.call("unsupported",
-                     emitter.addSite("only a lane loop can run inside a warp "
-                                     "loop that uses thread ids"));
+                     emitter.addSite("only a lane loop can run inside a "
+                                     "warpgroup loop that uses thread ids"));
       }
       schedule.isDistributed = true;
       schedule.needsAllThreads = runner != Runner::Thread &&

@@ -326,6 +326,7 @@ execute::compileProgram(func::FuncOp function, const CompileSettings &settings,
     return refuse(nullptr, firstError);
   expandCopies(emitter);
   checkMemoryAccesses(emitter, settings.isKernel);
+  expandAtomics(emitter);
   scheduleParallelLoops(emitter);
   replaceGpuOps(emitter);
   program.sites = std::move(emitter.sites);

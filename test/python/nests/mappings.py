@@ -16,7 +16,8 @@ def separable_levels(levels):
     """Values of --levels under which the loops that are left keep their meaning."""
     choices = [levels[first:] for first in range(len(levels))
                if levels[first - 2:first] != ["warpgroup", "warp"]]
-    if levels[0] == "block":
+    # Without a warp loop around it, a loop over lanes would run in every warp.
+    if levels[0] == "block" and levels[1:] != ["lane"]:
         choices.append(["block"])
     if levels[-2:] == ["warp", "lane"]:
         choices.append(levels[:-1])
