@@ -90,12 +90,32 @@ static void checkNestedForall(const UpstreamContext &context,
   }
 }
 
+/// The script's guard compares each id with the bound as unsigned.
+static void checkNegativeBound(const UpstreamContext &context,
+                               const Loop &loop) {
+  if (loop.getLevel() == Level::Block &&
+      context.upstream.getScript().grid.empty())
+    return;
+  for (auto [index, dim] : llvm::enumerate(loop.dims))
+    if (int64_t upper = dim.upper.getConstant().value_or(0);
+        upper < 0 && dim.lower.is(0) && dim.step.is(1))
+      context.predict(
+          Consequence::WrongKernel,
+          getBoundRange(context.unit, loop.op, index, BoundKind::Upper),
+          formatv("{0} has no iteration, but its bound of {1} would be read as "
+                  "unsigned and keep no processor out",
+                  context.names(dim.iv), upper),
+          loop.getLevel());
+}
+
 void loopmap::checkIterationCoverage(const UpstreamContext &context) {
   for (const Loop *loop : context.upstream.getLoops()) {
-    if (loop->kind == LoopKind::Forall)
+    if (loop->kind == LoopKind::Forall) {
       checkNestedForall(context, *loop);
-    else
+      checkNegativeBound(context, *loop);
+    } else if (!context.upstream.neverRuns(*loop)) {
       for (unsigned index : llvm::seq<unsigned>(loop->dims.size()))
         checkParallelDim(context, *loop, index);
+    }
   }
 }

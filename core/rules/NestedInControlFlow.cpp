@@ -1,11 +1,61 @@
 //===- NestedInControlFlow.cpp - The rule nested-in-control-flow ----------===//
 
+#include "core/analysis/Divergence.h"
+#include "core/plan/Sizing.h"
 #include "core/rules/Rule.h"
 
 using namespace loopmap;
 
+static bool dividesBlock(const Loop &loop) {
+  return Processor{loop.getLevel()}.isInBlock();
+}
+
+/// Whether the script would keep some threads of the block out of `loop`.
+static bool isPredicated(const Loop &loop, const LaunchPlan &plan) {
+  Expr used = getGranularity(loop.getLevel(), *plan.target);
+  for (const LoopDim &dim : loop.dims)
+    used = used * dim.getTrips();
+  int64_t threads = used.getConstant().value_or(0);
+  return threads > 0 && threads < plan.getThreadCount().getConstant();
+}
+
+/// The script ends each scf.forall with a barrier, wherever the loop stands.
+static void checkBarrierAfter(const UpstreamContext &context,
+                              const Loop &loop) {
+  const Loop *outer = loop.parent;
+  if (!dividesBlock(loop) || !outer || !dividesBlock(*outer))
+    return;
+  auto report = [&](Consequence consequence, Operation *around,
+                    const Twine &note) {
+    context.addNote(
+        context.predict(consequence, context.unit.getNameRange(loop.op),
+                        "a barrier would follow " + context.describe(loop) +
+                            ", where only some threads of the block reach it"),
+        around, note.str());
+  };
+  if (isPredicated(*outer, context.plan))
+    return report(loop.isUnderControlFlow() ? Consequence::MayBeWrong
+                                            : Consequence::WrongKernel,
+                  outer->op, "this loop has no iteration for the others");
+
+  Divergence values(context.nest.getCode(), Divergence::Scope::Block);
+  for (const Loop *each = outer; each && dividesBlock(*each);
+       each = each->parent)
+    for (const LoopDim &dim : each->dims)
+      if (!dim.getTrips().is(1))
+        values.add(dim.iv);
+  for (Operation *op = loop.op->getParentOp(); op != outer->op;
+       op = op->getParentOp())
+    if (values.divertsControl(op))
+      return report(Consequence::MayBeWrong, op,
+                    "threads may take different ways here");
+}
+
 void loopmap::checkNestedInControlFlow(const UpstreamContext &context) {
   const UpstreamModel &model = context.upstream;
+  if (model.synchronizesAfterLoops())
+    for (const Loop *loop : model.getLoops())
+      checkBarrierAfter(context, *loop);
   for (const auto &loop : context.nest.loops) {
     if (!loop->parent || model.reaches(*loop) || model.getLoops().empty())
       continue;

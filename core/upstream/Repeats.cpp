@@ -197,7 +197,7 @@ SmallVector<RepeatedEffect> RepeatJudge::run() {
 
 SmallVector<RepeatedEffect>
 loopmap::findRepeatedEffects(const UpstreamModel &model, const Loop &loop) {
-  if (!model.getRepetition(loop).happens())
+  if (!model.getRepetition(loop).happens() || model.neverRuns(loop))
     return {};
   return RepeatJudge(model, loop).run();
 }

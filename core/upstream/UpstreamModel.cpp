@@ -70,6 +70,15 @@ bool UpstreamModel::opensScope(const Loop &loop) const {
   return false;
 }
 
+bool UpstreamModel::neverRuns(const Loop &loop) const {
+  return llvm::any_of(loop.dims,
+                      [](const LoopDim &dim) {
+                        return dim.entry.processor.isSequential() &&
+                               dim.getTrips().getConstant().value_or(1) <= 0;
+                      }) ||
+         (loop.parent && neverRuns(*loop.parent));
+}
+
 bool UpstreamModel::synchronizesAfterLoops() const {
   if (nest.getRoot().kind != LoopKind::Forall)
     return false;

@@ -82,6 +82,8 @@ public:
   UpstreamDim getDim(const Loop &loop, unsigned dim) const;
   /// Whether the loop's body ends up in an scf.for or an scf.if.
   bool opensScope(const Loop &loop) const;
+  /// Whether an empty sequential dimension keeps the body from ever running.
+  bool neverRuns(const Loop &loop) const;
   Repetition getRepetition(const Loop &loop) const;
   /// Whether a barrier follows each inner loop.
   bool synchronizesAfterLoops() const;

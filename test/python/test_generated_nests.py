@@ -7,6 +7,9 @@ import nests
 from nests import generator, runner
 
 NESTS = [nests.generate(seed) for seed in range(400)]
+# Shapes that the first seeds lack: threads in a warp loop that --levels keeps, a bound on a loop
+# that never runs, a barrier that idle warps miss, and a negative bound.
+RARE = [nests.generate(seed) for seed in [1226, 1974, 5567, 9612, 7145]]
 
 
 class GeneratedNests(unittest.TestCase):
@@ -23,10 +26,11 @@ class GeneratedNests(unittest.TestCase):
         self.assertEqual(set(generator.KINDS), {nest.kind for nest in NESTS})
 
     def test_kernels_compute_what_their_loops_do(self):
-        self.assertEqual(self.judge(runner.judge_lowering, NESTS), {"same": len(NESTS)})
+        self.assertEqual(self.judge(runner.judge_lowering, NESTS + RARE),
+                         {"same": len(NESTS + RARE)})
 
     def test_rules_predict_upstream(self):
-        counts = self.judge(runner.judge_rules, NESTS)
+        counts = self.judge(runner.judge_rules, NESTS + RARE)
         self.assertGreater(counts["upstream right, no error"], 40)
         self.assertGreater(counts["upstream wrong, error"], 50)
 

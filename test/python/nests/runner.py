@@ -11,6 +11,7 @@ import subprocess
 from .generator import Nest
 
 BATCH = 20
+OTHER_DATA = 300
 ADVICE = {"uncoalesced-access", "bank-conflict", "partial-warp", "low-occupancy"}
 
 
@@ -40,9 +41,9 @@ def records_by_nest(command, nests, key):
     return records
 
 
-def verify(nests, lowering, function):
+def verify(nests, lowering, function, *flags):
     """The result for each nest, or None where the lowering was refused."""
-    command = ["verify", "--with", lowering, "--function", function]
+    command = ["verify", "--with", lowering, "--function", function, *flags]
     return [results[0] if results else None
             for results in records_by_nest(command, nests, "results")]
 
@@ -74,6 +75,13 @@ def judge_lowering(nests):
             yield Outcome(nest, "same")
 
 
+def fails_on_other_data(nest):
+    """An index that comes from data meets another only for some values."""
+    return any(verify([nest], "upstream", "positive_sizes", "--seed", str(seed),
+                      "--arg", f"seed={seed}")[0]["verdict"] != "same"
+               for seed in range(OTHER_DATA))
+
+
 def judge_prediction(nest, result, findings):
     verdict = result["verdict"] if result else "refused"
     # Upstream divides by the size of an empty forall, and nothing compiles that.
@@ -82,6 +90,8 @@ def judge_prediction(nest, result, findings):
     if verdict == "same":
         if not errors_among(findings):
             return Outcome(nest, "upstream right, no error")
+        if fails_on_other_data(nest):
+            return Outcome(nest, "upstream wrong on other data, error")
         return Outcome(nest, "false error", describe(errors_among(findings)))
     if errors_among(findings):
         return Outcome(nest, "upstream wrong, error")
