@@ -24,6 +24,11 @@ add_executable(loopmap Main.cpp)
 target_include_directories(loopmap PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)
 loopmap_configure(loopmap)
 target_link_libraries(loopmap PRIVATE LoopmapServer LoopmapMLIR)
+if(LOOPMAP_STATIC)
+  # Relocating MLIR's tables would take a quarter of a small file's time.
+  set_target_properties(loopmap PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_link_options(loopmap PRIVATE -no-pie)
+endif()
 add_custom_command(TARGET loopmap POST_BUILD
   COMMAND loopmap schema > ${PROJECT_BINARY_DIR}/loopmap.schema.json)
 

@@ -34,6 +34,7 @@ static UnitReport checkContainedWith(const ParsedUnit &unit,
     return {{{"input-limit", Severity::Error, range,
               "the analysis of this op crashed (" + *crash +
                   "), so it is not checked"}}};
+  llvm::append_range(report.findings, unit.getFindings());
   return report;
 }
 
@@ -74,10 +75,14 @@ bool Checker::fillCache(const Document &document, CheckCache &cache,
                         function_ref<bool()> isCancelled) {
   std::vector<const Unit *> pending;
   DenseSet<uint64_t> pendingKeys;
-  for (const Unit &unit : document.getUnits())
-    if (!cache.reports.contains(unit.key) &&
-        pendingKeys.insert(unit.key).second)
+  for (const Unit &unit : document.getUnits()) {
+    if (cache.reports.contains(unit.key))
+      continue;
+    if (unit.isPlainlyValid)
+      cache.reports.try_emplace(unit.key);
+    else if (pendingKeys.insert(unit.key).second)
       pending.push_back(&unit);
+  }
 
   std::vector<std::optional<UnitReport>> reports(pending.size());
   std::atomic<size_t> next = 0;
@@ -91,13 +96,9 @@ bool Checker::fillCache(const Document &document, CheckCache &cache,
       });
     }
   };
-  std::vector<llvm::thread> workers;
-  for (size_t i = 1; i < parsers.size() && i * unitsPerThread < pending.size();
-       ++i)
-    workers.push_back(startWorker([&, i] { work(parsers[i]); }));
-  work(parsers.front());
-  for (llvm::thread &worker : workers)
-    worker.join();
+  runOnWorkers(
+      std::min(parsers.size(), countWorkers(pending.size(), unitsPerThread)),
+      [&](size_t index) { work(parsers[index]); });
 
   for (auto [unit, report] : llvm::zip_equal(pending, reports))
     if (report)

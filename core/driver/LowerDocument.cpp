@@ -198,6 +198,39 @@ static void printChunk(const ParsedUnit &chunk, const Document &document,
   });
 }
 
+static llvm::Error printPtx(const ParsedUnit &chunk, const Document &document,
+                            const LowerOptions &options,
+                            LoweredDocument &lowered) {
+  ModuleOp module = chunk.getModule();
+  const LineIndex &lines = document.getLines();
+  // PTX keeps only a line number, counted from 1, so that says it all.
+  module.walk([&](Operation *op) {
+    std::optional<TextRange> written = chunk.findRange(op->getLoc());
+    size_t line =
+        written
+            ? lines.getLine(chunk.getLayout().toDocument(*written).begin) + 1
+            : 0;
+    op->setLoc(FileLineColLoc::get(op->getContext(), "source", line, 0));
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        for (BlockArgument argument : block.getArguments())
+          argument.setLoc(UnknownLoc::get(op->getContext()));
+  });
+  llvm::Expected<std::string> ptx =
+      emitPtx(module, *options.plan.target, options.toolkit, options.limits,
+              options.wantsLinks ? PtxLines::Mark : PtxLines::Omit);
+  if (!ptx)
+    return ptx.takeError();
+  if (!options.wantsLinks)
+    lowered.text += *ptx;
+  else
+    appendUnmarkedPtx(*ptx, lowered.text, [&](TextRange output, size_t line) {
+      lowered.links.push_back(
+          {getTrimmedLine(document.getText(), lines, line - 1), output});
+    });
+  return llvm::Error::success();
+}
+
 //===----------------------------------------------------------------------===//
 // Lowering a document
 //===----------------------------------------------------------------------===//
@@ -214,13 +247,9 @@ static void appendChunk(const ParsedUnit &chunk, const Document &document,
   if (!hasError(report.findings))
     llvm::append_range(report.findings, emitChunk(chunk, options, place));
   if (!hasError(report.findings) && options.emit == Emit::Ptx) {
-    if (llvm::Expected<std::string> ptx =
-            emitPtx(chunk.getModule(), *options.plan.target, options.toolkit,
-                    options.limits))
-      lowered.text += *ptx;
-    else
+    if (llvm::Error error = printPtx(chunk, document, options, lowered))
       report.findings.push_back(
-          {"cannot-lower", Severity::Error, place, toString(ptx.takeError())});
+          {"cannot-lower", Severity::Error, place, toString(std::move(error))});
   } else if (!hasError(report.findings)) {
     if (std::optional<std::string> crash = chunk.runContained([&] {
           names->restore(chunk.getModule());

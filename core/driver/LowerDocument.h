@@ -22,7 +22,6 @@ struct LowerOptions {
   /// and only its chunk is printed. Of a chunk that is large, or broken
   /// elsewhere, only the nest's function is.
   std::optional<size_t> offset;
-  /// PTX has no links.
   bool wantsLinks = false;
   /// These serve only PTX.
   CudaToolkit toolkit;

@@ -24,14 +24,15 @@ MappedDocument loopmap::mapDocument(Parser &parser, const Document &document,
   MappedDocument mapped;
   for (TextRange range : document.getChunks()) {
     ParsedUnit chunk = parser.parseChunk(document, range);
-    for (Finding finding : chunk.getFindings()) {
-      // Even a warning means that loops went unseen.
-      finding.severity = Severity::Error;
-      moveToDocument(finding, chunk.getLayout(), document);
-      mapped.findings.push_back(std::move(finding));
-    }
-    if (!chunk.isValid())
+    if (!chunk.isValid()) {
+      for (Finding finding : chunk.getFindings()) {
+        // Even a warning means that loops went unseen.
+        finding.severity = Severity::Error;
+        moveToDocument(finding, chunk.getLayout(), document);
+        mapped.findings.push_back(std::move(finding));
+      }
       continue;
+    }
     NameMaker names(chunk);
     for (auto [loop, mapping] : mapGreedily(chunk.getModule(), policy)) {
       bool isTiled = !tile.empty() && isFlatLoop(loop);

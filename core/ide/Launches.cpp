@@ -40,7 +40,7 @@ std::vector<ShownLaunch> loopmap::planLaunches(const ParsedUnit &unit,
 }
 
 static bool hasLoops(const Document &document, const Unit &unit) {
-  return llvm::any_of(unit.ownItems, [&](uint32_t item) {
+  return !unit.constant && llvm::any_of(unit.ownItems, [&](uint32_t item) {
     return !document.getItems()[item].outerLoops.empty();
   });
 }

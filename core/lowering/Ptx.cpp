@@ -5,8 +5,10 @@
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/Transforms/Passes.h"
 #include "mlir/Dialect/GPU/Pipelines/Passes.h"
+#include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -54,8 +56,23 @@ static StringRef getPtxVersion(const Target &target) {
       .Default("+ptx80");
 }
 
-static Expected<std::string> compileKernels(ModuleOp module,
-                                            const Target &target) {
+namespace {
+/// Adds debug scopes between two passes of MLIR's ready-made pipeline.
+struct LineMarker : PassInstrumentation {
+  void runBeforePass(Pass *pass, Operation *module) override {
+    if (pass->getArgument() != "gpu-module-to-binary")
+      return;
+    PassManager passes(module->getContext());
+    passes.addPass(LLVM::createDIScopeForLLVMFuncOpPass(
+        {LLVM::DIEmissionKind::DebugDirectivesOnly}));
+    // Without them, the PTX only has no lines.
+    (void)passes.run(module);
+  }
+};
+} // namespace
+
+static Expected<std::string>
+compileKernels(ModuleOp module, const Target &target, PtxLines lines) {
   MLIRContext &context = *module.getContext();
   registerBuiltinDialectTranslation(context);
   registerGPUDialectTranslation(context);
@@ -88,6 +105,8 @@ static Expected<std::string> compileKernels(ModuleOp module,
   // The pipeline lowers affine loops too late for the scf ones that they give.
   passes.addPass(createLowerAffinePass());
   gpu::buildLowerToNVVMPassPipeline(passes, options);
+  if (lines == PtxLines::Mark)
+    passes.addInstrumentation(std::make_unique<LineMarker>());
   if (failed(passes.run(module))) {
     if (StringRef(errors).contains("explicitly marked illegal"))
       return createStringError(errors);
@@ -124,7 +143,8 @@ static StringRef findUnresolvedCall(StringRef ptx) {
 
 Expected<std::string> loopmap::emitPtx(ModuleOp module, const Target &target,
                                        const CudaToolkit &toolkit,
-                                       const ChildLimits &limits) {
+                                       const ChildLimits &limits,
+                                       PtxLines lines) {
   if (!target.isNvidia)
     return createStringError("PTX is for NVIDIA targets, and " + target.name +
                              " is not one");
@@ -136,7 +156,7 @@ Expected<std::string> loopmap::emitPtx(ModuleOp module, const Target &target,
       [&](raw_ostream &parent) {
         // The pipeline has no option for the toolkit.
         setenv("CUDA_ROOT", toolkit.root.c_str(), /*overwrite=*/1);
-        Expected<std::string> ptx = compileKernels(module, target);
+        Expected<std::string> ptx = compileKernels(module, target, lines);
         parent << (ptx ? succeeded + *ptx
                        : refused + toString(ptx.takeError()));
       },
@@ -158,6 +178,32 @@ Expected<std::string> loopmap::emitPtx(ModuleOp module, const Target &target,
                "toolkit, or set CUDA_HOME to its folder"
              : ", which is not in the libdevice of " + toolkit.root));
   return text.str();
+}
+
+void loopmap::appendUnmarkedPtx(StringRef ptx, std::string &text,
+                                function_ref<void(TextRange, size_t)> link) {
+  // The tables of debug information come last.
+  ptx = ptx.take_front(std::min(ptx.find("\t.section"), ptx.find("\t.file")));
+  size_t source = 0;
+  while (!ptx.empty()) {
+    StringRef line;
+    std::tie(line, ptx) = ptx.split('\n');
+    if (line.starts_with("$L__func_") || line.starts_with("$L__tmp"))
+      continue;
+    if (StringRef place = line; place.consume_front("\t.loc\t")) {
+      if (place.split(' ').second.split(' ').first.getAsInteger(10, source))
+        source = 0;
+      continue;
+    }
+    if (line == "}")
+      source = 0;
+    bool isInstruction = line.size() > 1 && line[0] == '\t' &&
+                         (llvm::isAlpha(line[1]) || line[1] == '@');
+    if (source != 0 && isInstruction)
+      link({text.size() + 1, text.size() + line.size()}, source);
+    text += line;
+    text += '\n';
+  }
 }
 
 static llvm::StringMap<KernelResources> parsePtxasLog(StringRef log) {

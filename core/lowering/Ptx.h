@@ -24,11 +24,21 @@ struct CudaToolkit {
 /// `module` is ready for `emitPtx`. Kernels are renamed where names clash.
 void keepOnlyKernels(ModuleOp module);
 
+enum class PtxLines { Omit, Mark };
+
 /// One PTX file with all kernels of `module`, compiled in a child process. It
-/// never calls a libdevice function that it does not hold.
+/// never calls a libdevice function that it does not hold. `PtxLines::Mark`
+/// adds a `.loc` directive with the line of each op's location.
 llvm::Expected<std::string> emitPtx(ModuleOp module, const Target &target,
                                     const CudaToolkit &toolkit,
-                                    const ChildLimits &limits);
+                                    const ChildLimits &limits,
+                                    PtxLines lines = PtxLines::Omit);
+
+/// Appends `ptx` to `text` without what `PtxLines::Mark` added. Calls `link`
+/// with each instruction's place in `text` and the line that it was marked
+/// with.
+void appendUnmarkedPtx(StringRef ptx, std::string &text,
+                       function_ref<void(TextRange, size_t line)> link);
 
 /// What ptxas reports. All but `registers` are bytes.
 struct KernelResources {

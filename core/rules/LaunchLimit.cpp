@@ -29,16 +29,18 @@ static void checkParallelSizes(const UpstreamContext &context) {
       bool isBlock = processor.isBlock();
       int64_t limit =
           (isBlock ? target.maxGrid : target.maxBlock)[processor.dim];
-      std::string asks =
-          formatv("{0} asks for {1} {2} on {3}", context.names(dim.iv), size,
-                  isBlock ? "blocks" : "threads", processor.str());
+      auto asks = [&] {
+        return formatv("{0} asks for {1} {2} on {3}", context.names(dim.iv),
+                       size, isBlock ? "blocks" : "threads", processor.str())
+            .str();
+      };
       if (size < 1) {
         reportLimit(context, *loop, index,
-                    asks + ", and a launch needs at least 1");
+                    asks() + ", and a launch needs at least 1");
       } else if (size > limit) {
         reportLimit(
             context, *loop, index,
-            formatv("{0}, and {1} allows {2}", asks, target.name, limit));
+            formatv("{0}, and {1} allows {2}", asks(), target.name, limit));
       } else if (!isBlock && !llvm::is_contained(seen, processor) &&
                  threads <= target.maxThreads) {
         seen.push_back(processor);

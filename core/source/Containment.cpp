@@ -4,6 +4,7 @@
 
 #include "llvm/Support/CrashRecoveryContext.h"
 #include "llvm/Support/ErrorHandling.h"
+#include "llvm/Support/Threading.h"
 
 #include <csignal>
 #include <cstring>
@@ -67,4 +68,19 @@ std::optional<std::string> loopmap::runContained(function_ref<void()> work) {
 llvm::thread loopmap::startWorker(std::function<void()> work) {
   std::optional<unsigned> stackSize = 64 << 20;
   return llvm::thread(stackSize, std::move(work));
+}
+
+size_t loopmap::countWorkers(size_t amount, size_t least) {
+  static const size_t cores =
+      llvm::hardware_concurrency().compute_thread_count();
+  return std::clamp<size_t>(amount / least, 1, cores);
+}
+
+void loopmap::runOnWorkers(size_t count, function_ref<void(size_t)> work) {
+  std::vector<llvm::thread> workers;
+  for (size_t index = 1; index < count; ++index)
+    workers.push_back(startWorker([=] { work(index); }));
+  work(0);
+  for (llvm::thread &worker : workers)
+    worker.join();
 }

@@ -17,6 +17,12 @@ runContained(function_ref<void()> work);
 /// Starts a thread whose stack holds the deepest input within the limits.
 llvm::thread startWorker(std::function<void()> work);
 
+/// How many threads `amount` of work pays for, if each needs `least` of it.
+size_t countWorkers(size_t amount, size_t least);
+
+/// Runs `work(0)` on this thread and the others on workers, and waits for all.
+void runOnWorkers(size_t count, function_ref<void(size_t)> work);
+
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_SOURCE_CONTAINMENT_H

@@ -31,10 +31,7 @@ Document::Document(std::string contents)
 }
 
 void Document::scanAll() {
-  items.clear();
-  if (!rejection)
-    for (Scanner scanner(text, 0); !scanner.atEnd();)
-      items.push_back(scanner.next());
+  items = rejection ? std::vector<Item>() : scanText(text);
   table.rebuild();
 }
 

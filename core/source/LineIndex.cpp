@@ -42,11 +42,20 @@ size_t loopmap::getByteOrderMarkSize(StringRef text) {
 /// `range`.
 static void findLineStarts(StringRef text, TextRange range,
                            std::vector<size_t> &starts) {
-  const char *data = text.data();
-  for (size_t i = range.begin, size = text.size(); i < range.end; ++i)
-    if (data[i] == '\n' ||
-        (data[i] == '\r' && (i + 1 == size || data[i + 1] != '\n')))
-      starts.push_back(i + 1);
+  // A search for one byte is far quicker than one for either of two.
+  StringRef searched = text.take_front(range.end);
+  size_t lf = searched.find('\n', range.begin);
+  size_t cr = searched.find('\r', range.begin);
+  while (std::min(lf, cr) != StringRef::npos) {
+    if (lf < cr) {
+      starts.push_back(lf + 1);
+      lf = searched.find('\n', lf + 1);
+      continue;
+    }
+    if (!text.substr(cr + 1).starts_with('\n'))
+      starts.push_back(cr + 1);
+    cr = searched.find('\r', cr + 1);
+  }
 }
 
 LineIndex::LineIndex(StringRef text) : text(text), starts{0} {

@@ -37,7 +37,8 @@ public:
   StringRef getText() const;
 
   /// Whether the text parsed and verified. If not, `getFindings()` says why,
-  /// unless the cause is in text that another unit owns.
+  /// unless the cause is in text that another unit owns. If so, it gives MLIR's
+  /// warnings.
   bool isValid() const;
   ArrayRef<Finding> getFindings() const;
   /// The errors behind those findings, in MLIR's own words and places.

@@ -93,7 +93,7 @@ private:
   /// It is a ParsedUnit from the start, to be leaked if its context crashes.
   Storage &storage;
   ParsedUnit unit;
-  std::vector<SyntaxError> errors;
+  std::vector<SyntaxError> errors, warnings;
   Excess excess = Excess::None;
 };
 } // namespace
@@ -146,7 +146,8 @@ size_t Attempt::guessOffset() const {
 }
 
 void Attempt::record(Diagnostic &diagnostic) {
-  if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
+  bool isError = diagnostic.getSeverity() == DiagnosticSeverity::Error;
+  if (!isError && diagnostic.getSeverity() != DiagnosticSeverity::Warning)
     return;
   std::optional<size_t> offset = storage.findOffset(diagnostic.getLocation());
   SyntaxError error{offset ? *offset : guessOffset(), diagnostic.str()};
@@ -155,7 +156,7 @@ void Attempt::record(Diagnostic &diagnostic) {
         {unit.findRange(note.getLocation())
              .value_or(getTokenRange(storage.text, error.offset)),
          note.str()});
-  errors.push_back(std::move(error));
+  (isError ? errors : warnings).push_back(std::move(error));
 }
 
 bool Attempt::runRecorded(function_ref<LogicalResult()> work) {
@@ -233,12 +234,19 @@ bool Attempt::verify(bool withSymbols) {
   };
   // Some verifiers read `loc(...)`, so it decides whether there is an error.
   // The written locations then tell where.
+  size_t parserWarnings = warnings.size();
   storage.isValid = runRecorded(run);
   if (unit.hasCrashed())
     return false;
   useWrittenLocations();
+  if (storage.isValid && warnings.size() > parserWarnings &&
+      !storage.declaredLocations.empty()) {
+    warnings.resize(parserWarnings);
+    runRecorded(run);
+    errors.clear();
+  }
   if (storage.isValid)
-    return true;
+    return !unit.hasCrashed();
 
   if (!storage.declaredLocations.empty()) {
     std::vector<SyntaxError> misplaced = std::exchange(errors, {});
@@ -285,6 +293,11 @@ ParsedUnit Attempt::finish(bool takeAll) {
           describeSyntaxError(storage.errors.emplace_back(error), storage.text,
                               storage.context->context));
   }
+  for (SyntaxError &warning : warnings)
+    if (storage.isValid && isOwn(warning.offset))
+      storage.findings.push_back({"syntax", Severity::Warning,
+                                  getTokenRange(storage.text, warning.offset),
+                                  warning.message, warning.notes});
   return finishSilently();
 }
 

@@ -2,6 +2,8 @@
 
 #include "core/source/Scanner.h"
 
+#include "core/source/Containment.h"
+
 #include "llvm/Support/xxhash.h"
 
 using namespace loopmap;
@@ -27,6 +29,8 @@ struct Scanner::State {
 
   std::optional<size_t> constantBegin;
   size_t constantDepth = 0;
+  /// Whether the line so far is a constant op, directly in a function's body.
+  bool inConstantOp = false;
   /// Whether the last word was `sym_name`.
   bool expectsSymbolName = false;
 
@@ -190,12 +194,8 @@ void Scanner::readBracket(State &state) const {
   case '>':
     if (!open.empty() && open.back() == '<')
       open.pop_back();
-    if (state.constantBegin && open.size() == state.constantDepth) {
-      if (token.range.end - *state.constantBegin > largeConstantSize)
-        state.elide({*state.constantBegin, token.range.end},
-                    Item::LargeConstant);
-      state.constantBegin.reset();
-    }
+    if (state.constantBegin && open.size() == state.constantDepth)
+      endConstant(state);
     return;
   case '(':
   case '[':
@@ -207,6 +207,27 @@ void Scanner::readBracket(State &state) const {
   default:
     return;
   }
+}
+
+void Scanner::endConstant(State &state) const {
+  TextRange value{*std::exchange(state.constantBegin, {}), token.range.end};
+  if (value.end - value.begin <= largeConstantSize)
+    return;
+  state.elide(value, Item::LargeConstant);
+  if (!state.inConstantOp)
+    return;
+  // Any other type may need aliases, or be one that a kernel can use.
+  Lexer type(text, value.end);
+  if (!type.next().is(':') || getSpelling(type.next()) != "tensor" ||
+      !type.next().is('<') || type.next().kind != Token::Number)
+    return;
+  Token last = type.next();
+  size_t start = state.item.range.begin;
+  if (last.is('>'))
+    state.item.constants.push_back(
+        {{value.begin - start, value.end - start},
+         last.range.end - start,
+         llvm::xxh3_64bits(text.slice(value.begin, last.range.end))});
 }
 
 void Scanner::readName(State &state) const {
@@ -254,6 +275,10 @@ void Scanner::readWord(State &state) const {
   StringRef word = getSpelling(token).trim('"');
   item.hasMappingScript |= word.starts_with("transform.gpu.map_");
   item.hasForall |= word == "scf.forall";
+  // Both take a resource in place of their elements.
+  if (word == "arith.constant" || word == "tosa.const")
+    state.inConstantOp = state.bodyBegin && !state.bodyEnd &&
+                         state.openBrackets.size() == state.bodyDepth + 1;
   if (!state.loopDepth && (word == "scf.parallel" || word == "scf.forall" ||
                            word == "affine.parallel")) {
     item.outerLoops.push_back(token.range.begin - item.range.begin);
@@ -274,6 +299,21 @@ void Scanner::readOperator(State &state) const {
     state.operators = 0;
 }
 
+static bool isFileLocation(StringRef alias) {
+  auto skip = [&](size_t most, auto isPart) {
+    size_t length = alias.take_while(isPart).size();
+    alias = alias.drop_front(length);
+    return length > 0 && length <= most;
+  };
+  constexpr size_t any = StringRef::npos, maxDigits = 9;
+  auto isInPath = [](uint8_t c) { return c >= ' ' && c != '"' && c != '\\'; };
+  return alias.consume_front("#loc") && skip(any, llvm::isDigit) &&
+         alias.consume_front(" = loc(\"") && skip(any, isInPath) &&
+         alias.consume_front("\":") && skip(maxDigits, llvm::isDigit) &&
+         alias.consume_front(":") && skip(maxDigits, llvm::isDigit) &&
+         alias == ")";
+}
+
 Item Scanner::next() {
   State state;
   Item &item = state.item;
@@ -287,6 +327,7 @@ Item Scanner::next() {
   previous = {};
 
   do {
+    state.inConstantOp &= !token.startsLine;
     if (token.kind == Token::Punctuation) {
       readBracket(state);
     } else if (token.kind == Token::MetadataBegin) {
@@ -313,11 +354,60 @@ Item Scanner::next() {
     state.elide({*state.bodyBegin, state.bodyEnd.value_or(item.range.end)},
                 state.bodyEnd ? Item::Body : Item::UnclosedBody);
 
+  if (item.excess != Excess::None)
+    item.constants.clear();
+
   StringRef written = item.range.in(text);
+  item.isFileLocation = item.kind == Item::Alias && isFileLocation(written);
   item.hash = item.declarationHash = llvm::xxh3_64bits(written);
   if (item.elision != Item::Nothing)
     item.declarationHash =
         llvm::hash_combine(written.take_front(item.elided.begin),
                            written.drop_front(item.elided.end), item.elision);
   return std::move(item);
+}
+
+std::vector<Item> loopmap::scanText(StringRef text) {
+  constexpr size_t bytesPerWorker = 256 << 10;
+  return scanText(text, countWorkers(text.size(), bytesPerWorker));
+}
+
+std::vector<Item> loopmap::scanText(StringRef text, size_t count) {
+  struct Part {
+    std::vector<Item> items;
+    /// Where the item after its last starts.
+    size_t end = 0;
+  };
+  // A part starts on a line, and so perhaps inside an item. Its items count
+  // from the first one at which the scan before it arrives.
+  std::vector<Part> parts(count);
+  runOnWorkers(count, [&](size_t index) {
+    auto getStart = [&](size_t part) {
+      size_t lineEnd = text.find('\n', text.size() / count * part);
+      return part == count || lineEnd == StringRef::npos ? text.size()
+                                                         : lineEnd + 1;
+    };
+    Scanner scanner(text, index == 0 ? 0 : getStart(index));
+    for (size_t end = getStart(index + 1); scanner.getOffset() < end;)
+      parts[index].items.push_back(scanner.next());
+    parts[index].end = scanner.getOffset();
+  });
+
+  std::vector<Item> items = std::move(parts.front().items);
+  Scanner scanner(text, parts.front().end);
+  for (Part &part : llvm::drop_begin(parts)) {
+    for (auto item = part.items.begin(); item != part.items.end(); ++item) {
+      while (scanner.getOffset() < item->range.begin)
+        items.push_back(scanner.next());
+      if (scanner.getOffset() != item->range.begin)
+        continue;
+      items.insert(items.end(), std::move_iterator(item),
+                   std::move_iterator(part.items.end()));
+      scanner = Scanner(text, part.end);
+      break;
+    }
+  }
+  while (!scanner.atEnd())
+    items.push_back(scanner.next());
+  return items;
 }

@@ -44,6 +44,15 @@ struct Name {
   explicit operator bool() const { return hash != 0; }
 };
 
+/// A large tensor constant in a function's body. It is a unit of its own, so
+/// that an edit to the function does not parse it again.
+struct InlineConstant {
+  /// `dense<...>`, from the start of the item.
+  TextRange value;
+  size_t typeEnd = 0;
+  uint64_t hash = 0;
+};
+
 struct Item {
   enum Kind : uint8_t {
     ChunkMarker,
@@ -61,6 +70,11 @@ struct Item {
   /// What another unit, which only names this item, can do without.
   enum Elision : uint8_t { Nothing, Body, UnclosedBody, LargeConstant };
 
+  // Without `noexcept`, a growing vector would copy its items.
+  Item() = default;
+  Item(Item &&) noexcept = default;
+  Item &operator=(Item &&) noexcept = default;
+
   /// From the first token, or its indentation, to the last token.
   TextRange range;
   /// The end of the text that was read to find where this item ends.
@@ -74,6 +88,7 @@ struct Item {
   SmallVector<Name, 0> references;
   /// Where the parallel loops that are in no other start.
   SmallVector<uint32_t, 2> outerLoops;
+  SmallVector<InlineConstant, 0> constants;
   uint32_t indent = 0;
   uint32_t excessOffset = 0;
   /// Opening braces less closing braces.
@@ -87,6 +102,9 @@ struct Item {
   bool endsInsideBraces = false;
   bool hasForall = false;
   bool hasMappingScript = false;
+  /// Whether it reads `#name = loc("file":1:2)`, as most lines of a file with
+  /// debug information do.
+  bool isFileLocation = false;
 
   TextRange getRange(const Name &written) const {
     size_t begin = range.begin + written.offset;
@@ -116,6 +134,7 @@ private:
   std::optional<Item::Kind> getKindStartingHere() const;
   bool endsBeforeToken(State &state) const;
   void readBracket(State &state) const;
+  void endConstant(State &state) const;
   void readName(State &state) const;
   void readWord(State &state) const;
   void readOperator(State &state) const;
@@ -124,6 +143,11 @@ private:
   Lexer lexer;
   Token previous, token, following;
 };
+
+/// Scans a whole text, on several cores if it is long.
+std::vector<Item> scanText(StringRef text);
+/// The same, in `count` parts at once. The result does not depend on `count`.
+std::vector<Item> scanText(StringRef text, size_t count);
 
 } // namespace loopmap
 

@@ -2,6 +2,8 @@
 
 #include "core/source/UnitTable.h"
 
+#include "core/source/Containment.h"
+
 #include "llvm/ADT/DenseSet.h"
 
 using namespace loopmap;
@@ -88,6 +90,9 @@ void UnitTable::addToUnit(uint32_t item, uint32_t &unit) {
   }
   units[unit].ownItems.push_back(item);
   links[item].owner = unit;
+  for (uint32_t index : llvm::seq<uint32_t>(items[item].constants.size()))
+    units.push_back(
+        {.ownItems = {item}, .chunk = getScope(item).chunk, .constant = index});
 }
 
 void UnitTable::groupItems(uint32_t first, uint32_t last) {
@@ -156,15 +161,19 @@ void UnitTable::rebuild() {
     for (uint32_t i = first; i < last; ++i)
       addToUnit(i, unit);
   }
-  for (Unit &unit : units)
-    collectPieces(unit);
+  constexpr size_t itemsPerWorker = 8192;
+  size_t workers = countWorkers(items.size(), itemsPerWorker);
+  runOnWorkers(workers, [&](size_t first) {
+    for (size_t index = first; index < units.size(); index += workers)
+      collectPieces(units[index]);
+  });
 }
 
 bool UnitTable::haveSameShape(const Item &a, const Item &b) {
   auto getShape = [](const Item &item) {
     return std::tuple(item.kind, item.name.hash, item.indent, item.braceBalance,
                       item.endsInsideBraces, item.hasMappingScript,
-                      isLongAlias(item));
+                      item.constants.size(), isLongAlias(item));
   };
   auto getHashes = [](const Item &item) {
     return llvm::map_range(item.references,
@@ -233,6 +242,12 @@ void UnitTable::addExceededLimits(TextRange range, UnitLayout &layout) const {
 }
 
 void UnitTable::collectPieces(Unit &unit) const {
+  // DenseMap reserves the highest values, so a key loses one bit.
+  if (unit.constant) {
+    unit.pieces = {{unit.ownItems[0], Role::Own, /*isElided=*/false}};
+    unit.key = items[unit.ownItems[0]].constants[*unit.constant].hash >> 1;
+    return;
+  }
   // An item takes the first role in which it is needed.
   std::array<SmallVector<uint32_t>, 4> needed;
   auto need = [&](uint32_t item, Role role) {
@@ -289,8 +304,12 @@ void UnitTable::collectPieces(Unit &unit) const {
         getExcess(piece), getScope(piece.item).parent == none,
         body && body->end == none, body && body->end == body->begin + 1);
   }
-  // DenseMap reserves the highest values.
   unit.key = key >> 1;
+  unit.isPlainlyValid = llvm::all_of(unit.pieces, [&](Unit::Piece piece) {
+    const Item &item = items[piece.item];
+    return item.isFileLocation && isAlias(piece.item) &&
+           lookUp(piece.item, item.name) == piece.item;
+  });
 }
 
 static StringRef getReplacement(Item::Elision elision) {
@@ -302,7 +321,19 @@ static StringRef getReplacement(Item::Elision elision) {
   return "dense_resource<__elided__>";
 }
 
+static UnitLayout getConstantLayout(const Item &item, uint32_t index) {
+  const InlineConstant &constant = item.constants[index];
+  size_t begin = item.range.begin + constant.value.begin;
+  UnitLayout layout;
+  layout.append({begin, begin}, Role::Own);
+  layout.appendGlue("#constant = ", Role::Own);
+  layout.append({begin, item.range.begin + constant.typeEnd}, Role::Own);
+  return layout;
+}
+
 UnitLayout UnitTable::getLayout(const Unit &unit) const {
+  if (unit.constant)
+    return getConstantLayout(items[unit.ownItems[0]], *unit.constant);
   UnitLayout layout;
   SmallVector<Unit::Piece> unclosed;
   auto closeWrappersBefore = [&](uint32_t item) {
@@ -325,14 +356,18 @@ UnitLayout UnitTable::getLayout(const Unit &unit) const {
         piece.item == body->end && piece.item != previous + 1)
       layout.appendGlue(getReplacement(Item::Body), piece.role);
 
-    size_t begin = item.range.begin;
-    if (piece.isElided) {
-      layout.append({begin, begin + item.elided.begin}, piece.role);
-      layout.appendGlue(getReplacement(item.elision), piece.role);
-      layout.append({begin + item.elided.end, item.range.end}, piece.role);
-    } else {
-      layout.append(item.range, piece.role);
-    }
+    size_t rest = item.range.begin;
+    auto elide = [&](TextRange range, Item::Elision elision) {
+      layout.append({rest, item.range.begin + range.begin}, piece.role);
+      layout.appendGlue(getReplacement(elision), piece.role);
+      rest = item.range.begin + range.end;
+    };
+    if (piece.isElided)
+      elide(item.elided, item.elision);
+    else
+      for (const InlineConstant &constant : item.constants)
+        elide(constant.value, Item::LargeConstant);
+    layout.append({rest, item.range.end}, piece.role);
     addExceededLimit(piece, layout);
     layout.appendGlue("\n", piece.role);
 

@@ -11,7 +11,7 @@ namespace loopmap {
 
 /// What is parsed and checked at once: a function or global, a run of aliases,
 /// a metadata section, a wrapper with its remaining ops, or a whole chunk that
-/// the scan cannot split. Every item but a chunk marker is in one unit.
+/// the scan cannot split. Every item but a chunk marker has one unit as owner.
 struct Unit {
   struct Piece {
     uint32_t item;
@@ -25,6 +25,10 @@ struct Unit {
   /// Units with equal keys have equal texts.
   uint64_t key = 0;
   uint32_t chunk = 0;
+  /// If set, the unit is only this one of its item's `constants`.
+  std::optional<uint32_t> constant;
+  /// Whether the scan alone shows that there is nothing to report.
+  bool isPlainlyValid = false;
 };
 
 /// Items are named by their index. The table holds no offsets, so an edit that

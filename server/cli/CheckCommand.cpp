@@ -9,7 +9,6 @@
 #include "server/config/Names.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Threading.h"
 
 #include <atomic>
 #include <chrono>
@@ -202,9 +201,10 @@ FileOutcome FileChecker::run(const FileToCheck &file, Checker &onOneCore) {
     outcome.unmappedNests = report.unmappedNests;
     bool hasSyntaxError =
         llvm::any_of(report.findings, [](const Finding &finding) {
-          return finding.rule == "syntax" || finding.rule == "input-limit";
+          return finding.severity == Severity::Error &&
+                 (finding.rule == "syntax" || finding.rule == "input-limit");
         });
-    applySettings(*file.settings, document.getText(), report.findings);
+    applySettings(*file.settings, document, report.findings);
     for (Finding &finding : report.findings)
       if (request.warningsAsErrors && finding.severity == Severity::Warning)
         finding.severity = Severity::Error;
@@ -239,19 +239,11 @@ static int checkFiles(const DialectRegistry &registry,
   OutcomePrinter printer(request, found);
   FileChecker checker(registry, request);
   std::atomic<size_t> next = 0;
-  auto work = [&] {
+  runOnWorkers(countWorkers(found.files.size(), 1), [&](size_t) {
     Checker onOneCore(registry, /*threads=*/1);
     for (size_t i; (i = next++) < found.files.size();)
       printer.add(i, checker.run(found.files[i], onOneCore));
-  };
-  size_t threads = std::min<size_t>(
-      llvm::hardware_concurrency().compute_thread_count(), found.files.size());
-  std::vector<llvm::thread> workers;
-  while (workers.size() + 1 < threads)
-    workers.push_back(startWorker(work));
-  work();
-  for (llvm::thread &worker : workers)
-    worker.join();
+  });
   return printer.finish();
 }
 

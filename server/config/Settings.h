@@ -15,6 +15,7 @@
 #include <map>
 
 namespace loopmap {
+class Document;
 
 inline constexpr StringLiteral configFileName = ".loopmap.json";
 
@@ -46,7 +47,7 @@ llvm::json::Value getSettingsSchema();
 /// Drops the findings that the settings, an ignore comment or an
 /// `expected-error` in `text` silence, and sets the severities of the rest.
 /// Adds findings for faulty ignore comments. The result is in source order.
-void applySettings(const Settings &settings, StringRef text,
+void applySettings(const Settings &settings, const Document &document,
                    std::vector<Finding> &findings);
 
 } // namespace loopmap

@@ -1,5 +1,6 @@
 //===- Suppression.cpp - Comments that silence findings -------------------===//
 
+#include "core/source/Document.h"
 #include "server/config/Names.h"
 #include "server/config/Settings.h"
 
@@ -10,148 +11,119 @@
 using namespace loopmap;
 
 static constexpr StringLiteral directivePrefix = "loopmap:";
-static constexpr StringLiteral announcement = "expected-error";
-
-/// This runs on every edit. Slashes are rare in IR, and the search for one byte
-/// is far quicker than that for a word.
-static bool hasMarkedComment(StringRef text) {
-  for (size_t at = text.find('/'); at != StringRef::npos;) {
-    size_t end = text.find('\n', at);
-    StringRef rest = text.slice(at, end);
-    if (rest.contains(directivePrefix) || rest.contains(announcement))
-      return true;
-    at = text.find('/', end);
-  }
-  return false;
-}
+static constexpr StringLiteral announcement = "expected-";
 
 namespace {
 
-struct ScannedLine {
-  size_t begin;
-  StringRef code;
-  /// From `//` on.
-  StringRef comment;
-  /// The last line of what starts here: where its brackets are closed.
-  size_t last;
-  /// The lines of its `// -----` chunk start here.
-  size_t chunk;
-
-  bool hasCode() const { return !code.trim().empty(); }
-};
-
-/// The ignore comments and the announced errors of a text.
+/// The ignore comments and the announced errors of a document. This runs on
+/// every edit, so it reads only the lines at and around such comments.
 class Suppressions {
 public:
-  Suppressions(StringRef text, std::vector<Finding> &faults)
-      : text(text), faults(faults) {
-    if (!hasMarkedComment(text))
-      return;
-    scanLines();
-    readComments();
-  }
+  Suppressions(const Document &document, std::vector<Finding> &faults);
 
-  bool silences(const Finding &finding) const {
-    if (lines.empty())
-      return false;
-    size_t line =
-        llvm::partition_point(lines,
-                              [&](const ScannedLine &line) {
-                                return line.begin <= finding.range.begin;
-                              }) -
-        lines.begin() - 1;
-    if (ignored.contains({wholeFile, finding.rule}) ||
-        ignored.contains({line, finding.rule}))
-      return true;
-    bool failsInMLIR = finding.severity == Severity::Error ||
-                       finding.rule == "unknown-dialect";
-    return failsInMLIR && (announcedUntil[line] > line ||
-                           failingChunks.contains(lines[line].chunk));
-  }
+  bool silences(const Finding &finding) const;
 
 private:
   static constexpr size_t wholeFile = -1;
 
-  void scanLines();
-  void readComments();
+  struct SplitLine {
+    StringRef code;
+    /// From `//` on.
+    StringRef comment;
+  };
+
+  SplitLine split(size_t line) const;
+  bool announces(size_t line) const {
+    return split(line).comment.contains(announcement);
+  }
+  void readComment(size_t line);
   void readDirective(StringRef directive, size_t line);
-  void readAnnouncement(StringRef rest, size_t line, size_t above,
-                        size_t below);
+  void readAnnouncement(StringRef rest, size_t line);
+  size_t findOpEnd(size_t line);
+  void findAnnouncedOps();
   void addFault(StringRef place, std::string message, StringRef remedy = "");
 
+  const Document &document;
   StringRef text;
+  const LineIndex &lines;
   std::vector<Finding> &faults;
-  std::vector<ScannedLine> lines;
+  /// The nearest lines that comments refer to. They only move down.
+  size_t above = wholeFile, below = 0, nextCode = 0;
   std::set<std::pair<size_t, StringRef>> ignored;
-  /// One past the last line of the announced ops that start at or above a line.
-  std::vector<size_t> announcedUntil;
-  std::set<size_t> failingChunks;
+  std::set<size_t> errorLines, warningLines;
+  /// In order, and apart from each other.
+  std::vector<TextRange> announcedOps;
+  /// The end of the last chunk that was searched in vain for a closing bracket.
+  size_t unclosedUntil = 0;
+  std::set<uint32_t> failingChunks;
 };
 
 } // namespace
 
-void Suppressions::scanLines() {
-  SmallVector<size_t> openedOn;
-  size_t chunk = 0;
-  for (StringRef line : llvm::split(text, '\n')) {
-    size_t number = lines.size();
-    size_t begin = number ? lines.back().comment.end() - text.begin() + 1 : 0;
-    if (number == 0)
-      line.consume_front("\xEF\xBB\xBF");
-    bool inString = false;
-    size_t at = 0;
-    for (; at < line.size(); ++at) {
-      char c = line[at];
-      if (c == '"')
-        inString = !inString;
-      else if (inString)
-        at += c == '\\';
-      else if (line.substr(at).starts_with("//"))
-        break;
-      else if (c == '(' || c == '[' || c == '{')
-        openedOn.push_back(number);
-      else if ((c == ')' || c == ']' || c == '}') && !openedOn.empty())
-        if (size_t opener = openedOn.pop_back_val(); opener != number)
-          lines[opener].last = number;
-    }
-    if (line.substr(at).starts_with("// -----")) {
-      chunk = number;
-      openedOn.clear();
-    }
-    lines.push_back(
-        {begin, line.take_front(at), line.substr(at), number, chunk});
+Suppressions::Suppressions(const Document &document,
+                           std::vector<Finding> &faults)
+    : document(document), text(document.getText()), lines(document.getLines()),
+      faults(faults) {
+  // Slashes are rare in IR, and the search for one byte is far quicker than
+  // that for a word.
+  for (size_t at = text.find('/'); at != StringRef::npos;) {
+    size_t line = lines.getLine(at), end = lines.getLineRange(line).end;
+    StringRef rest = text.slice(at, end);
+    if (rest.contains(directivePrefix) || rest.contains(announcement))
+      readComment(line);
+    at = text.find('/', end);
   }
-  // A closing line may open the op's next region, or its attributes.
-  for (ScannedLine &line : llvm::reverse(lines))
-    line.last = lines[line.last].last;
+  findAnnouncedOps();
 }
 
-void Suppressions::readComments() {
-  auto announces = [&](size_t line) {
-    return lines[line].comment.contains("expected-");
-  };
-  // The nearest lines that comments refer to. The list only moves down.
-  size_t above = lines.size(), below = 0, nextCode = 0;
-  announcedUntil.resize(lines.size());
-  for (auto [number, line] : llvm::enumerate(lines)) {
-    while (below < lines.size() && (below <= number || announces(below)))
-      ++below;
-    while (nextCode < lines.size() &&
-           (nextCode < number || !lines[nextCode].hasCode()))
-      ++nextCode;
+bool Suppressions::silences(const Finding &finding) const {
+  size_t offset = finding.range.begin;
+  if (ignored.contains({wholeFile, finding.rule}) ||
+      ignored.contains({lines.getLine(offset), finding.rule}))
+    return true;
+  if (finding.severity != Severity::Error && finding.rule != "unknown-dialect")
+    return finding.rule == "syntax" &&
+           warningLines.contains(lines.getLine(offset));
+  auto op = llvm::partition_point(
+      announcedOps, [&](TextRange range) { return range.end < offset; });
+  const Unit *unit = document.findUnit(offset);
+  return (op != announcedOps.end() && op->begin <= offset) ||
+         (unit && failingChunks.contains(unit->chunk));
+}
 
-    for (StringRef part : llvm::split(line.comment, "//"))
-      if (part = part.trim(); part.consume_front(directivePrefix))
-        readDirective(part.ltrim(), nextCode);
-    for (StringRef rest :
-         llvm::drop_begin(llvm::split(line.comment, announcement)))
-      readAnnouncement(rest, number, above, below);
-    if (!announces(number))
-      above = number;
+Suppressions::SplitLine Suppressions::split(size_t line) const {
+  TextRange range = lines.getLineRange(line);
+  Lexer lexer(text.take_front(range.end), range.begin);
+  size_t codeEnd = range.begin;
+  for (Token token = lexer.next();
+       token.kind != Token::End && token.kind != Token::ChunkMarker;
+       token = lexer.next())
+    codeEnd = token.range.end;
+  StringRef rest = text.slice(codeEnd, range.end);
+  return {text.slice(range.begin, codeEnd), rest.substr(rest.find("//"))};
+}
+
+void Suppressions::readComment(size_t line) {
+  StringRef comment = split(line).comment;
+  for (StringRef part : llvm::split(comment, "//")) {
+    if (part = part.trim(); !part.consume_front(directivePrefix))
+      continue;
+    nextCode = std::max(nextCode, line);
+    while (nextCode < lines.getLineCount() && split(nextCode).code.empty())
+      ++nextCode;
+    readDirective(part.ltrim(), nextCode);
   }
-  for (size_t line = 1; line < lines.size(); ++line)
-    announcedUntil[line] =
-        std::max(announcedUntil[line], announcedUntil[line - 1]);
+  if (!comment.contains(announcement))
+    return;
+  // Announcements on neighbouring lines all refer past each other.
+  if (below <= line) {
+    for (above = line - 1; above < line && announces(above);)
+      --above;
+    for (below = line + 1; below < lines.getLineCount() && announces(below);)
+      ++below;
+  }
+  for (StringRef rest : llvm::drop_begin(llvm::split(comment, announcement)))
+    readAnnouncement(rest, line);
 }
 
 void Suppressions::addFault(StringRef place, std::string message,
@@ -192,8 +164,10 @@ void Suppressions::readDirective(StringRef directive, size_t line) {
       ignored.insert({verb == "ignore" ? line : wholeFile, rule.trim()});
 }
 
-void Suppressions::readAnnouncement(StringRef rest, size_t line, size_t above,
-                                    size_t below) {
+void Suppressions::readAnnouncement(StringRef rest, size_t line) {
+  bool isError = rest.consume_front("error");
+  if (!isError && !rest.consume_front("warning"))
+    return;
   rest.consume_front("-re");
   rest = rest.ltrim();
   size_t distance;
@@ -205,18 +179,49 @@ void Suppressions::readAnnouncement(StringRef rest, size_t line, size_t above,
     line += distance;
   else if (rest.consume_front("@-") && !rest.consumeInteger(10, distance))
     line -= distance;
-  if (line >= lines.size() || !rest.ltrim().starts_with("{{"))
-    return;
-  // MLIR reports at an op's first line; a finding may be anywhere in the op.
-  announcedUntil[line] = lines[line].last + 1;
-  // A script reports at itself what is wrong with the loops that it maps.
-  if (lines[line].code.contains("transform.gpu."))
-    failingChunks.insert(lines[line].chunk);
+  if (line < lines.getLineCount() && rest.ltrim().starts_with("{{"))
+    (isError ? errorLines : warningLines).insert(line);
 }
 
-void loopmap::applySettings(const Settings &settings, StringRef text,
+/// The end of the line on which all that opens on `line` is closed. If it never
+/// is, the end of `line`.
+size_t Suppressions::findOpEnd(size_t line) {
+  TextRange range = lines.getLineRange(line);
+  if (range.begin < unclosedUntil)
+    return range.end;
+  size_t depth = 0;
+  Lexer lexer(text, range.begin);
+  Token token = lexer.next();
+  for (; token.kind != Token::End && token.kind != Token::ChunkMarker &&
+         (depth > 0 || token.range.begin < range.end);
+       token = lexer.next()) {
+    if (token.is('(') || token.is('[') || token.is('{'))
+      ++depth;
+    else if (depth > 0 && (token.is(')') || token.is(']') || token.is('}')) &&
+             --depth == 0)
+      range = lines.getLineRange(lines.getLine(token.range.begin));
+  }
+  if (depth > 0)
+    unclosedUntil = token.range.begin;
+  return range.end;
+}
+
+void Suppressions::findAnnouncedOps() {
+  for (size_t line : errorLines) {
+    size_t begin = lines.getLineRange(line).begin;
+    // MLIR reports at an op's first line; a finding may be anywhere in the op.
+    if (announcedOps.empty() || announcedOps.back().end < begin)
+      announcedOps.push_back({begin, findOpEnd(line)});
+    // A script reports at itself what is wrong with the loops that it maps.
+    if (const Unit *unit = document.findUnit(lines.getLineRange(line).end);
+        unit && split(line).code.contains("transform.gpu."))
+      failingChunks.insert(unit->chunk);
+  }
+}
+
+void loopmap::applySettings(const Settings &settings, const Document &document,
                             std::vector<Finding> &findings) {
-  Suppressions suppressions(text, findings);
+  Suppressions suppressions(document, findings);
   llvm::erase_if(findings, [&](const Finding &finding) {
     auto set = settings.severities.find(finding.rule);
     return (set != settings.severities.end() && !set->second) ||

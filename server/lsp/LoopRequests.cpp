@@ -110,7 +110,7 @@ static void addQuickFixes(Request &request, ActionList &list) {
     return;
   std::vector<Finding> findings =
       getFindingsWithFixes(file.analysis, request.range, file.settings.check);
-  applySettings(file.settings, file.document.getText(), findings);
+  applySettings(file.settings, file.document, findings);
   // That may add findings on comments anywhere in the file.
   TextRange lines = widenToLines(file.document, request.range);
   llvm::erase_if(findings, [&](const Finding &finding) {
@@ -197,6 +197,9 @@ static Expected<json::Value> onPreview(Request &request) {
     return makeError(ErrorCode::InvalidParams, toString(std::move(error)));
 
   options.toolkit = findCudaToolkit();
+  options.limits.isCancelled = [&] {
+    return request.message.isCancelled->load();
+  };
   LoweredDocument lowered = lowerForPreview(request.session, file, options);
   LineIndex outputLines(lowered.text);
   json::Array links, diagnostics;

@@ -139,6 +139,11 @@ Expected<json::Value> Session::handleRequest(Message &message) {
   std::optional<Expected<json::Value>> result;
   std::optional<std::string> crash =
       runContained([&] { result.emplace(runHandler(message)); });
+  // What a cancelled handler gives may be only a part of the answer.
+  if (!crash && *result && *message.isCancelled) {
+    streamedResult.clear();
+    return makeError(ErrorCode::RequestCancelled, "cancelled");
+  }
   if (!crash)
     return std::move(*result);
   getParser().abandonContext();
@@ -397,7 +402,7 @@ void Session::publishDiagnostics(bool isRequestWaiting) {
                              mustYield);
       if (!report)
         return;
-      applySettings(file->settings, file->document.getText(), report->findings);
+      applySettings(file->settings, file->document, report->findings);
     }
 
     std::string params = writeJSON([&](json::OStream &os) {

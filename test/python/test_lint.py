@@ -5,6 +5,7 @@ import os
 import pty
 import stat
 import subprocess
+import time
 import unittest
 
 from cli_support import (
@@ -90,6 +91,19 @@ class Folders(ScratchTest):
             result = self.loopmap(command, "-", stdin=text)
             self.assertIn("passed over 2 unmapped nests; --map takes them in", result.stderr)
             self.assertNotIn("unmapped", self.loopmap(command, "--map", "-", stdin=text).stderr)
+
+    def test_progress_shows_on_a_terminal_and_is_wiped(self):
+        self.write("a.mlir", GOOD)
+        os.mkfifo(self.folder / "slow.mlir")
+        reader, writer = pty.openpty()
+        with subprocess.Popen(["loopmap", "check", "a.mlir", "slow.mlir"], cwd=self.folder,
+                              stdout=subprocess.DEVNULL, stderr=writer):
+            with open(self.folder / "slow.mlir", "w") as slow:
+                time.sleep(0.2)
+                slow.write(GOOD)
+        os.close(writer)
+        with open(reader, "rb", buffering=0) as terminal:
+            self.assertRegex(terminal.read(4096), rb"\rChecked \d of 2 files\r\x1b\[KChecked 2 files")
 
     def test_warnings_as_errors(self):
         self.loopmap("check", "-", stdin=FOREIGN)
@@ -280,6 +294,11 @@ def edit_line(text, number, change):
 
 
 class Comments(ScratchTest):
+    def assert_rules(self, text, rules):
+        for ending in ["\n", "\r\n", "\r"]:
+            with self.subTest(text=text, ending=ending):
+                self.assertEqual(self.rules(text.replace("\n", ending)), rules)
+
     def test_ignore(self):
         ignore = "// loopmap: ignore[syntax, duplicate-processor]"
         for line, change, rules in [
@@ -291,8 +310,7 @@ class Comments(ScratchTest):
             (10, f'}} {{a = "{ignore}", mapping = [{entry("block_x")}]}}', ["duplicate-processor"]),
             (10, "@@ // loopmap: ignore", ["duplicate-processor", "invalid-ignore"]),
         ]:
-            with self.subTest(change):
-                self.assertEqual(self.rules(edit_line(DUPLICATE, line, change)), rules)
+            self.assert_rules(edit_line(DUPLICATE, line, change), rules)
 
     def test_a_misspelt_rule_gets_a_suggestion(self):
         (finding,) = self.findings("-", stdin="// loopmap: ignore-file[sintax]\n")
@@ -308,10 +326,25 @@ class Comments(ScratchTest):
             (7, "// expected-warning @+1 {{a}}\n@@", ["duplicate-processor"]),
             (1, "// expected-error @-9 {{a}}\n@@", ["duplicate-processor"]),
         ]:
-            with self.subTest(change):
-                self.assertEqual(self.rules(edit_line(DUPLICATE, line, change)), rules)
+            self.assert_rules(edit_line(DUPLICATE, line, change), rules)
         broken = "// expected-error @+1 {{expected}}\nfunc.func @f() { arith.addi\n// -----\n"
         self.assertEqual(self.rules(broken + DUPLICATE), ["duplicate-processor"])
+
+    def test_a_warning_of_mlir_shows_unless_it_is_announced(self):
+        text = """module attributes {transform.with_named_sequence} {
+  transform.named_sequence @s(%f: !transform.any_op {transform.consumed}) {
+    transform.yield
+  } loc("elsewhere.py":9:9)
+}
+"""
+        (found,) = self.findings("-", stdin=text)
+        self.assertEqual((found["rule"], found["severity"], found["start"]["line"]),
+                         ("syntax", "warning", 2))
+        self.assertIn(found["message"], mlir_opt(text).stderr)
+        self.assert_rules(edit_line(text, 2, "// expected-warning @below {{consumed}}\n@@"), [])
+        self.assertEqual(self.loopmap("map", "-", stdin=text + kernel()).stdout, text + GOOD)
+        self.assertEqual(self.loopmap("check", "--fix", "-", stdin=text + LEGACY).stdout,
+                         text + GOOD)
 
 
 class Rewriting(ScratchTest):

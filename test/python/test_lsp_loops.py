@@ -44,6 +44,20 @@ class Loops(ServerTest):
         outlined = file.request("loopmap/preview", emit="outlined", **{"with": "upstream"})
         self.assertIn("gpu.launch_func", outlined["text"])
 
+    def test_ptx_has_linked_lines(self):
+        for text in [kernel(), "// 😀\r" + kernel().replace("\n", "\r")]:
+            file = self.open(text)
+            preview = file.request("loopmap/preview", emit="ptx")
+            plain = subprocess.run(["loopmap", "lower", "--emit", "ptx", "-"], input=text.encode(),
+                                   capture_output=True, check=True).stdout.decode()
+            self.assertEqual(preview["text"], plain)
+            output = plain.splitlines()
+            sources = {output[link["output"]["start"]["line"]].split()[0]: file.at(link["source"])
+                       for link in preview["links"]}
+            self.assertIn("memref.load", sources["ld.global.b32"])
+            self.assertIn("arith.addf", sources["add.rn.f32"])
+            self.assertIn("memref.store", sources["st.global.b32"])
+
     def test_a_short_forall_mapping_is_not_a_syntax_error(self):
         file = self.open("func.func @f() {\n  scf.forall (%i, %j) in (4, 8) {\n"
                          "  } {mapping = [#gpu.thread<y>]}\n  return\n}\n")

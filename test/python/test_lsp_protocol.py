@@ -1,6 +1,8 @@
 """The server never dies and never misplaces."""
 
+import time
 import unittest
+from pathlib import Path
 
 from editor import File, ServerTest, kernel
 from lsp_client import ServerError, encode, frame, position
@@ -55,6 +57,21 @@ class Lifecycle(ServerTest):
         self.assert_error(-32800, self.client.response, "late")
         self.client.diagnostics(file.uri, 51)
         self.assertLess(len(self.client.unread), 25)
+
+    def test_a_running_request_is_cancelled(self):
+        # Compiling these to PTX outlasts the wait for the compiler to start.
+        file = self.open("".join(kernel(name=f"k{number}") for number in range(1000)))
+        file.diagnostics()
+        self.client.write(encode("loopmap/preview", {"textDocument": {"uri": file.uri},
+                                                     "emit": "ptx"}, id="slow"))
+        tasks = Path(f"/proc/{self.client.process.pid}/task")
+        deadline = time.monotonic() + 60
+        while not any(each.read_text() for each in tasks.glob("*/children")):
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.005)
+        self.client.notify("$/cancelRequest", {"id": "slow"})
+        self.assert_error(-32800, self.client.response, "slow")
+        self.assertIn("grid", file.hover("scf.parallel"))
 
     def test_closing_clears_the_diagnostics(self):
         file = self.open("?")

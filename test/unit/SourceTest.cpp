@@ -170,6 +170,66 @@ TEST(Units, LargeConstantsAreNotBorrowed) {
   EXPECT_LT(unit.getText().size(), 500U);
 }
 
+TEST(Units, ALargeConstantIsApartFromItsFunction) {
+  auto write = [](StringRef type, StringRef last) {
+    return ("func.func @f() {\n  %c = arith.constant dense<[" +
+            repeat("1, ", 99999) + "2]> : " + type + "\n  " + last + "\n}\n")
+        .str();
+  };
+  std::string text = write("tensor<100000xi8>", "return");
+  EXPECT_THAT(parseUnits(text), IsEmpty());
+  EXPECT_THAT(parseUnits(write("tensor<100000xi8>", "return %d : i1")),
+              ElementsAre("syntax@3:%d"));
+  EXPECT_THAT(parseUnits(write("tensor<99xi8>", "return")),
+              ElementsAre(testing::StartsWith("syntax@2:")));
+
+  Document document(text);
+  ASSERT_EQ(document.getUnits().size(), 2U);
+  EXPECT_LT(document.getUnitTable().getLayout(document.getUnits()[0]).size(),
+            200U);
+  uint64_t key = document.getUnits()[1].key;
+  size_t name = text.find("%c"), element = text.find("2]");
+  document.replace({name, name + 2}, "%e");
+  EXPECT_EQ(document.getUnits()[1].key, key);
+  document.replace({element, element + 1}, "3");
+  EXPECT_NE(document.getUnits()[1].key, key);
+}
+
+TEST(Units, OnlySoundLocationsGoUnparsed) {
+  auto isSkipped = [](StringRef text) {
+    return llvm::all_of(Document(text.str()).getUnits(),
+                        [](const Unit &unit) { return unit.isPlainlyValid; });
+  };
+  StringRef sound = "#loc1 = loc(\"a b.py\":1:2)\n#loc2 = loc(\"é\":30:0)\n";
+  EXPECT_TRUE(isSkipped(sound));
+  EXPECT_THAT(parseUnits(sound), IsEmpty());
+  for (StringRef broken :
+       {R"(#loc1 = loc("a":1:2) #loc1 = loc("a":1:3))",
+        R"(#loc1 = loc("a\q":1:2))", R"(#loc1 = loc("a":99999999999:2))",
+        R"(#loc1 = loc("a":1:))", R"(#loc1 = loc("a":1:2)))"}) {
+    EXPECT_FALSE(isSkipped(broken)) << broken.str();
+    EXPECT_THAT(parseUnits(broken), testing::SizeIs(1)) << broken.str();
+  }
+}
+
+TEST(Scanner, AnyNumberOfPartsGivesTheSameItems) {
+  auto describe = [](const std::vector<Item> &items) {
+    return llvm::map_to_vector(items, [](const Item &item) {
+      return std::tuple(item.range.begin, item.range.end, item.lookahead,
+                        item.kind, item.hash);
+    });
+  };
+  std::mt19937 random(1);
+  for (int round = 0; round < 100; ++round) {
+    std::string text = repeat(program, 2);
+    for (int cuts = round % 4; cuts > 0; --cuts)
+      text.erase(random() % text.size(), random() % 30);
+    ASSERT_EQ(describe(scanText(text, 2 + random() % 12)),
+              describe(scanText(text, 1)))
+        << text;
+  }
+}
+
 TEST(Units, RefuseInputPastTheLimits) {
   EXPECT_THAT(parseUnits("#a = " + repeat("[", 7000) + repeat("]", 7000)),
               ElementsAre("input-limit@1:["));

@@ -51,6 +51,25 @@ function describeFindings(findings: Diagnostic[]): string[] {
   ]);
 }
 
+/** Cancels `request` at the next edit, so that compiling to PTX never holds up diagnostics. */
+async function untilEdited<Result>(
+  source: vscode.TextDocument,
+  request: (token: vscode.CancellationToken) => Promise<Result>,
+): Promise<Result> {
+  const cancellation = new vscode.CancellationTokenSource();
+  const edits = vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
+    if (document === source && contentChanges.length > 0) cancellation.cancel();
+  });
+  try {
+    return await request(cancellation.token);
+  } catch (error) {
+    throw cancellation.token.isCancellationRequested ? new vscode.CancellationError() : error;
+  } finally {
+    edits.dispose();
+    cancellation.dispose();
+  }
+}
+
 /** The text of one read-only document: a header of comments, and the lowered nest. */
 export class Preview {
   readonly subject: Subject;
@@ -108,6 +127,7 @@ export class Preview {
       this.origin = origin;
     } catch (error) {
       this.origin = undefined;
+      if (error instanceof vscode.CancellationError) return;
       this.markStale(describeError(error));
     }
     this.onChange();
@@ -118,11 +138,14 @@ export class Preview {
     nest: { line: number; character: number } | undefined,
   ): Promise<void> {
     const { emit, with: lowering } = this.subject;
-    const { text, links, diagnostics } = await this.server.request("loopmap/preview", source, {
-      position: nest ?? this.sources.cursorOf(source),
-      emit,
-      with: lowering,
-    });
+    const { text, links, diagnostics } = await untilEdited(source, (token) =>
+      this.server.request(
+        "loopmap/preview",
+        source,
+        { position: nest ?? this.sources.cursorOf(source), emit, with: lowering },
+        token,
+      ),
+    );
     const errors = diagnostics.filter(({ severity }) => severity === DiagnosticSeverity.Error);
     if (errors.some(({ code }) => parserRules.includes(code)) && this.body !== "") {
       this.markStale(brokenReason);

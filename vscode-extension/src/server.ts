@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { homedir } from "node:os";
 import * as vscode from "vscode";
 import {
+  CancellationToken,
   CloseAction,
   DidChangeConfigurationNotification,
   ErrorAction,
@@ -93,11 +94,12 @@ export class Server implements vscode.Disposable {
     method: Method,
     document: vscode.TextDocument,
     params: Requests[Method]["params"],
+    token = CancellationToken.None,
   ): Promise<Requests[Method]["result"]> {
     await this.transition;
     if (!this.running) throw new Error("the server is not running");
     const textDocument = { uri: this.running.client.code2ProtocolConverter.asUri(document.uri) };
-    return this.running.client.sendRequest(method, { textDocument, ...params });
+    return this.running.client.sendRequest(method, { textDocument, ...params }, token);
   }
 
   async sendSettings(): Promise<void> {

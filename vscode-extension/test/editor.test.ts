@@ -187,6 +187,12 @@ test("the preview's other forms, and the diff with upstream", async () => {
   await code.run("Loopmap: Preview Lowering");
   await code.preview().getByRole("button", { name: "PTX" }).click();
   await shows(code.preview("lowered.ptx"), /\.target sm_80/);
+  await code.preview("lowered.ptx").getByText(".target").click();
+  await code.press("Control+End");
+  await code.preview("lowered.ptx").getByText("st.global").click();
+  await eventually(async () =>
+    assert.match(await readLines(code.editor("row-sum.mlir"), true), /^ *memref\.store .*$/),
+  );
   await code.run("Loopmap: Switch Preview");
   await code.pick("Outlined");
   await shows(code.preview("outlined.mlir"), /gpu\.launch_func/);
