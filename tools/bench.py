@@ -8,7 +8,7 @@ import re
 import statistics
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -136,14 +136,19 @@ class Sample:
     memory: float
 
 
-def sample(command: Sequence[str], text: str, edits: int, starts: int = 1) -> Sample:
+def sample(runs: Sequence[tuple[Sequence[str], str]], edits: int, starts: int = 1) -> list[Sample]:
+    """Each run is a command and a text. They take turns, so that all meet the same load."""
     open_times = []
     for _ in range(starts - 1):
-        with closing(Editor(command, text)) as editor:
-            open_times.append(editor.open_time)
-    with closing(Editor(command, text)) as editor:
-        return Sample(statistics.median([*open_times, editor.open_time]),
-                      editor.median_edit(edits), editor.memory())
+        with ExitStack() as stack:
+            open_times.append([stack.enter_context(closing(Editor(*run))).open_time
+                               for run in runs])
+    with ExitStack() as stack:
+        editors = [stack.enter_context(closing(Editor(*run))) for run in runs]
+        open_times.append([editor.open_time for editor in editors])
+        edit_times = [[editor.time_edits() for editor in editors] for _ in range(edits)]
+        return [Sample(statistics.median(opens), statistics.median(times), editor.memory())
+                for editor, opens, times in zip(editors, zip(*open_times), zip(*edit_times))]
 
 
 def row(work: str, ours: float, theirs: float, unit: str, goal: float) -> str:
@@ -164,7 +169,7 @@ def measure(ours: Sequence[str], peer: Sequence[str], shape: str,
             parts: Sequence[str]) -> Iterator[str]:
     if "small" in parts:
         text = generate(10_000, shape)
-        a, b = (sample(command, text, edits=21) for command in (ours, peer))
+        a, b = sample([(ours, text), (peer, text)], edits=21)
         yield row("edit, 10,000 lines", a.edit_time, b.edit_time, "ms", 1 / 20)
     if "burst" in parts:
         times = []
@@ -174,11 +179,11 @@ def measure(ours: Sequence[str], peer: Sequence[str], shape: str,
         yield row("200 edits in a burst, 10,000 lines", times[0], times[1], "ms", 1 / 100)
     if "function" in parts:
         text = generate(10_000, shape, one_function=True)
-        a, b = (sample(command, text, edits=11) for command in (ours, peer))
+        a, b = sample([(ours, text), (peer, text)], edits=21)
         yield row("edit in one 10,000-line function", a.edit_time, b.edit_time, "ms", 1.25)
     if "large" in parts:
         text = generate(100_000, shape)
-        a, b = (sample(command, text, edits=7, starts=3) for command in (ours, peer))
+        a, b = sample([(ours, text), (peer, text)], edits=7, starts=5)
         yield row("edit, 100,000 lines", a.edit_time, b.edit_time, "ms", 1 / 100)
         yield row("start and open, 100,000 lines", a.open_time, b.open_time, "ms", 1)
         yield row("peak memory, 100,000 lines", a.memory, b.memory, "MiB", 1)
@@ -190,8 +195,8 @@ def measure(ours: Sequence[str], peer: Sequence[str], shape: str,
             yield row("memory after 10,000 edits, against 1,000 †",
                       editor.memory("VmRSS"), early, "MiB", 1.05)
     if "huge" in parts:
-        a, b = (sample(ours, generate(lines, shape), edits=21)
-                for lines in (1_000_000, 100_000))
+        a, b = sample([(ours, generate(lines, shape)) for lines in (1_000_000, 100_000)],
+                      edits=21, starts=3)
         work = "1,000,000 lines against 100,000 †"
         yield row("open, " + work, a.open_time, b.open_time, "ms", 12)
         yield row("edit, " + work, a.edit_time, b.edit_time, "ms", 12)

@@ -94,6 +94,8 @@ bool Checker::fillCache(const Document &document, CheckCache &cache,
         return pending.size() == 1 ? cache.loops.check(unit, cache.options)
                                    : checkUnit(unit, cache.options);
       });
+      if (pending.size() == 1)
+        cache.edited.emplace(pending[i]->key, std::move(unit));
     }
   };
   runOnWorkers(

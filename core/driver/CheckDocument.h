@@ -21,6 +21,9 @@ struct CheckCache {
   CheckOptions options;
   DenseMap<uint64_t, UnitReport> reports;
   LoopReports loops;
+  /// The key and the IR of the last unit that was checked alone, for the
+  /// requests that follow an edit. It is from `Checker::getParser()`.
+  std::optional<std::pair<uint64_t, ParsedUnit>> edited;
 };
 
 /// Keeps only the `info` findings that are nearest to an offset.

@@ -26,22 +26,32 @@ std::optional<TextRange> UnitView::toDocument(SMRange range) const {
   return local ? std::optional(layout.toDocument(*local)) : std::nullopt;
 }
 
-UnitView Analysis::getView(const Unit &unit) {
+std::shared_ptr<const ParsedUnit> Analysis::makeRoomFor(uint64_t key) {
   std::shared_ptr<const ParsedUnit> parsed;
   size_t bytes = 0;
   llvm::erase_if(recent, [&](const auto &entry) {
     if (entry.second->hasCrashed())
       return true;
-    if (entry.first == unit.key)
+    if (entry.first == key)
       parsed = entry.second;
     else
       bytes += entry.second->getText().size();
-    return entry.first == unit.key;
+    return entry.first == key;
   });
   while (recent.size() >= maxRecentUnits || bytes > maxRecentBytes) {
     bytes -= recent.front().second->getText().size();
     recent.erase(recent.begin());
   }
+  return parsed;
+}
+
+void Analysis::adopt(uint64_t key, ParsedUnit parsed) {
+  makeRoomFor(key);
+  recent.emplace_back(key, std::make_shared<ParsedUnit>(std::move(parsed)));
+}
+
+UnitView Analysis::getView(const Unit &unit) {
+  std::shared_ptr<const ParsedUnit> parsed = makeRoomFor(unit.key);
   if (!parsed)
     parsed = std::make_shared<ParsedUnit>(parser.parseUnit(document, unit));
   recent.emplace_back(unit.key, parsed);

@@ -42,6 +42,8 @@ public:
 
   /// The IR is shared, and must not be changed.
   UnitView getView(const Unit &unit);
+  /// Saves `getView` from parsing the unit with this key again.
+  void adopt(uint64_t key, ParsedUnit parsed);
   /// The view of the unit at `offset`, if there is one and it parses.
   std::optional<UnitView> findView(size_t offset);
 
@@ -52,6 +54,9 @@ public:
   void abandon();
 
 private:
+  /// Also takes out the unit with this key, and returns it.
+  std::shared_ptr<const ParsedUnit> makeRoomFor(uint64_t key);
+
   const Document &document;
   Parser &parser;
   /// By unit key, the most recent last.

@@ -29,7 +29,9 @@ ParseContext::ParseContext(const DialectRegistry &registry)
 }
 
 std::shared_ptr<ParseContext> Parser::takeContext(size_t textSize) {
-  if (!context || context->hasCrashed || parsedBytes > bytesPerContext) {
+  // Edits to one long function make mostly the same attributes again.
+  size_t limit = std::clamp(8 * textSize, bytesPerContext, 4 * bytesPerContext);
+  if (!context || context->hasCrashed || parsedBytes > limit) {
     context.reset();
     context = std::make_shared<ParseContext>(registry);
     parsedBytes = 0;

@@ -417,5 +417,7 @@ void Session::publishDiagnostics(bool isRequestWaiting) {
     });
     connection.notifyWithText("textDocument/publishDiagnostics", params);
     file->staleSince.reset();
+    if (auto edited = std::exchange(file->checks.edited, std::nullopt))
+      file->analysis.adopt(edited->first, std::move(edited->second));
   }
 }
