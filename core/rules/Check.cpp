@@ -105,6 +105,9 @@ UnitReport loopmap::checkInvalidUnit(const ParsedUnit &unit,
       checkMappings({{unit, options, names, findings}, nest});
     if (findings.empty())
       return;
+    for (Finding &finding : findings)
+      finding.notes.push_back(
+          {rejection->range, "MLIR rejects this loop: " + rejection->message});
     report.findings.erase(rejection);
     llvm::append_range(report.findings, findings);
   });

@@ -7,6 +7,13 @@ function ruleOf({ code }: vscode.Diagnostic): unknown {
   return typeof code === "object" ? code.value : code;
 }
 
+/** The line on which MLIR itself reports what `diagnostic` is about, if it does. */
+function lineOfRejection(diagnostic: vscode.Diagnostic): number | undefined {
+  if (parserRules.includes(ruleOf(diagnostic))) return diagnostic.range.start.line;
+  return diagnostic.relatedInformation?.find(({ message }) => message.startsWith("MLIR rejects"))
+    ?.location.range.start.line;
+}
+
 /** Hides the errors that LLVM's MLIR extension also shows, for as long as it does. */
 export class DuplicateFilter implements vscode.Disposable {
   private readonly published = new Map<string, vscode.Diagnostic[]>();
@@ -41,9 +48,7 @@ export class DuplicateFilter implements vscode.Disposable {
     const ours = this.published.get(uri.toString());
     if (!ours) return [];
     const theirs = vscode.languages.getDiagnostics(uri).filter(({ source }) => source === "mlir");
-    const lines = new Set(theirs.map(({ range }) => range.start.line));
-    return ours.filter(
-      (each) => !parserRules.includes(ruleOf(each)) || !lines.has(each.range.start.line),
-    );
+    const lines = new Set<unknown>(theirs.map(({ range }) => range.start.line));
+    return ours.filter((each) => !lines.has(lineOfRejection(each)));
   }
 }

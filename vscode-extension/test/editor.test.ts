@@ -41,7 +41,7 @@ const endless = `func.func @"${hostileName}"(%a: memref<32xindex>) {
 }
 `;
 
-/** Stands in for LLVM's extension: an error from `mlir` on the first line of both.mlir. */
+/** Stands in for LLVM's extension: an error from `mlir` on the first line of the active file. */
 function addOtherExtension(extensions: string): void {
   const folder = path.join(extensions, "test.other-1.0.0");
   const manifest = {
@@ -82,6 +82,7 @@ before(() =>
       "again.mlir": twice,
       "endless.mlir": endless,
       "both.mlir": "oops\n",
+      "both-mapping.mlir": "scf.forall (%i, %j) in (4, 32) {\n} {mapping = [#gpu.thread<y>]}\n",
       "saxpy.mlir": readExample("saxpy.mlir"),
       "matmul.mlir": readExample("matmul.mlir"),
       "row-sum.mlir": readExample("row-sum.mlir"),
@@ -283,16 +284,20 @@ test("an untitled buffer is checked", async () => {
 });
 
 test("an error that LLVM's extension shows is not shown twice", async () => {
-  await code.open("both.mlir");
   await code.run("View: Toggle Problems");
   const problems = code.page.locator(".markers-panel .marker-source");
   const sources = (expected: string[]) =>
     eventually(async () => assert.deepEqual(await problems.allTextContents(), expected));
-  await sources(["loopmap"]);
-  await code.run("Toggle Other Error");
-  await sources(["mlir"]);
-  await code.run("Toggle Other Error");
-  await sources(["loopmap"]);
+  for (const name of ["both.mlir", "both-mapping.mlir"]) {
+    await code.open(name);
+    await sources(["loopmap"]);
+    await code.run("Toggle Other Error");
+    await sources(["mlir"]);
+    await code.run("Toggle Other Error");
+    await sources(["loopmap"]);
+    await code.run("View: Close All Editors");
+    await sources([]);
+  }
   await code.run("View: Toggle Panel Visibility");
 });
 
