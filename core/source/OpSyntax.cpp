@@ -7,6 +7,8 @@
 
 #include "core/source/OpSyntax.h"
 
+#include "core/source/Lexer.h"
+
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -14,101 +16,55 @@
 
 using namespace loopmap;
 
-namespace {
-
 /// Tokens in a row. A bracket with all that it encloses is one token.
 using TokenRow = SmallVector<TextRange>;
 
-/// Cuts a range of text into tokens, leaving out spaces and comments.
-class RowLexer {
-public:
-  RowLexer(StringRef text, TextRange range)
-      : text(text.take_front(range.end)), at(range.begin) {}
+/// Reads on to the bracket that closes `token`, if that is an opener, and gives
+/// the end of what was read.
+static size_t skipGroup(Lexer &lexer, const Token &token) {
+  size_t end = token.range.end;
+  auto opens = [](const Token &t) {
+    return t.is('(') || t.is('[') || t.is('{');
+  };
+  for (unsigned depth = opens(token); depth > 0;) {
+    Token next = lexer.next();
+    if (next.kind == Token::End)
+      break;
+    depth += opens(next);
+    depth -= next.is(')') || next.is(']') || next.is('}');
+    end = next.range.end;
+  }
+  return end;
+}
 
-  TokenRow lex() {
-    TokenRow row;
-    while (skipTrivia()) {
-      size_t begin = at;
-      if (text[at] == '<')
-        skipAngles();
-      else
-        skipToken();
-      row.push_back({begin, at});
+/// As `skipGroup`, for a `<`. One that is never closed stands alone.
+/// Comparisons stand in parentheses, which hide them from this count.
+static size_t skipAngles(Lexer &lexer, const Token &token) {
+  Lexer ahead = lexer;
+  for (unsigned depth = 1;;) {
+    Token next = ahead.next();
+    if (next.kind == Token::End)
+      return token.range.end;
+    depth += next.is('<');
+    depth -= next.is('>');
+    if (size_t end = skipGroup(ahead, next); depth == 0) {
+      lexer = ahead;
+      return end;
     }
-    return row;
   }
+}
 
-private:
-  static bool isWordChar(char c) {
-    return llvm::isAlnum(c) || StringRef("_$.#").contains(c);
-  }
-  static bool isOpener(char c) { return c == '(' || c == '[' || c == '{'; }
-  static bool isCloser(char c) { return c == ')' || c == ']' || c == '}'; }
+static TokenRow lexRow(StringRef text, TextRange range) {
+  TokenRow row;
+  Lexer lexer(text.take_front(range.end), range.begin);
+  for (Token token = lexer.next(); token.kind != Token::End;
+       token = lexer.next())
+    row.push_back({token.range.begin, token.is('<') ? skipAngles(lexer, token)
+                                                    : skipGroup(lexer, token)});
+  return row;
+}
 
-  /// Returns whether a token follows.
-  bool skipTrivia() {
-    while (at < text.size()) {
-      if (text.substr(at).starts_with("//"))
-        at = std::min(text.find_first_of("\r\n", at), text.size());
-      else if (llvm::isSpace(text[at]))
-        ++at;
-      else
-        return true;
-    }
-    return false;
-  }
-
-  void skipString() {
-    for (++at; at < text.size() && text[at] != '"'; ++at)
-      if (text[at] == '\\')
-        ++at;
-    at = std::min(at + 1, text.size());
-  }
-
-  void skipBrackets() {
-    unsigned depth = 0;
-    do {
-      if (text[at] == '"') {
-        skipString();
-        continue;
-      }
-      depth += isOpener(text[at]);
-      depth -= isCloser(text[at]);
-      ++at;
-    } while (depth && skipTrivia());
-  }
-
-  /// Comparisons stand in parentheses, which hide them from this count.
-  void skipAngles() {
-    size_t begin = at;
-    unsigned depth = 0;
-    do {
-      depth += text[at] == '<';
-      depth -= text[at] == '>';
-      skipToken();
-    } while (depth && skipTrivia());
-    if (depth)
-      at = begin + 1;
-  }
-
-  void skipToken() {
-    char first = text[at];
-    if (first == '"')
-      return skipString();
-    if (isOpener(first))
-      return skipBrackets();
-    at += text.substr(at).starts_with("->") ? 2 : 1;
-    if (first != '%' && !isWordChar(first))
-      return;
-    // Only the names of values may hold a dash.
-    while (at < text.size() &&
-           (isWordChar(text[at]) || (first == '%' && text[at] == '-')))
-      ++at;
-  }
-
-  StringRef text;
-  size_t at;
-};
+namespace {
 
 /// The `key = value` of a dictionary. A unit attribute has no value.
 struct KeyedEntry {
@@ -122,7 +78,7 @@ public:
   WrittenOp(const ParsedUnit &unit, Operation *op)
       : text(unit.getText()), name(unit.getNameRange(op)) {
     if (unit.getAsmState().getOpDef(op))
-      tokens = RowLexer(text, {name.end, unit.getRange(op).end}).lex();
+      tokens = lexRow(text, {name.end, unit.getRange(op).end});
   }
 
   bool isGeneric() const { return opensWith(name, '"'); }
@@ -135,7 +91,7 @@ public:
   }
 
   TokenRow getInside(TextRange group) const {
-    return RowLexer(text, {group.begin + 1, group.end - 1}).lex();
+    return lexRow(text, {group.begin + 1, group.end - 1});
   }
 
   /// What stands between the commas of a group.
