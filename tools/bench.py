@@ -147,8 +147,9 @@ def sample(runs: Sequence[tuple[Sequence[str], str]], edits: int, starts: int = 
         editors = [stack.enter_context(closing(Editor(*run))) for run in runs]
         open_times.append([editor.open_time for editor in editors])
         edit_times = [[editor.time_edits() for editor in editors] for _ in range(edits)]
-        return [Sample(statistics.median(opens), statistics.median(times), editor.memory())
-                for editor, opens, times in zip(editors, zip(*open_times), zip(*edit_times))]
+        memories = [editor.memory() for editor in editors]
+    return [Sample(statistics.median(opens), statistics.median(times), memory)
+            for opens, times, memory in zip(zip(*open_times), zip(*edit_times), memories)]
 
 
 def row(work: str, ours: float, theirs: float, unit: str, goal: float) -> str:

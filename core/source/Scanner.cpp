@@ -6,6 +6,8 @@
 
 #include "llvm/Support/xxhash.h"
 
+#include <deque>
+
 using namespace loopmap;
 
 /// A constant this long is left out of the units that only name its owner.
@@ -374,7 +376,7 @@ std::vector<Item> loopmap::scanText(StringRef text) {
 
 std::vector<Item> loopmap::scanText(StringRef text, size_t count) {
   struct Part {
-    std::vector<Item> items;
+    std::deque<Item> items;
     /// Where the item after its last starts.
     size_t end = 0;
   };
@@ -393,9 +395,13 @@ std::vector<Item> loopmap::scanText(StringRef text, size_t count) {
     parts[index].end = scanner.getOffset();
   });
 
-  std::vector<Item> items = std::move(parts.front().items);
-  Scanner scanner(text, parts.front().end);
-  for (Part &part : llvm::drop_begin(parts)) {
+  size_t total = 0;
+  for (const Part &part : parts)
+    total += part.items.size();
+  std::vector<Item> items;
+  items.reserve(total);
+  Scanner scanner(text, 0);
+  for (Part &part : parts) {
     for (auto item = part.items.begin(); item != part.items.end(); ++item) {
       while (scanner.getOffset() < item->range.begin)
         items.push_back(scanner.next());

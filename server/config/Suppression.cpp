@@ -195,10 +195,10 @@ size_t Suppressions::findOpEnd(size_t line) {
   for (; token.kind != Token::End && token.kind != Token::ChunkMarker &&
          (depth > 0 || token.range.begin < range.end);
        token = lexer.next()) {
-    if (token.is('(') || token.is('[') || token.is('{'))
-      ++depth;
-    else if (depth > 0 && (token.is(')') || token.is(']') || token.is('}')) &&
-             --depth == 0)
+    depth += token.is('(') || token.is('[') || token.is('{');
+    if (depth == 0 || !(token.is(')') || token.is(']') || token.is('}')))
+      continue;
+    if (--depth == 0)
       range = lines.getLineRange(lines.getLine(token.range.begin));
   }
   if (depth > 0)

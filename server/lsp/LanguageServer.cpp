@@ -12,19 +12,25 @@
 
 using namespace loopmap;
 
+/// The offset of the quote that ends the string which opens at `begin`.
+static size_t findStringEnd(StringRef text, size_t begin) {
+  size_t end = begin;
+  do
+    end = text.find('"', end + 1);
+  while (end != StringRef::npos &&
+         (end - text.take_front(end).rtrim('\\').size()) % 2 != 0);
+  return std::min(end, text.size());
+}
+
 /// The JSON parser recurses without limit.
 static bool isNestedTooDeeply(StringRef text) {
   constexpr int maxDepth = 1000;
   int depth = 0;
-  bool inString = false;
   for (size_t i = 0; i < text.size() && depth <= maxDepth; ++i) {
     char c = text[i];
     if (c == '"')
-      inString = !inString;
-    else if (inString)
-      i += c == '\\';
-    else
-      depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+      i = findStringEnd(text, i);
+    depth += (c == '[' || c == '{') - (c == ']' || c == '}');
   }
   return depth > maxDepth;
 }

@@ -103,7 +103,8 @@ class Folders(ScratchTest):
                 slow.write(GOOD)
         os.close(writer)
         with open(reader, "rb", buffering=0) as terminal:
-            self.assertRegex(terminal.read(4096), rb"\rChecked \d of 2 files\r\x1b\[KChecked 2 files")
+            self.assertRegex(terminal.read(4096),
+                             rb"\rChecked \d of 2 files\r\x1b\[KChecked 2 files")
 
     def test_warnings_as_errors(self):
         self.loopmap("check", "-", stdin=FOREIGN)

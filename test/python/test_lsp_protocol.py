@@ -34,7 +34,7 @@ class Lifecycle(ServerTest):
     def test_bad_messages_get_errors(self):
         file = self.open(kernel())
         for body, code in [(b"{", -32700), (b'"\xff"', -32700), (b"[" * 2_000_000, -32700),
-                           (b"[]", -32600)]:
+                           (b'["\\\\", ' + b"[" * 2_000_000, -32700), (b"[]", -32600)]:
             self.client.write(frame(body))
             self.assert_error(code, self.client.response, None)
         self.assert_error(-32602, file.request, "hover", position=position(-1, 0))
