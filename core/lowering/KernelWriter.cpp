@@ -1,6 +1,7 @@
 //===- KernelWriter.cpp - Writes a plan down as a gpu.launch --------------===//
 
 #include "core/lowering/KernelWriter.h"
+#include "core/lowering/Outline.h"
 #include "core/lowering/Reduction.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -33,6 +34,7 @@ private:
   void bind(Value iv, Value index);
   void writeBody(Block &block);
   void writeLeaderStep(const Step &step, ArrayRef<Expr> rank);
+  void writeAllocation(const Step &step);
   void writeWithPlannedBlocks(Operation *op);
   void writeOp(Operation *op);
 
@@ -257,6 +259,27 @@ void KernelWriter::writeLeaderStep(const Step &step, ArrayRef<Expr> rank) {
                                        builder.write(broadcast.slot)));
 }
 
+void KernelWriter::writeAllocation(const Step &step) {
+  Value original = step.ops.front()->getResult(0),
+        buffer = buffers[step.buffer];
+  const SharedBuffer &planned = plan.buffers[step.buffer];
+  if (int64_t alignment = planned.alignment) {
+    Value address =
+        memref::ExtractAlignedPointerAsIndexOp::create(builder, buffer);
+    Value shift = arith::AndIOp::create(
+        builder, arith::SubIOp::create(builder, builder.write(0), address),
+        builder.write(alignment - 1));
+    MemRefType type = MemRefType::Builder(cast<MemRefType>(original.getType()))
+                          .setMemorySpace(planned.type.getMemorySpace());
+    buffer = memref::ViewOp::create(builder, original.getLoc(), type, buffer,
+                                    shift, ValueRange());
+  }
+  if (buffer.getType() != original.getType())
+    buffer = memref::MemorySpaceCastOp::create(builder, original.getLoc(),
+                                               original.getType(), buffer);
+  mapping.map(original, buffer);
+}
+
 void KernelWriter::writeBody(Block &block) {
   auto planned = plan.bodies.find(&block);
   if (planned == plan.bodies.end()) {
@@ -276,15 +299,9 @@ void KernelWriter::writeBody(Block &block) {
     case Step::Kind::ControlFlow:
       writeWithPlannedBlocks(step.ops.front());
       break;
-    case Step::Kind::Allocation: {
-      Value original = step.ops.front()->getResult(0);
-      Value buffer = buffers[step.buffer];
-      if (buffer.getType() != original.getType())
-        buffer = memref::MemorySpaceCastOp::create(builder, original.getLoc(),
-                                                   original.getType(), buffer);
-      mapping.map(original, buffer);
+    case Step::Kind::Allocation:
+      writeAllocation(step);
       break;
-    }
     case Step::Kind::Barrier:
       gpu::BarrierOp::create(builder);
       break;
@@ -385,6 +402,7 @@ Values loopmap::writeKernel(const LaunchPlan &plan) {
   writeDeviceCode(plan, launch,
                   OpBuilder::atBlockBegin(&launch.getBody().front()),
                   &transfer);
+  passGlobalsFromHost(launch);
   return transfer.fetch();
 }
 

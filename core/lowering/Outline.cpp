@@ -15,14 +15,41 @@ using namespace loopmap;
 static bool needsHostsGlobal(memref::GetGlobalOp use) {
   auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
       use, use.getNameAttr());
-  return !global.getConstant() && !isWorkgroupMemory(use.getType());
+  return !(global && global.getConstant()) && !isWorkgroupMemory(use.getType());
 }
 
-static LogicalResult prepareLaunch(gpu::LaunchOp launch) {
+void loopmap::passGlobalsFromHost(gpu::LaunchOp launch) {
   launch.walk([&](memref::GetGlobalOp use) {
     if (needsHostsGlobal(use))
       use->moveBefore(launch);
   });
+}
+
+/// A function that the kernel calls has no argument for the host's buffer.
+static LogicalResult checkCallees(gpu::LaunchOp launch) {
+  SetVector<Operation *> code;
+  code.insert(launch);
+  auto visit = [&](Operation *op) -> WalkResult {
+    if (auto call = dyn_cast<CallOpInterface>(op))
+      if (Operation *callee = call.resolveCallable())
+        code.insert(callee);
+    if (auto use = dyn_cast<memref::GetGlobalOp>(op);
+        use && needsHostsGlobal(use))
+      return use.emitError("a kernel calls this function, and would get its "
+                           "own copy of @")
+             << use.getName() << "; pass the buffer as an argument";
+    return WalkResult::advance();
+  };
+  for (size_t next = 0; next < code.size(); ++next)
+    if (code[next]->walk(visit).wasInterrupted())
+      return failure();
+  return success();
+}
+
+static LogicalResult prepareLaunch(gpu::LaunchOp launch) {
+  passGlobalsFromHost(launch);
+  if (failed(checkCallees(launch)))
+    return failure();
   // As parameters, constants would hide sizes and strides from the back end.
   return sinkOperationsIntoLaunchOp(launch, [](Operation *op) {
     auto use = dyn_cast<memref::GetGlobalOp>(op);

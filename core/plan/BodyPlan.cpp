@@ -267,7 +267,8 @@ Outcome Planner::BodyPlanner::planAllocation(Operation *op) {
   Value buffer = op->getResult(0);
   auto type = cast<MemRefType>(buffer.getType());
   std::string name = planner.names(buffer);
-  std::optional<int64_t> bytes = getSizeInBytes(type);
+  SharedBuffer attribution = getAttribution(op);
+  std::optional<int64_t> bytes = getSizeInBytes(attribution.type);
   SmallVector<Operation *> deallocations;
   bool isShareable = (isWorkgroupMemory(type) || !type.getMemorySpace()) &&
                      type.getLayout().isIdentity() &&
@@ -299,11 +300,7 @@ Outcome Planner::BodyPlanner::planAllocation(Operation *op) {
   }
   append(Step::Kind::Allocation, op);
   steps.back().buffer = plan.buffers.size();
-  plan.buffers.push_back(
-      {isWorkgroupMemory(type)
-           ? type
-           : getWorkgroupType(type.getShape(), type.getElementType()),
-       op});
+  plan.buffers.push_back(attribution);
   llvm::append_range(plan.dropped, deallocations);
   return std::nullopt;
 }

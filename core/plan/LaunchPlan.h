@@ -56,6 +56,9 @@ struct SharedBuffer {
   Operation *origin;
   /// Whether it holds the trees of reductions.
   bool isScratch = false;
+  /// A launch cannot ask for an alignment. If this is not zero, `type` is bytes
+  /// with room to spare, and the user's buffer is an aligned view of them.
+  int64_t alignment = 0;
 };
 
 /// An allocation in the workgroup address space of which each thread needs its

@@ -64,6 +64,8 @@ private:
   void planExistingLaunch();
 
   // In WorkgroupMemory.cpp.
+  /// The attribution that would stand for an allocation.
+  static SharedBuffer getAttribution(Operation *allocation);
   void planWorkgroupMemory();
   void planPrivateBuffer(Operation *allocation);
   void planOuterBuffer(Value view, Operation *user);

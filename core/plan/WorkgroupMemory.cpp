@@ -1,4 +1,4 @@
-//===- WorkgroupMemory.cpp - Workgroup buffers that are no attribution ----===//
+//===- WorkgroupMemory.cpp - Where the user's workgroup buffers lie -------===//
 //
 // Only a launch's attributions, and globals that the kernel itself names, lie
 // in a block's memory. The back end takes any other pointer of that address
@@ -14,11 +14,60 @@
 using namespace loopmap;
 using llvm::formatv;
 
+/// Their ops ask nothing of a buffer but what they state.
+static constexpr StringLiteral plainDialects[] = {"affine", "linalg", "memref",
+                                                  "vector"};
+
+/// The alignment that the uses of `buffer` count on. `promised` is that of its
+/// allocation, or zero.
+static int64_t findNeededAlignment(Value buffer, int64_t promised) {
+  // Enough for any vector, and for a warp's load of a matrix.
+  constexpr int64_t usualAlignment = 32;
+  int64_t needed = 0;
+  for (Operation *user : buffer.getUsers()) {
+    StringRef dialect = user->getName().getDialectNamespace();
+    if (auto stated = user->getAttrOfType<IntegerAttr>("alignment"))
+      needed = std::max(needed, stated.getInt());
+    else if (isa<memref::ViewOp>(user) || dialect == "nvgpu" ||
+             getCollective(user) == Collective::Warp)
+      needed = std::max({needed, promised, usualAlignment});
+    else if (isa<memref::ExtractAlignedPointerAsIndexOp>(user) ||
+             !llvm::is_contained(plainDialects, dialect))
+      needed = std::max(needed, promised);
+    if (isa<ViewLikeOpInterface>(user))
+      needed =
+          std::max(needed, findNeededAlignment(user->getResult(0), promised));
+  }
+  return needed;
+}
+
+SharedBuffer Planner::getAttribution(Operation *allocation) {
+  Value buffer = allocation->getResult(0);
+  auto type = cast<MemRefType>(buffer.getType());
+  auto promised = allocation->getAttrOfType<IntegerAttr>("alignment");
+  int64_t alignment =
+      findNeededAlignment(buffer, promised ? promised.getInt() : 0);
+  std::optional<int64_t> bytes = getSizeInBytes(type);
+  SharedBuffer shared{
+      isWorkgroupMemory(type)
+          ? type
+          : getWorkgroupType(type.getShape(), type.getElementType()),
+      allocation};
+  if (!bytes || *bytes > INT32_MAX ||
+      alignment <= getSizeInBytes(type.getElementType()))
+    return shared;
+  shared.alignment = std::min<int64_t>(alignment, INT32_MAX);
+  shared.type = MemRefType::get(*bytes + shared.alignment - 1,
+                                IntegerType::get(type.getContext(), 8),
+                                AffineMap(), shared.type.getMemorySpace());
+  return shared;
+}
+
 /// Whether the op means the same for a buffer in any address space.
 static bool takesAnyAddressSpace(OpOperand &use) {
   Operation *user = use.getOwner();
   auto store = dyn_cast<memref::StoreOp>(user);
-  return llvm::is_contained({"affine", "linalg", "memref", "vector"},
+  return llvm::is_contained(plainDialects,
                             user->getName().getDialectNamespace()) &&
          !user->hasTrait<OpTrait::IsTerminator>() &&
          llvm::none_of(user->getResultTypes(), llvm::IsaPred<BaseMemRefType>) &&

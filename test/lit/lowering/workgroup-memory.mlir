@@ -24,6 +24,16 @@
 // CHECK: %[[HALF:.*]] = memref.subview %[[TILE]]
 // CHECK: memref.store %v, %[[HALF]]
 
+// A launch cannot ask for an alignment, so the kernel makes it where an access counts on it.
+// CHECK-LABEL: @aligned
+// CHECK: workgroup(%[[BYTES:[^ ]*]] : memref<143xi8, {{[^%]*}}%{{[^ ]*}} : memref<8xi32,
+// CHECK: %[[ADDRESS:.*]] = memref.extract_aligned_pointer_as_index %[[BYTES]]
+// CHECK: %[[BACK:.*]] = arith.subi %c0{{[_0-9]*}}, %[[ADDRESS]]
+// CHECK: %[[SHIFT:.*]] = arith.andi %[[BACK]], %c15
+// CHECK: memref.view %[[BYTES]][%[[SHIFT]]][]
+// PTX: .entry aligned_kernel
+// PTX: st.shared.v4
+
 // REFUSED: error[cannot-lower]: %b is allocated on the host, which has no workgroup memory
 // REFUSED: error[cannot-lower]: each thread needs its own %b, so it cannot lie in workgroup memory
 
@@ -68,6 +78,29 @@ func.func @named_outside(%a: memref<4x4xi32>) {
       %r = memref.load %half[%c1] : !half
       memref.store %r, %a[%i, %j] : memref<4x4xi32>
     }
+  }
+  return
+}
+
+func.func @aligned(%a: memref<4x32xi32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  %c8 = arith.constant 8 : index
+  scf.parallel (%i) = (%c0) to (%c4) step (%c1) {
+    %row = memref.alloca() {alignment = 64} : memref<32xi32>
+    %plain = memref.alloca() {alignment = 64} : memref<8xi32>
+    scf.parallel (%j) = (%c0) to (%c8) step (%c1) {
+      %at = arith.muli %j, %c4 : index
+      %v = vector.load %a[%i, %at] : memref<4x32xi32>, vector<4xi32>
+      vector.store %v, %row[%at] {alignment = 16} : memref<32xi32>, vector<4xi32>
+    }
+    scf.parallel (%j) = (%c0) to (%c8) step (%c1) {
+      %v = memref.load %row[%j] : memref<32xi32>
+      memref.store %v, %plain[%j] : memref<8xi32>
+    }
+    %r = memref.load %plain[%c4] : memref<8xi32>
+    memref.store %r, %a[%i, %c0] : memref<4x32xi32>
   }
   return
 }
