@@ -264,8 +264,11 @@ void KernelWriter::writeAllocation(const Step &step) {
         buffer = buffers[step.buffer];
   const SharedBuffer &planned = plan.buffers[step.buffer];
   if (int64_t alignment = planned.alignment) {
-    Value address =
-        memref::ExtractAlignedPointerAsIndexOp::create(builder, buffer);
+    // LLVM folds the shared address as if it were aligned, yet does not declare
+    // it so. The generic address has the same low bits, and stays opaque.
+    MemRefType generic = MemRefType::Builder(planned.type).setMemorySpace({});
+    Value address = memref::ExtractAlignedPointerAsIndexOp::create(
+        builder, memref::MemorySpaceCastOp::create(builder, generic, buffer));
     Value shift = arith::AndIOp::create(
         builder, arith::SubIOp::create(builder, builder.write(0), address),
         builder.write(alignment - 1));

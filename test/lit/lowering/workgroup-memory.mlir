@@ -27,11 +27,13 @@
 // A launch cannot ask for an alignment, so the kernel makes it where an access counts on it.
 // CHECK-LABEL: @aligned
 // CHECK: workgroup(%[[BYTES:[^ ]*]] : memref<143xi8, {{[^%]*}}%{{[^ ]*}} : memref<8xi32,
-// CHECK: %[[ADDRESS:.*]] = memref.extract_aligned_pointer_as_index %[[BYTES]]
+// CHECK: %[[GENERIC:.*]] = memref.memory_space_cast %[[BYTES]]
+// CHECK: %[[ADDRESS:.*]] = memref.extract_aligned_pointer_as_index %[[GENERIC]]
 // CHECK: %[[BACK:.*]] = arith.subi %c0{{[_0-9]*}}, %[[ADDRESS]]
 // CHECK: %[[SHIFT:.*]] = arith.andi %[[BACK]], %c15
 // CHECK: memref.view %[[BYTES]][%[[SHIFT]]][]
 // PTX: .entry aligned_kernel
+// PTX: and.b{{.*}}, 15;
 // PTX: st.shared.v4
 
 // REFUSED: error[cannot-lower]: %b is allocated on the host, which has no workgroup memory
