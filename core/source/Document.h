@@ -50,7 +50,7 @@ private:
   LineIndex lines;
   std::optional<Finding> rejection;
   std::vector<Item> items;
-  UnitTable table{items};
+  UnitTable table{text, items};
 };
 
 } // namespace loopmap

@@ -16,6 +16,8 @@ enum CharacterClass : uint8_t {
   InDigits = 4,
   InComment = 8,
   InString = 16,
+  /// The later bytes of a character in UTF-8.
+  InCharacter = 32,
 };
 } // namespace
 
@@ -28,7 +30,8 @@ static constexpr std::array<uint8_t, 256> characterClasses = [] {
     bool inLine = c != '\n' && c != '\r';
     classes[c] = (word ? InWord : 0) | (word || c == '-' ? InSuffix : 0) |
                  (digit ? InDigits : 0) | (inLine ? InComment : 0) |
-                 (inLine && c != '"' && c != '\\' ? InString : 0);
+                 (inLine && c != '"' && c != '\\' ? InString : 0) |
+                 (c >> 6 == 2 ? InCharacter : 0);
   }
   return classes;
 }();
@@ -92,6 +95,9 @@ void Lexer::lexToken(Token &token) {
   } else {
     token.kind = Token::Punctuation;
     token.character = first;
+    // A range must not end inside a character.
+    if (!llvm::isASCII(first))
+      skipWhile(InCharacter);
   }
 }
 

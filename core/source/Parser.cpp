@@ -326,8 +326,18 @@ ParsedUnit Parser::parseUnit(const Document &document, const Unit &unit) {
       continue;
     Attempt attempt = start([&](Role role) { return role <= last; });
     bool parsed = attempt.parse();
-    if (parsed && attempt.verify(/*withSymbols=*/isComplete))
+    if (parsed && attempt.verify(/*withSymbols=*/isComplete)) {
+      // Only now is it certain that the unit defines such a name, and does not
+      // just use it.
+      if (layout.has(Role::OuterValue)) {
+        Attempt again = start([&](Role role) {
+          return role <= last || role == Role::OuterValue;
+        });
+        if (!again.parse() && again.hasOnlyOwnErrors())
+          return again.finish(/*takeAll=*/false);
+      }
       return attempt.finish(/*takeAll=*/false);
+    }
     // Outside its wrappers, an op may fail to verify through no fault of its.
     if (parsed && last == Role::Alias)
       return attempt.finishSilently();
@@ -380,7 +390,7 @@ void Parser::complete(
   auto storage = std::make_unique<Storage>(takeContext(layout.size()), layout,
                                            document.getText());
   blankSegments(storage->text, layout,
-                [](Role role) { return role == Role::Declaration; });
+                [](Role role) { return role >= Role::Declaration; });
   storage->text.resize(last->offset);
   storage->text += document.getText().slice(last->source.begin, offset);
   storage->text += "\n";

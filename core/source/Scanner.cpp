@@ -33,6 +33,7 @@ struct Scanner::State {
   size_t constantDepth = 0;
   /// Whether the line so far is a constant op, directly in a function's body.
   bool inConstantOp = false;
+  bool inResults = false;
   /// Whether the last word was `sym_name`.
   bool expectsSymbolName = false;
 
@@ -259,6 +260,10 @@ void Scanner::readName(State &state) const {
       item.references.push_back(name);
     return;
   }
+  case Token::ValueName:
+    if (state.inResults)
+      item.results.push_back(makeName());
+    return;
   case Token::Word:
     state.expectsSymbolName =
         !item.name && item.braceBalance <= 1 && spelling == "sym_name";
@@ -326,10 +331,12 @@ Item Scanner::next() {
   item.isGeneric = token.kind == Token::String;
   state.isFunction =
       item.kind == Item::Symbol && isFunctionName(getSpelling(token).trim('"'));
+  state.inResults = token.kind == Token::ValueName;
   previous = {};
 
   do {
     state.inConstantOp &= !token.startsLine;
+    state.inResults &= !token.is('=');
     if (token.kind == Token::Punctuation) {
       readBracket(state);
     } else if (token.kind == Token::MetadataBegin) {

@@ -28,7 +28,7 @@ enum class Excess : uint8_t {
   AliasChain
 };
 
-/// An alias or a symbol, as it is written in an item.
+/// An alias, a symbol or a value, as it is written in an item.
 struct Name {
   /// Equal for `@f`, `@"f"` and `sym_name = "f"`. 0 for no name.
   uint64_t hash = 0;
@@ -86,6 +86,8 @@ struct Item {
   uint64_t declarationHash = 0;
   Name name;
   SmallVector<Name, 0> references;
+  /// The values that an op outside any function defines.
+  SmallVector<Name, 0> results;
   /// Where the parallel loops that are in no other start.
   SmallVector<uint32_t, 2> outerLoops;
   SmallVector<InlineConstant, 0> constants;

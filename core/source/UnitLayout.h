@@ -9,8 +9,9 @@ namespace loopmap {
 
 /// Why a piece of the document is part of a unit's text. A unit answers only
 /// for its own pieces; it gives the others up, last role first, if they are
-/// broken.
-enum class Role : uint8_t { Own, Alias, Wrapper, Declaration };
+/// broken. An `OuterValue` is a value outside the unit whose name the unit has
+/// too, which MLIR does not allow.
+enum class Role : uint8_t { Own, Alias, Wrapper, Declaration, OuterValue };
 
 /// The text that is parsed for a unit, as pieces of the document in their
 /// order, with a little glue between them.

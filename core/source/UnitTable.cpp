@@ -70,6 +70,9 @@ void UnitTable::defineNames(uint32_t first, uint32_t last) {
     }
   }
   for (uint32_t i = first; i < last; ++i) {
+    for (const Name &result : items[i].results)
+      definitions.try_emplace({links[i].scope, result.hash}, i);
+    hasOuterValues |= !items[i].results.empty();
     if (items[i].hasMappingScript)
       mappingScripts.back().push_back(i);
     if (!isAlias(i))
@@ -135,6 +138,7 @@ void UnitTable::rebuild() {
   scopes.clear();
   units.clear();
   definitions.clear();
+  hasOuterValues = false;
   mappingScripts.clear();
 
   for (uint32_t first = 0, last = 0; first < items.size(); first = ++last) {
@@ -175,12 +179,11 @@ bool UnitTable::haveSameShape(const Item &a, const Item &b) {
                       item.endsInsideBraces, item.hasMappingScript,
                       item.constants.size(), isLongAlias(item));
   };
-  auto getHashes = [](const Item &item) {
-    return llvm::map_range(item.references,
-                           [](const Name &name) { return name.hash; });
+  auto areSame = [](ArrayRef<Name> some, ArrayRef<Name> others) {
+    return std::ranges::equal(some, others, {}, &Name::hash, &Name::hash);
   };
-  return getShape(a) == getShape(b) &&
-         (a.kind != Item::Alias || llvm::equal(getHashes(a), getHashes(b)));
+  return getShape(a) == getShape(b) && areSame(a.results, b.results) &&
+         (a.kind != Item::Alias || areSame(a.references, b.references));
 }
 
 void UnitTable::update(uint32_t first, uint32_t last) {
@@ -241,6 +244,23 @@ void UnitTable::addExceededLimits(TextRange range, UnitLayout &layout) const {
     addExceededLimit({i, Role::Own, /*isElided=*/false}, layout);
 }
 
+void UnitTable::findOuterValues(uint32_t item,
+                                SmallVectorImpl<uint32_t> &found) const {
+  TextRange range = items[item].range;
+  Lexer lexer(StringRef(text).take_front(range.end), range.begin);
+  for (Token token = lexer.next(); token.kind != Token::End;
+       token = lexer.next()) {
+    if (token.kind != Token::ValueName)
+      continue;
+    Name name = Name::get(token.range.in(text));
+    for (uint32_t scope = links[item].scope; scope != none;
+         scope = scopes[scope].parent)
+      if (uint32_t other = definitions.lookup_or({scope, name.hash}, none);
+          other < item)
+        found.push_back(other);
+  }
+}
+
 void UnitTable::collectPieces(Unit &unit) const {
   // DenseMap reserves the highest values, so a key loses one bit.
   if (unit.constant) {
@@ -256,6 +276,7 @@ void UnitTable::collectPieces(Unit &unit) const {
   };
   needed.front().assign(unit.ownItems);
   llvm::SmallDenseSet<uint32_t, 64> taken;
+  SmallVector<uint32_t> outerValues;
   unit.pieces.clear();
 
   for (Role role : {Role::Own, Role::Alias, Role::Wrapper, Role::Declaration}) {
@@ -287,11 +308,17 @@ void UnitTable::collectPieces(Unit &unit) const {
       // With the first definition of its own name, MLIR sees a redefinition.
       if (item.name)
         needDefinition(item.name, lookUp(index, item.name));
+      if (hasOuterValues)
+        findOuterValues(index, outerValues);
       if (item.hasForall)
         for (uint32_t script : mappingScripts[unit.chunk])
           need(script, Role::Declaration);
     }
   }
+
+  for (uint32_t index : outerValues)
+    if (taken.insert(index).second)
+      unit.pieces.push_back({index, Role::OuterValue, /*isElided=*/false});
 
   llvm::sort(unit.pieces,
              [](Unit::Piece a, Unit::Piece b) { return a.item < b.item; });
@@ -350,6 +377,13 @@ UnitLayout UnitTable::getLayout(const Unit &unit) const {
   for (const Unit::Piece &piece : unit.pieces) {
     closeWrappersBefore(piece.item);
     const Item &item = items[piece.item];
+    if (piece.role == Role::OuterValue) {
+      for (const Name &result : item.results) {
+        layout.append(item.getRange(result), piece.role);
+        layout.appendGlue(" = \"loopmap.elided\"() : () -> i1\n", piece.role);
+      }
+      continue;
+    }
     const Scope *body = getBody(piece.item);
     // In the generic form, a body with no ops has no block, which is an error.
     if (body && previous == body->begin && items[previous].isGeneric &&

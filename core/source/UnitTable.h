@@ -47,7 +47,8 @@ public:
     uint32_t lastItem = 0;
   };
 
-  explicit UnitTable(const std::vector<Item> &items) : items(items) {}
+  UnitTable(const std::string &text, const std::vector<Item> &items)
+      : text(text), items(items) {}
 
   void rebuild();
   /// Whether `update` is enough when one item takes the other's place.
@@ -93,17 +94,20 @@ private:
   void groupItems(uint32_t first, uint32_t last);
   void addToUnit(uint32_t item, uint32_t &unit);
   void collectPieces(Unit &unit) const;
+  void findOuterValues(uint32_t item, SmallVectorImpl<uint32_t> &found) const;
   uint32_t lookUpFrom(uint32_t scope, const Name &name) const;
   bool isAlias(uint32_t item) const;
   Excess getExcess(const Unit::Piece &piece) const;
   void addExceededLimit(const Unit::Piece &piece, UnitLayout &layout) const;
 
+  const std::string &text;
   const std::vector<Item> &items;
   std::vector<Link> links;
   std::vector<Scope> scopes;
   std::vector<Unit> units;
   /// By scope and name.
   DenseMap<std::pair<uint32_t, uint64_t>, uint32_t> definitions;
+  bool hasOuterValues = false;
   /// For each chunk, the items that map `scf.forall` ops.
   std::vector<SmallVector<uint32_t, 1>> mappingScripts;
 };

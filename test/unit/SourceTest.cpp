@@ -132,6 +132,19 @@ TEST(Units, AnErrorCostsOneUnit) {
               ElementsAre("syntax@1:d9"));
 }
 
+TEST(Units, AFunctionMayNotDefineAnOuterValueAgain) {
+  std::string outer = "%b, %a:2 = \"x.y\"() : () -> (i8, i8, i8)\n";
+  std::string function = "func.func @f(%a: i8) {\n  return\n}\n";
+  EXPECT_THAT(parseUnits(outer + function), ElementsAre("syntax@2:%a"));
+  EXPECT_THAT(parseUnits(function + outer), IsEmpty());
+  EXPECT_THAT(parseUnits(outer + "func.func private @f(%a: i8)"), IsEmpty());
+  EXPECT_THAT(parseUnits("module {\n" + outer + "}\n" + function), IsEmpty());
+}
+
+TEST(Units, AnErrorMarksAWholeCharacter) {
+  EXPECT_THAT(parseUnits("\U0001F600 x"), ElementsAre("syntax@1:\U0001F600"));
+}
+
 TEST(Units, IndentationDoesNotSplitBalancedBraces) {
   EXPECT_THAT(
       parseUnits(
@@ -270,6 +283,7 @@ TEST(Document, AnEditEqualsAFreshScan) {
                             "x",
                             "#map",
                             "@g",
+                            "\n%m = a.b\n",
                             "{-#",
                             "#-}",
                             "\n// -----\n",
