@@ -16,6 +16,13 @@ endif()
 
 option(LOOPMAP_STATIC "Link MLIR and LLVM statically" ON)
 option(LOOPMAP_TESTS "Build the tests" ON)
+option(LOOPMAP_SANITIZE "Build under ASan and UBSan, without the plugin" OFF)
+if(LOOPMAP_SANITIZE)
+  # MLIR's libraries are not instrumented, so calls into them have no types.
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr,function)
+  add_compile_options(-O1 -gline-tables-only ${sanitizers} -fno-sanitize-recover=all)
+  add_link_options(${sanitizers})
+endif()
 
 include(cmake/LinkMLIR.cmake)
 include(cmake/Targets.cmake)

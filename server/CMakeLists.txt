@@ -33,7 +33,7 @@ add_custom_command(TARGET loopmap POST_BUILD
   COMMAND loopmap schema > ${PROJECT_BINARY_DIR}/loopmap.schema.json)
 
 # mlir-opt loads this, so it must share mlir-opt's copy of MLIR.
-if(TARGET MLIR)
+if(TARGET MLIR AND NOT LOOPMAP_SANITIZE)
   file(GLOB sources CONFIGURE_DEPENDS plugin/*.cpp)
   add_library(LoopmapPlugin MODULE ${sources})
   loopmap_configure(LoopmapPlugin)
