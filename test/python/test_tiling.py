@@ -1,5 +1,6 @@
 """`map --tile` and the policy `coalesced`, judged by running what they give."""
 
+import os
 import random
 import re
 import unittest
@@ -148,15 +149,14 @@ class Coalesced(ServerTest):
     def test_it_is_never_worse_than_greedy_and_verifies(self):
         policies = ("coalesced", "outermost-first", "innermost-first")
         wins = 0
-        for seed in range(24):
+        for seed in range(int(os.environ.get("LOOPMAP_KERNELS", 24))):
             mapped = [run("loopmap", "map", "--policy", policy, "-", stdin=random_nest(seed)).stdout
                       for policy in policies]
             ours, *greedy = map(self.count_sectors, mapped)
             self.assertLessEqual(ours, min(greedy), seed)
             wins += ours < min(greedy)
-            if seed < 8:
-                result = run("loopmap", "verify", "-", stdin=mapped[0])
-                self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+            result = run("loopmap", "verify", "-", stdin=mapped[0])
+            self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
         self.assertGreater(wins, 0)
 
 
