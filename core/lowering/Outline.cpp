@@ -27,12 +27,13 @@ void loopmap::passGlobalsFromHost(gpu::LaunchOp launch) {
 
 /// A function that the kernel calls has no argument for the host's buffer.
 static LogicalResult checkCallees(gpu::LaunchOp launch) {
-  SetVector<Operation *> code;
-  code.insert(launch);
+  SmallVector<Operation *> pending{launch};
+  DenseSet<Operation *> seen;
   auto visit = [&](Operation *op) -> WalkResult {
     if (auto call = dyn_cast<CallOpInterface>(op))
-      if (Operation *callee = call.resolveCallable())
-        code.insert(callee);
+      if (Operation *callee = call.resolveCallable();
+          callee && seen.insert(callee).second)
+        pending.push_back(callee);
     if (auto use = dyn_cast<memref::GetGlobalOp>(op);
         use && needsHostsGlobal(use))
       return use.emitError("a kernel calls this function, and would get its "
@@ -40,8 +41,8 @@ static LogicalResult checkCallees(gpu::LaunchOp launch) {
              << use.getName() << "; pass the buffer as an argument";
     return WalkResult::advance();
   };
-  for (size_t next = 0; next < code.size(); ++next)
-    if (code[next]->walk(visit).wasInterrupted())
+  while (!pending.empty())
+    if (pending.pop_back_val()->walk(visit).wasInterrupted())
       return failure();
   return success();
 }
