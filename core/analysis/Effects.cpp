@@ -26,6 +26,15 @@ bool loopmap::isAllocation(Value buffer) {
       buffer.getDefiningOp());
 }
 
+bool loopmap::needsHostsGlobal(Operation *op) {
+  auto use = dyn_cast<memref::GetGlobalOp>(op);
+  if (!use || isWorkgroupMemory(use.getType()))
+    return false;
+  auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
+      use, use.getNameAttr());
+  return !global || !global.getConstant();
+}
+
 /// These declare a write to no value only to keep their place in the program.
 static bool onlyReports(Operation *op) {
   return llvm::is_contained({"gpu.printf", "vector.print", "cf.assert"},

@@ -35,6 +35,10 @@ Value getUnderlyingBuffer(Value view);
 /// Whether `buffer` is the result of a memref.alloc or memref.alloca.
 bool isAllocation(Value buffer);
 
+/// Whether `op` names a global of which host and kernel must see one copy.
+/// Outlining makes another, which suits only constants and workgroup memory.
+bool needsHostsGlobal(Operation *op);
+
 enum class ArgumentAliasing { Possible, None };
 
 /// Either buffer may be null, for any buffer.

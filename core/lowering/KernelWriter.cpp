@@ -1,7 +1,6 @@
 //===- KernelWriter.cpp - Writes a plan down as a gpu.launch --------------===//
 
 #include "core/lowering/KernelWriter.h"
-#include "core/lowering/Outline.h"
 #include "core/lowering/Reduction.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -405,7 +404,10 @@ Values loopmap::writeKernel(const LaunchPlan &plan) {
   writeDeviceCode(plan, launch,
                   OpBuilder::atBlockBegin(&launch.getBody().front()),
                   &transfer);
-  passGlobalsFromHost(launch);
+  launch.walk([&](memref::GetGlobalOp use) {
+    if (llvm::is_contained(plan.hostGlobals, use.getName()))
+      use->moveBefore(launch);
+  });
   return transfer.fetch();
 }
 

@@ -10,21 +10,6 @@
 
 using namespace loopmap;
 
-/// Outlining gives the kernel a copy of each global that it names. That suits
-/// constants and workgroup memory; any other must stay the host's one buffer.
-static bool needsHostsGlobal(memref::GetGlobalOp use) {
-  auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
-      use, use.getNameAttr());
-  return !(global && global.getConstant()) && !isWorkgroupMemory(use.getType());
-}
-
-void loopmap::passGlobalsFromHost(gpu::LaunchOp launch) {
-  launch.walk([&](memref::GetGlobalOp use) {
-    if (needsHostsGlobal(use))
-      use->moveBefore(launch);
-  });
-}
-
 /// A function that the kernel calls has no argument for the host's buffer.
 static LogicalResult checkCallees(gpu::LaunchOp launch) {
   SmallVector<Operation *> pending{launch};
@@ -48,7 +33,10 @@ static LogicalResult checkCallees(gpu::LaunchOp launch) {
 }
 
 static LogicalResult prepareLaunch(gpu::LaunchOp launch) {
-  passGlobalsFromHost(launch);
+  launch.walk([&](memref::GetGlobalOp use) {
+    if (needsHostsGlobal(use))
+      use->moveBefore(launch);
+  });
   if (failed(checkCallees(launch)))
     return failure();
   // As parameters, constants would hide sizes and strides from the back end.

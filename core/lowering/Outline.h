@@ -5,7 +5,6 @@
 
 #include "core/source/Text.h"
 
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace loopmap {
@@ -13,10 +12,6 @@ namespace loopmap {
 /// Moves each launch's body into a `gpu.func`, which gets the launch's location
 /// and a name of its own. Failures are the context's diagnostics.
 LogicalResult outlineLaunches(ModuleOp module);
-
-/// Names each writable global before the launch, not in it, so that any
-/// outlining passes the kernel the host's buffer.
-void passGlobalsFromHost(mlir::gpu::LaunchOp launch);
 
 } // namespace loopmap
 

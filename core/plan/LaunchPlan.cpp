@@ -4,6 +4,7 @@
 #include "core/plan/Planner.h"
 #include "core/plan/Sizing.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace loopmap;
@@ -371,6 +372,11 @@ void Planner::run() {
     planExistingLaunch();
   checkKeptLoops();
   planWorkgroupMemory();
+  nest.getRoot().op->walk([&](memref::GetGlobalOp use) {
+    if (needsHostsGlobal(use) &&
+        !llvm::is_contained(plan.hostGlobals, use.getName()))
+      plan.hostGlobals.push_back(use.getName());
+  });
   findObstacles(nest, options, names, plan.obstacles);
 }
 

@@ -144,6 +144,8 @@ struct LaunchPlan {
   SmallVector<PrivateBuffer, 0> privateBuffers;
   /// Host ops that name or view a workgroup global, each after its source.
   SmallVector<Operation *, 0> repeatedInKernel;
+  /// Writable globals, which the host names so that the kernel gets its buffer.
+  SmallVector<StringRef, 0> hostGlobals;
   /// Deallocations of what became workgroup memory.
   SmallVector<Operation *> dropped;
   /// In an existing launch, whether a barrier follows the nest.

@@ -9,6 +9,7 @@
 #include "core/plan/Planner.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace loopmap;
@@ -101,7 +102,11 @@ static Operation *collectViews(Value buffer, PrivateBuffer &found) {
 void Planner::planPrivateBuffer(Operation *allocation) {
   Value buffer = allocation->getResult(0);
   PrivateBuffer found;
-  if (Operation *user = collectViews(buffer, found)) {
+  // A combiner is written out several times.
+  Operation *user = allocation->getParentOfType<scf::ReduceOp>();
+  if (!user)
+    user = collectViews(buffer, found);
+  if (user) {
     plan.obstacles.push_back(
         {allocation,
          formatv("each thread needs its own {0}, so it cannot lie in "

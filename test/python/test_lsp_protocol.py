@@ -1,11 +1,21 @@
 """The server never dies and never misplaces."""
 
+import contextlib
+import os
 import time
 import unittest
 from pathlib import Path
 
 from editor import File, ServerTest, kernel
 from lsp_client import ServerError, encode, frame, position
+
+
+def has_child(pid):
+    for status in (Path("/proc", name, "status") for name in os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            if b"\nPPid:\t%d\n" % pid in status.read_bytes():
+                return True
+    return False
 
 
 class Lifecycle(ServerTest):
@@ -64,9 +74,8 @@ class Lifecycle(ServerTest):
         file.diagnostics()
         self.client.write(encode("loopmap/preview", {"textDocument": {"uri": file.uri},
                                                      "emit": "ptx"}, id="slow"))
-        tasks = Path(f"/proc/{self.client.process.pid}/task")
         deadline = time.monotonic() + 60
-        while not any(each.read_text() for each in tasks.glob("*/children")):
+        while not has_child(self.client.process.pid):
             self.assertLess(time.monotonic(), deadline)
             time.sleep(0.005)
         self.client.notify("$/cancelRequest", {"id": "slow"})

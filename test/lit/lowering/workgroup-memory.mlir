@@ -38,6 +38,7 @@
 
 // REFUSED: error[cannot-lower]: %b is allocated on the host, which has no workgroup memory
 // REFUSED: error[cannot-lower]: each thread needs its own %b, so it cannot lie in workgroup memory
+// REFUSED: error[cannot-lower]: each thread needs its own %inCombiner
 
 //--- lowered.mlir
 !buffer = memref<8xi32, #gpu.address_space<workgroup>>
@@ -133,4 +134,19 @@ func.func @passed_on() {
     }
   }
   return
+}
+
+func.func @combined(%v: i32) -> i32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c8 = arith.constant 8 : index
+  %sum = scf.parallel (%i) = (%c0) to (%c8) step (%c1) init (%v) -> i32 {
+    scf.reduce(%v : i32) {
+    ^bb0(%x: i32, %y: i32):
+      %inCombiner = memref.alloca() : !buffer
+      %s = arith.addi %x, %y : i32
+      scf.reduce.return %s : i32
+    }
+  }
+  return %sum : i32
 }
