@@ -2,7 +2,7 @@
 
 #include "core/driver/CheckDocument.h"
 
-#include "core/source/Containment.h"
+#include "core/support/Containment.h"
 
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/Support/Threading.h"

@@ -3,10 +3,10 @@
 #ifndef LOOPMAP_CORE_DRIVER_EXPLAINDOCUMENT_H
 #define LOOPMAP_CORE_DRIVER_EXPLAINDOCUMENT_H
 
-#include "core/analysis/Occupancy.h"
-#include "core/lowering/Ptx.h"
+#include "core/backend/Ptx.h"
 #include "core/plan/Description.h"
 #include "core/source/Parser.h"
+#include "core/target/Occupancy.h"
 
 namespace loopmap {
 

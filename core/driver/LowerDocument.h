@@ -3,7 +3,7 @@
 #ifndef LOOPMAP_CORE_DRIVER_LOWERDOCUMENT_H
 #define LOOPMAP_CORE_DRIVER_LOWERDOCUMENT_H
 
-#include "core/lowering/Ptx.h"
+#include "core/backend/Ptx.h"
 #include "core/rules/Check.h"
 #include "core/source/Parser.h"
 

@@ -3,8 +3,8 @@
 #include "core/driver/MapDocument.h"
 
 #include "core/driver/CheckDocument.h"
-#include "core/nest/GreedyMapper.h"
-#include "core/nest/Tiling.h"
+#include "core/edits/Tiling.h"
+#include "core/schedule/GreedyMapper.h"
 #include "core/source/OpSyntax.h"
 
 using namespace loopmap;

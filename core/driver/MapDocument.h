@@ -3,7 +3,7 @@
 #ifndef LOOPMAP_CORE_DRIVER_MAPDOCUMENT_H
 #define LOOPMAP_CORE_DRIVER_MAPDOCUMENT_H
 
-#include "core/plan/Options.h"
+#include "core/nest/Options.h"
 #include "core/source/Parser.h"
 
 namespace loopmap {

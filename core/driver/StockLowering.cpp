@@ -2,8 +2,8 @@
 
 #include "core/driver/StockLowering.h"
 
-#include "core/nest/GreedyMapper.h"
 #include "core/plan/LaunchPlan.h"
+#include "core/schedule/GreedyMapper.h"
 
 #include "mlir/Conversion/SCFToGPU/SCFToGPUPass.h"
 #include "mlir/Dialect/Transform/Interfaces/TransformInterfaces.h"

@@ -3,7 +3,7 @@
 #ifndef LOOPMAP_CORE_DRIVER_STOCKLOWERING_H
 #define LOOPMAP_CORE_DRIVER_STOCKLOWERING_H
 
-#include "core/plan/Options.h"
+#include "core/nest/Options.h"
 #include "core/source/ParsedUnit.h"
 
 namespace loopmap {

@@ -4,7 +4,7 @@
 #define LOOPMAP_CORE_DRIVER_VERIFYDOCUMENT_H
 
 #include "core/execute/Verify.h"
-#include "core/plan/Options.h"
+#include "core/nest/Options.h"
 #include "core/source/Parser.h"
 
 namespace loopmap {

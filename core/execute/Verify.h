@@ -3,9 +3,9 @@
 #ifndef LOOPMAP_CORE_EXECUTE_VERIFY_H
 #define LOOPMAP_CORE_EXECUTE_VERIFY_H
 
-#include "core/execute/ChildProcess.h"
-#include "core/plan/Target.h"
 #include "core/source/Text.h"
+#include "core/support/ChildProcess.h"
+#include "core/target/Target.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

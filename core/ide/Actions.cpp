@@ -2,10 +2,10 @@
 
 #include "core/ide/Actions.h"
 
-#include "core/analysis/Coalescing.h"
 #include "core/driver/CheckDocument.h"
 #include "core/driver/MapDocument.h"
-#include "core/nest/Tiling.h"
+#include "core/edits/Tiling.h"
+#include "core/schedule/Coalescing.h"
 
 using namespace loopmap;
 

@@ -1,7 +1,7 @@
 //===- Kernels.cpp - What the analyses say of the kernel at an op ---------===//
 
 #include "core/ide/Kernels.h"
-#include "core/analysis/Races.h"
+#include "core/proof/Races.h"
 
 #include "llvm/Support/FormatVariadic.h"
 

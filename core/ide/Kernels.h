@@ -3,8 +3,8 @@
 #ifndef LOOPMAP_CORE_IDE_KERNELS_H
 #define LOOPMAP_CORE_IDE_KERNELS_H
 
-#include "core/analysis/Warp.h"
 #include "core/ide/Launches.h"
+#include "core/schedule/Warp.h"
 
 namespace loopmap {
 

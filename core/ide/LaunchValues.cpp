@@ -2,7 +2,7 @@
 
 #include "core/ide/LaunchValues.h"
 
-#include "core/analysis/Warp.h"
+#include "core/schedule/Warp.h"
 
 using namespace loopmap;
 

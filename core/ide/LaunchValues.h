@@ -3,7 +3,7 @@
 #ifndef LOOPMAP_CORE_IDE_LAUNCHVALUES_H
 #define LOOPMAP_CORE_IDE_LAUNCHVALUES_H
 
-#include "core/analysis/IndexModel.h"
+#include "core/facts/IndexModel.h"
 #include "core/plan/LaunchPlan.h"
 
 #include "llvm/ADT/StringMap.h"

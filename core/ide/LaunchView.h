@@ -8,9 +8,9 @@
 #ifndef LOOPMAP_CORE_IDE_LAUNCHVIEW_H
 #define LOOPMAP_CORE_IDE_LAUNCHVIEW_H
 
-#include "core/analysis/Warp.h"
 #include "core/ide/LaunchValues.h"
 #include "core/ide/Launches.h"
+#include "core/schedule/Warp.h"
 
 namespace loopmap {
 

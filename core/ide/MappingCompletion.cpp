@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "core/ide/Completion.h"
-#include "core/nest/GreedyMapper.h"
+#include "core/schedule/GreedyMapper.h"
 
 #include "llvm/Support/Regex.h"
 

@@ -2,7 +2,7 @@
 
 #include "core/lowering/Outline.h"
 
-#include "core/analysis/Effects.h"
+#include "core/facts/Effects.h"
 
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
 #include "mlir/Dialect/GPU/Utils/GPUUtils.h"

@@ -1,7 +1,7 @@
 //===- Reduction.cpp - Writes the joining of partial results --------------===//
 
 #include "core/lowering/Reduction.h"
-#include "core/analysis/Effects.h"
+#include "core/facts/Effects.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -2,7 +2,7 @@
 
 #include "core/nest/LoopNest.h"
 #include "core/nest/ForNest.h"
-#include "core/nest/GreedyMapper.h"
+#include "core/schedule/GreedyMapper.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

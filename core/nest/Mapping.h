@@ -3,7 +3,7 @@
 #ifndef LOOPMAP_CORE_NEST_MAPPING_H
 #define LOOPMAP_CORE_NEST_MAPPING_H
 
-#include "core/plan/Options.h"
+#include "core/nest/Options.h"
 
 #include "mlir/IR/AffineMap.h"
 #include "mlir/IR/BuiltinAttributes.h"

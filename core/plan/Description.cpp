@@ -1,7 +1,7 @@
 //===- Description.cpp - A plan in words, for hovers and `explain` --------===//
 
 #include "core/plan/Description.h"
-#include "core/analysis/Effects.h"
+#include "core/facts/Effects.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/SymbolTable.h"

@@ -1,8 +1,8 @@
 //===- Obstacles.cpp - What no plan can get around ------------------------===//
 
 #include "core/plan/Obstacles.h"
-#include "core/analysis/Dependence.h"
-#include "core/analysis/Effects.h"
+#include "core/facts/Effects.h"
+#include "core/proof/Dependence.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -3,9 +3,9 @@
 #ifndef LOOPMAP_CORE_PLAN_PLANNER_H
 #define LOOPMAP_CORE_PLAN_PLANNER_H
 
-#include "core/analysis/Divergence.h"
-#include "core/analysis/Effects.h"
-#include "core/analysis/Ranges.h"
+#include "core/facts/Divergence.h"
+#include "core/facts/Effects.h"
+#include "core/facts/Ranges.h"
 #include "core/plan/Team.h"
 
 namespace loopmap {

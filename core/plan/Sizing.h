@@ -3,7 +3,7 @@
 #ifndef LOOPMAP_CORE_PLAN_SIZING_H
 #define LOOPMAP_CORE_PLAN_SIZING_H
 
-#include "core/analysis/Ranges.h"
+#include "core/facts/Ranges.h"
 #include "core/plan/LaunchPlan.h"
 
 namespace loopmap {

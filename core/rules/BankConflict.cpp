@@ -1,6 +1,6 @@
 //===- BankConflict.cpp - The rule bank-conflict --------------------------===//
 
-#include "core/analysis/Effects.h"
+#include "core/facts/Effects.h"
 #include "core/rules/KernelRule.h"
 
 using namespace loopmap;

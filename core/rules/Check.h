@@ -3,7 +3,7 @@
 #ifndef LOOPMAP_CORE_RULES_CHECK_H
 #define LOOPMAP_CORE_RULES_CHECK_H
 
-#include "core/plan/Options.h"
+#include "core/nest/Options.h"
 #include "core/source/ParsedUnit.h"
 
 namespace loopmap {

@@ -1,6 +1,6 @@
 //===- DataRace.cpp - The rule data-race ----------------------------------===//
 
-#include "core/analysis/Races.h"
+#include "core/proof/Races.h"
 #include "core/rules/KernelRule.h"
 #include "core/source/Insertion.h"
 

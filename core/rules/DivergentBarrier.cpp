@@ -1,6 +1,6 @@
 //===- DivergentBarrier.cpp - The rule divergent-barrier ------------------===//
 
-#include "core/analysis/Races.h"
+#include "core/proof/Races.h"
 #include "core/rules/KernelRule.h"
 
 using namespace loopmap;

@@ -3,9 +3,9 @@
 #ifndef LOOPMAP_CORE_RULES_KERNELRULE_H
 #define LOOPMAP_CORE_RULES_KERNELRULE_H
 
-#include "core/analysis/Warp.h"
-#include "core/nest/GreedyMapper.h"
 #include "core/rules/Rule.h"
+#include "core/schedule/GreedyMapper.h"
+#include "core/schedule/Warp.h"
 
 namespace loopmap {
 

@@ -1,7 +1,7 @@
 //===- LowOccupancy.cpp - The rule low-occupancy --------------------------===//
 
-#include "core/analysis/Occupancy.h"
 #include "core/rules/KernelRule.h"
+#include "core/target/Occupancy.h"
 
 using namespace loopmap;
 

@@ -1,6 +1,6 @@
 //===- NestedInControlFlow.cpp - The rule nested-in-control-flow ----------===//
 
-#include "core/analysis/Divergence.h"
+#include "core/facts/Divergence.h"
 #include "core/plan/Sizing.h"
 #include "core/rules/Rule.h"
 

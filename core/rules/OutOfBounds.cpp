@@ -1,7 +1,7 @@
 //===- OutOfBounds.cpp - The rule out-of-bounds ---------------------------===//
 
-#include "core/analysis/Bounds.h"
-#include "core/nest/Tiling.h"
+#include "core/edits/Tiling.h"
+#include "core/proof/Bounds.h"
 #include "core/rules/KernelRule.h"
 
 using namespace loopmap;

@@ -1,6 +1,6 @@
 //===- PartialWarp.cpp - The rule partial-warp ----------------------------===//
 
-#include "core/nest/Tiling.h"
+#include "core/edits/Tiling.h"
 #include "core/rules/KernelRule.h"
 
 using namespace loopmap;

@@ -1,7 +1,7 @@
 //===- Rule.cpp - What a rule reads, and how it reports -------------------===//
 
 #include "core/rules/Rule.h"
-#include "core/analysis/Effects.h"
+#include "core/facts/Effects.h"
 
 #include "mlir/Interfaces/CallInterfaces.h"
 

@@ -8,9 +8,9 @@
 #ifndef LOOPMAP_CORE_RULES_RULE_H
 #define LOOPMAP_CORE_RULES_RULE_H
 
+#include "core/plan/UpstreamModel.h"
 #include "core/rules/Check.h"
 #include "core/source/OpSyntax.h"
-#include "core/upstream/UpstreamModel.h"
 
 #include "llvm/Support/FormatVariadic.h"
 

@@ -1,8 +1,8 @@
 //===- SiblingLoops.cpp - The rule sibling-loops --------------------------===//
 
-#include "core/analysis/Dependence.h"
+#include "core/plan/Repeats.h"
+#include "core/proof/Dependence.h"
 #include "core/rules/Rule.h"
-#include "core/upstream/Repeats.h"
 
 using namespace loopmap;
 

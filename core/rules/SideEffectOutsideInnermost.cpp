@@ -1,7 +1,7 @@
 //===- SideEffectOutsideInnermost.cpp - The rule of that name -------------===//
 
+#include "core/plan/Repeats.h"
 #include "core/rules/Rule.h"
-#include "core/upstream/Repeats.h"
 
 using namespace loopmap;
 using Why = RepeatedEffect::Why;

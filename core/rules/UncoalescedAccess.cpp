@@ -1,7 +1,7 @@
 //===- UncoalescedAccess.cpp - The rule uncoalesced-access ----------------===//
 
-#include "core/analysis/Coalescing.h"
 #include "core/rules/KernelRule.h"
+#include "core/schedule/Coalescing.h"
 
 using namespace loopmap;
 

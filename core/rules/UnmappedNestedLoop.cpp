@@ -1,7 +1,7 @@
 //===- UnmappedNestedLoop.cpp - The rule unmapped-nested-loop -------------===//
 
-#include "core/nest/GreedyMapper.h"
 #include "core/rules/Rule.h"
+#include "core/schedule/GreedyMapper.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 

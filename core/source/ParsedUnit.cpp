@@ -1,7 +1,7 @@
 //===- ParsedUnit.cpp - A unit's IR, and where each part is written -------===//
 
-#include "core/source/Containment.h"
 #include "core/source/UnitStorage.h"
+#include "core/support/Containment.h"
 
 using namespace loopmap;
 

@@ -2,9 +2,9 @@
 
 #include "core/source/Parser.h"
 
-#include "core/source/Containment.h"
 #include "core/source/SyntaxErrors.h"
 #include "core/source/UnitStorage.h"
+#include "core/support/Containment.h"
 
 #include "mlir/AsmParser/CodeComplete.h"
 #include "mlir/IR/Verifier.h"

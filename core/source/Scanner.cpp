@@ -2,7 +2,7 @@
 
 #include "core/source/Scanner.h"
 
-#include "core/source/Containment.h"
+#include "core/support/Containment.h"
 
 #include "llvm/Support/xxhash.h"
 

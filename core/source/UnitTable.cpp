@@ -2,7 +2,7 @@
 
 #include "core/source/UnitTable.h"
 
-#include "core/source/Containment.h"
+#include "core/support/Containment.h"
 
 #include "llvm/ADT/DenseSet.h"
 

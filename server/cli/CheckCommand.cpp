@@ -2,7 +2,7 @@
 
 #include "core/driver/CheckDocument.h"
 #include "core/driver/FixDocument.h"
-#include "core/source/Containment.h"
+#include "core/support/Containment.h"
 #include "server/cli/Diff.h"
 #include "server/cli/Files.h"
 #include "server/cli/Report.h"

@@ -2,7 +2,7 @@
 
 #include "server/cli/LoopmapMain.h"
 
-#include "core/source/Containment.h"
+#include "core/support/Containment.h"
 #include "server/cli/Command.h"
 #include "server/config/Names.h"
 #include "server/lsp/LanguageServer.h"

@@ -3,7 +3,7 @@
 #ifndef LOOPMAP_SERVER_CONFIG_NAMES_H
 #define LOOPMAP_SERVER_CONFIG_NAMES_H
 
-#include "core/plan/Options.h"
+#include "core/nest/Options.h"
 #include "core/source/Finding.h"
 
 #include "llvm/Support/Error.h"

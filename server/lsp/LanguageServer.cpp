@@ -7,7 +7,7 @@
 
 #include "server/lsp/LanguageServer.h"
 
-#include "core/source/Containment.h"
+#include "core/support/Containment.h"
 #include "server/lsp/Session.h"
 
 using namespace loopmap;

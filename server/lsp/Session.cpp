@@ -2,7 +2,7 @@
 
 #include "server/lsp/Session.h"
 
-#include "core/source/Containment.h"
+#include "core/support/Containment.h"
 #include "server/config/Names.h"
 #include "server/lsp/Request.h"
 

@@ -1,7 +1,7 @@
 //===- Passes.cpp - Loopmap's passes for a stock mlir-opt -----------------===//
 
 #include "core/lowering/LowerUnit.h"
-#include "core/nest/GreedyMapper.h"
+#include "core/schedule/GreedyMapper.h"
 #include "server/config/Names.h"
 #include "server/plugin/CheckOp.h"
 

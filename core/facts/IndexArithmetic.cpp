@@ -1,0 +1,319 @@
+//===- IndexArithmetic.cpp - Integer ops as linear forms ------------------===//
+//
+// A form gives a value's signed reading.
+//
+//===----------------------------------------------------------------------===//
+
+#include "core/facts/IndexModel.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Index/IR/IndexOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace loopmap;
+
+static unsigned getIntegerWidth(Type type) {
+  return type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
+}
+
+static bool mayWrap(Interval range, unsigned width) {
+  if (width >= 62)
+    return false;
+  bool trustsUnbounded = width >= 32;
+  auto fits = [&](int64_t end) {
+    return llvm::isIntN(width, end) ||
+           (trustsUnbounded && std::abs(end) == Interval::infinity);
+  };
+  return !fits(range.lo) || !fits(range.hi);
+}
+
+Linear IndexModel::get(Value value) {
+  if (auto found = values.find(value); found != values.end())
+    return found->second;
+  constexpr size_t maxTerms = 32;
+  llvm::SaveAndRestore deeper(nesting, nesting + 1);
+  std::optional<Linear> form;
+  if (value.getType().isIntOrIndex() && nesting < maxNesting) {
+    APInt constant;
+    if (auto argument = dyn_cast<BlockArgument>(value))
+      form = modelArgument(argument);
+    else if (matchPattern(value, m_ConstantInt(&constant)))
+      form = constant.trySExtValue();
+    else
+      form = modelArithmetic(cast<OpResult>(value));
+  }
+  if (!form || form->hasOverflowed() || form->getTerms().size() > maxTerms ||
+      (!value.getType().isIndex() &&
+       mayWrap(vars.getRange(*form), getIntegerWidth(value.getType()))))
+    form = addLeaf(value);
+  return values[value] = *form;
+}
+
+Linear IndexModel::get(OpFoldResult value) {
+  if (auto attr = dyn_cast<Attribute>(value))
+    return cast<IntegerAttr>(attr).getInt();
+  return get(cast<Value>(value));
+}
+
+Linear IndexModel::get(const Expr &expr) {
+  if (std::optional<int64_t> constant = expr.getConstant())
+    return *constant;
+  if (!expr.isBinary())
+    return get(expr.getValue());
+  Linear a = get(expr.getLhs());
+  Linear b = get(expr.getRhs());
+  switch (expr.getKind()) {
+  case Expr::Kind::Add:
+    return a + b;
+  case Expr::Kind::Sub:
+    return a - b;
+  case Expr::Kind::Mul:
+    return vars.multiply(a, b);
+  case Expr::Kind::CeilDiv:
+    return vars.ceilDiv(a, b);
+  case Expr::Kind::FloorDiv:
+    return vars.floorDiv(a, b);
+  case Expr::Kind::Mod:
+    return vars.mod(a, b);
+  case Expr::Kind::Min:
+    return vars.min(a, b);
+  case Expr::Kind::Max:
+    return vars.max(a, b);
+  default:
+    llvm_unreachable("a loop's bounds hold no hardware ids");
+  }
+}
+
+Linear IndexModel::get(AffineExpr expr, unsigned numDims, ValueRange operands) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return constant.getValue();
+  if (auto dim = dyn_cast<AffineDimExpr>(expr))
+    return get(operands[dim.getPosition()]);
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
+    return get(operands[numDims + symbol.getPosition()]);
+  Linear a = get(cast<AffineBinaryOpExpr>(expr).getLHS(), numDims, operands);
+  Linear b = get(cast<AffineBinaryOpExpr>(expr).getRHS(), numDims, operands);
+  switch (expr.getKind()) {
+  case AffineExprKind::Add:
+    return a + b;
+  case AffineExprKind::Mul:
+    return vars.multiply(a, b);
+  case AffineExprKind::Mod:
+    return vars.mod(a, b);
+  case AffineExprKind::FloorDiv:
+    return vars.floorDiv(a, b);
+  default:
+    return vars.ceilDiv(a, b);
+  }
+}
+
+Linear IndexModel::isUnsignedLess(const Linear &a, const Linear &b) {
+  // A negative number reads as larger than any other.
+  Linear isLess = b - a - 1;
+  if (vars.getRange(b).lo >= 0)
+    return vars.getRange(a).lo >= 0 ? isLess : vars.min(a, isLess);
+  if (vars.getRange(a).lo >= 0)
+    return vars.max(negateCondition(b), isLess);
+  return vars.select(b, vars.min(a, isLess), vars.max(a, isLess));
+}
+
+std::optional<Linear> IndexModel::modelDivision(OpResult result) {
+  Operation *op = result.getOwner();
+  bool isRemainder =
+      isa<arith::RemSIOp, arith::RemUIOp, index::RemSOp, index::RemUOp>(op);
+  bool isShift =
+      isa<arith::ShRSIOp, arith::ShRUIOp, index::ShrSOp, index::ShrUOp>(op);
+  bool roundsUp = isa<arith::CeilDivSIOp, arith::CeilDivUIOp, index::CeilDivSOp,
+                      index::CeilDivUOp>(op);
+  bool truncates =
+      isa<arith::DivSIOp, arith::RemSIOp, index::DivSOp, index::RemSOp>(op);
+  bool isUnsigned =
+      isa<arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp, arith::ShRUIOp,
+          index::DivUOp, index::RemUOp, index::CeilDivUOp, index::ShrUOp>(op);
+  if (!isShift && !roundsUp && !truncates && !isUnsigned &&
+      !isa<arith::FloorDivSIOp, index::FloorDivSOp>(op))
+    return modelAffine(result);
+
+  Linear a = get(op->getOperand(0));
+  Linear b = get(op->getOperand(1));
+  if (isShift)
+    b = vars.derive(VarInfo::Kind::PowerOfTwo, b);
+  Linear quotient = roundsUp ? vars.ceilDiv(a, b) : vars.floorDiv(a, b);
+  bool mayBeNegative = vars.getRange(a).lo < 0;
+  if (truncates && mayBeNegative)
+    quotient = vars.select(a, quotient, vars.ceilDiv(a, b));
+  Linear value = isRemainder ? a - vars.multiply(quotient, b) : quotient;
+  if (!isUnsigned || !mayBeNegative)
+    return value;
+  Interval range, divisor = vars.getRange(b);
+  if (isRemainder && divisor.lo > 0)
+    range = {0, divisor.hi - (divisor.isBounded() ? 1 : 0)};
+  return vars.select(a, value, addLeaf(result), range);
+}
+
+std::optional<Linear> IndexModel::modelAffine(OpResult result) {
+  Operation *op = result.getOwner();
+  if (isa<affine::AffineApplyOp, affine::AffineMinOp, affine::AffineMaxOp>(
+          op)) {
+    AffineMap map = op->getAttrOfType<AffineMapAttr>("map").getValue();
+    std::optional<Linear> joined;
+    for (AffineExpr expr : map.getResults()) {
+      Linear next = get(expr, map.getNumDims(), op->getOperands());
+      if (joined)
+        next = isa<affine::AffineMinOp>(op) ? vars.min(*joined, next)
+                                            : vars.max(*joined, next);
+      joined = next;
+    }
+    return joined;
+  }
+  if (auto join = dyn_cast<affine::AffineLinearizeIndexOp>(op)) {
+    Linear sum;
+    for (auto [index, size] :
+         llvm::zip(join.getMultiIndex(), join.getPaddedBasis())) {
+      if (size)
+        sum = vars.multiply(sum, get(size));
+      sum.add(get(index));
+    }
+    return sum;
+  }
+  if (auto split = dyn_cast<affine::AffineDelinearizeIndexOp>(op)) {
+    SmallVector<OpFoldResult> basis = split.getPaddedBasis();
+    unsigned position = result.getResultNumber();
+    Linear rest = get(split.getLinearIndex());
+    for (unsigned dim = basis.size() - 1; dim > position; --dim)
+      rest = vars.floorDiv(rest, get(basis[dim]));
+    return position == 0 ? rest : vars.mod(rest, get(basis[position]));
+  }
+  if (auto size = dyn_cast<memref::DimOp>(op)) {
+    auto type = dyn_cast<MemRefType>(size.getSource().getType());
+    int64_t dim = get(size.getIndex()).getConstant().value_or(-1);
+    if (type && dim >= 0 && dim < type.getRank())
+      return getSize(size.getSource(), dim);
+  }
+  return modelHardware(result);
+}
+
+std::optional<Linear> IndexModel::modelArithmetic(OpResult result) {
+  Operation *op = result.getOwner();
+  if (result.getType().isInteger(1)) {
+    if (std::optional<Linear> condition = modelCondition(op))
+      return vars.select(*condition, -1, 0);
+    return std::nullopt;
+  }
+  if (auto branch = dyn_cast<scf::IfOp>(op)) {
+    unsigned number = result.getResultNumber();
+    Linear condition = getCondition(branch.getCondition());
+    Linear taken = get(branch.thenYield().getOperand(number));
+    return vars.select(condition, taken,
+                       get(branch.elseYield().getOperand(number)));
+  }
+  StringRef dialect = op->getName().getDialectNamespace();
+  if ((dialect != "arith" && dialect != "index") || op->getNumOperands() == 0 ||
+      !op->getOperand(0).getType().isIntOrIndex())
+    return modelAffine(result);
+  if (auto choice = dyn_cast<arith::SelectOp>(op)) {
+    Linear condition = getCondition(choice.getCondition());
+    Linear taken = get(choice.getTrueValue());
+    return vars.select(condition, taken, get(choice.getFalseValue()));
+  }
+
+  Linear a = get(op->getOperand(0));
+  if (isa<arith::IndexCastOp, arith::ExtSIOp, arith::TruncIOp, index::CastSOp>(
+          op))
+    return a;
+  if (isa<arith::IndexCastUIOp, arith::ExtUIOp, index::CastUOp>(op)) {
+    unsigned width = getIntegerWidth(op->getOperand(0).getType());
+    if (width >= getIntegerWidth(result.getType()))
+      return a;
+    if (width > 60)
+      return std::nullopt;
+    return vars.select(a, a, a + (int64_t(1) << width));
+  }
+  if (op->getNumOperands() != 2)
+    return std::nullopt;
+
+  Linear b = get(op->getOperand(1));
+  if (isa<arith::AddIOp, index::AddOp>(op))
+    return a + b;
+  if (isa<arith::SubIOp, index::SubOp>(op))
+    return a - b;
+  if (isa<arith::MulIOp, index::MulOp>(op))
+    return vars.multiply(a, b);
+  if (isa<arith::ShLIOp, index::ShlOp>(op))
+    return vars.multiply(a, vars.derive(VarInfo::Kind::PowerOfTwo, b));
+  if (isa<arith::MinSIOp, index::MinSOp>(op))
+    return vars.min(a, b);
+  if (isa<arith::MaxSIOp, index::MaxSOp>(op))
+    return vars.max(a, b);
+  if (isa<arith::MaxUIOp, index::MaxUOp>(op))
+    return vars.select(isUnsignedLess(a, b), b, a);
+  if (isa<arith::MinUIOp, index::MinUOp>(op)) {
+    Interval range;
+    for (Interval side : {vars.getRange(a), vars.getRange(b)})
+      if (side.lo >= 0)
+        range = range.meet({0, side.hi});
+    return vars.select(isUnsignedLess(a, b), a, b, range);
+  }
+
+  auto getCommonBits = [&] {
+    if (a.getConstant())
+      std::swap(a, b);
+    int64_t mask = b.getConstant().value_or(-1);
+    if (mask >= 0 && llvm::isPowerOf2_64(mask + 1))
+      return vars.mod(a, mask + 1);
+    return vars.derive(VarInfo::Kind::BitAnd, {a, b});
+  };
+  Linear sum = a + b;
+  if (isa<arith::AndIOp, index::AndOp>(op))
+    return getCommonBits();
+  if (isa<arith::OrIOp, index::OrOp>(op))
+    return sum - getCommonBits();
+  if (isa<arith::XOrIOp, index::XOrOp>(op))
+    return sum - getCommonBits() * 2;
+  return modelDivision(result);
+}
+
+std::optional<Linear> IndexModel::modelCondition(Operation *op) {
+  if (isa<arith::AndIOp, arith::OrIOp, arith::XOrIOp>(op)) {
+    Linear a = getCondition(op->getOperand(0));
+    Linear b = getCondition(op->getOperand(1));
+    if (isa<arith::XOrIOp>(op))
+      return vars.select(b, negateCondition(a), a);
+    return isa<arith::AndIOp>(op) ? vars.min(a, b) : vars.max(a, b);
+  }
+  StringRef predicate;
+  if (auto compare = dyn_cast<arith::CmpIOp>(op))
+    predicate = stringifyEnum(compare.getPredicate());
+  else if (auto compare = dyn_cast<index::CmpOp>(op))
+    predicate = stringifyEnum(compare.getPred());
+  else
+    return std::nullopt;
+
+  Linear a = get(op->getOperand(0));
+  Linear b = get(op->getOperand(1));
+  if (predicate == "eq")
+    return vars.isEqual(a, b);
+  if (predicate == "ne")
+    return negateCondition(vars.isEqual(a, b));
+  if (predicate.ends_with("gt") || predicate.ends_with("le"))
+    std::swap(a, b);
+  Linear isLess = predicate.starts_with("u") ? isUnsignedLess(a, b) : b - a - 1;
+  return predicate.ends_with("t") ? isLess : negateCondition(isLess);
+}
+
+Linear IndexModel::getCondition(Value value) {
+  if (auto found = conditions.find(value); found != conditions.end())
+    return found->second;
+  llvm::SaveAndRestore deeper(nesting, nesting + 1);
+  std::optional<Linear> condition;
+  if (Operation *op = value.getDefiningOp(); op && nesting < maxNesting)
+    condition = modelCondition(op);
+  // True reads as -1.
+  if (!condition)
+    condition = negateCondition(get(value));
+  return conditions[value] = *condition;
+}

@@ -1,0 +1,244 @@
+//===- IndexModel.cpp - Scopes, sizes and hardware ids as linear forms ----===//
+
+#include "core/facts/IndexModel.h"
+#include "core/nest/LoopNest.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IntegerSet.h"
+
+using namespace loopmap;
+
+bool Scope::holds(const Scope &other) const {
+  const Scope *scope = &other;
+  while (scope->depth > depth)
+    scope = scope->parent;
+  return scope == this;
+}
+
+void Scope::collectConditions(SmallVectorImpl<Linear> &all) const {
+  for (const Scope *scope = this; scope; scope = scope->parent)
+    llvm::append_range(all, scope->conditions);
+}
+
+void IndexModel::addCounter(Scope &scope, Value iv, const Linear &lower,
+                            const Linear &upper, const Linear &step) {
+  int64_t span = vars.getRange(upper - lower - 1).hi;
+  int64_t leastStep = std::max<int64_t>(1, vars.getRange(step).lo);
+  if (span < Interval::infinity)
+    span = std::max<int64_t>(span, 0) / leastStep;
+  Var var = vars.add({.kind = VarInfo::Kind::Counter,
+                      .range = {0, span},
+                      .depth = scope.depth});
+  Linear index =
+      span == 0 ? lower : lower + vars.multiply(Linear::of(var), step);
+  Linear exists = upper - 1 - index;
+  scope.counters.push_back(
+      {var, iv, index, exists, exists - step, step * 2 + lower - upper});
+  vars.splitCondition(exists, scope.conditions);
+  if (vars.getRange(step).lo < 1)
+    scope.conditions.push_back(step - 1);
+}
+
+bool IndexModel::addLoop(Scope &scope) {
+  if (auto launch = dyn_cast<gpu::LaunchOp>(scope.getOp())) {
+    gpu::KernelDim3 grid = launch.getGridSizeOperandValues();
+    gpu::KernelDim3 block = launch.getBlockSizeOperandValues();
+    for (Value size : {grid.x, grid.y, grid.z, block.x, block.y, block.z})
+      addCounter(scope, scope.block->getArgument(scope.counters.size()), 0,
+                 get(size), 1);
+    return true;
+  }
+  if (auto loop = dyn_cast<scf::ForOp>(scope.getOp());
+      loop && loop.getUnsignedCmp() &&
+      (vars.getRange(get(loop.getLowerBound())).lo < 0 ||
+       vars.getRange(get(loop.getUpperBound())).lo < 0))
+    return false;
+  for (const LoopDim &dim : getLoopDims(scope.getOp()))
+    addCounter(scope, dim.iv, get(dim.lower), get(dim.upper), get(dim.step));
+  return !scope.counters.empty();
+}
+
+bool IndexModel::addGuard(Scope &scope) {
+  Operation *op = scope.getOp();
+  std::optional<Linear> condition;
+  if (auto branch = dyn_cast<scf::IfOp>(op)) {
+    condition = getCondition(branch.getCondition());
+  } else if (auto branch = dyn_cast<affine::AffineIfOp>(op)) {
+    IntegerSet set = branch.getIntegerSet();
+    for (auto [expr, isEquality] :
+         llvm::zip(set.getConstraints(), set.getEqFlags())) {
+      Linear part = get(expr, set.getNumDims(), branch.getOperands());
+      if (isEquality)
+        part = vars.isEqual(part, 0);
+      condition = condition ? vars.min(*condition, part) : part;
+    }
+  } else {
+    return isa<scf::ExecuteRegionOp, memref::AllocaScopeOp>(op);
+  }
+  Linear taken = condition.value_or(0);
+  bool isThen = scope.block->getParent()->getRegionNumber() == 0;
+  vars.splitCondition(isThen ? taken : negateCondition(taken),
+                      scope.conditions);
+  return true;
+}
+
+const Scope &IndexModel::getScope(Block *block) {
+  if (auto found = scopes.find(block); found != scopes.end())
+    return *found->second;
+  auto scope = std::make_unique<Scope>(Scope{.block = block});
+  Operation *op = block->getParentOp();
+  bool isModelled = block->isEntryBlock();
+  if (op->getBlock() && !op->hasTrait<OpTrait::IsIsolatedFromAbove>()) {
+    scope->parent = &getScope(op->getBlock());
+    scope->depth = scope->parent->depth + 1;
+    if (isModelled && !addLoop(*scope) && !addGuard(*scope))
+      isModelled = !root->isAncestor(op);
+  }
+  if (!isModelled) {
+    Var counter = vars.add({.kind = VarInfo::Kind::Counter,
+                            .range = {.lo = 0},
+                            .depth = scope->depth});
+    Linear runs = Linear::of(
+        vars.add({.kind = VarInfo::Kind::Opaque, .depth = scope->depth}));
+    scope->counters.push_back({counter, {}, Linear::of(counter), runs, -1});
+    scope->conditions.push_back(runs);
+  }
+  return *(scopes[block] = std::move(scope));
+}
+
+Linear IndexModel::addElementCounter(const Linear &size,
+                                     SmallVectorImpl<Linear> &conditions) {
+  int64_t last = std::max<int64_t>(vars.getRange(size - 1).hi, 0);
+  Linear counter;
+  if (last > 0)
+    counter = Linear::of(vars.add({.kind = VarInfo::Kind::Counter,
+                                   .range = {0, last},
+                                   .depth = VarInfo::anyDepth}));
+  if (size.getConstant().value_or(0) < 1)
+    vars.splitCondition(size - 1 - counter, conditions);
+  return counter;
+}
+
+bool loopmap::readsHardwareId(Operation *op) {
+  return op->getNumOperands() == 0 &&
+         !isa<gpu::SubgroupSizeOp, gpu::NumSubgroupsOp, gpu::BlockDimOp,
+              gpu::GridDimOp, gpu::DynamicSharedMemoryOp>(op) &&
+         llvm::is_contained({"gpu", "nvvm", "rocdl"},
+                            op->getName().getDialectNamespace());
+}
+
+Linear IndexModel::addLeaf(Value value, std::optional<unsigned> dim) {
+  Block *block = value.getParentBlock();
+  VarInfo info{.kind = VarInfo::Kind::Opaque,
+               .depth = getScope(block).depth,
+               .value = value,
+               .dim = dim};
+  if (Operation *op = value.getDefiningOp()) {
+    if (readsHardwareId(op))
+      info.depth = VarInfo::anyDepth;
+    // What comes from a thread's id differs between threads, even if it is
+    // computed outside the loop that they share.
+    if (nesting < maxNesting && op->getParentOfType<gpu::LaunchOp>())
+      for (Value operand : op->getOperands())
+        info.depth = std::max(info.depth, vars.getDepth(get(operand)));
+  } else if (isa<gpu::LaunchOp>(block->getParentOp())) {
+    if (value.getType().isIndex())
+      info.depth = VarInfo::anyDepth;
+  } else if (block->isEntryBlock() &&
+             isa<FunctionOpInterface>(block->getParentOp())) {
+    info.kind = VarInfo::Kind::Symbol;
+  }
+  auto type = dyn_cast<IntegerType>(value.getType());
+  if (dim)
+    info.range.lo = 0;
+  else if (type && type.getWidth() > 0 && type.getWidth() < 32)
+    info.range = {llvm::minIntN(type.getWidth()),
+                  llvm::maxIntN(type.getWidth())};
+  return Linear::of(vars.add(std::move(info)));
+}
+
+std::optional<Linear> IndexModel::modelArgument(BlockArgument argument) {
+  const Scope &scope = getScope(argument.getOwner());
+  unsigned number = argument.getArgNumber();
+  auto launch = dyn_cast<gpu::LaunchOp>(scope.getOp());
+  if (launch && argument.getOwner()->isEntryBlock()) {
+    // The iterations of a mapped loop in a launch run on different threads.
+    if (number >= 3 && number < 6 && launch != root)
+      return std::nullopt;
+    if (number >= 6 && number < 12)
+      return get(launch->getOperand(launch.getAsyncDependencies().size() +
+                                    number - 6));
+  }
+  for (const Counter &counter : scope.counters)
+    if (counter.iv == argument)
+      return counter.index;
+  return std::nullopt;
+}
+
+std::optional<Linear> IndexModel::modelHardware(OpResult result) {
+  Operation *op = result.getOwner();
+  auto launch = op->getParentOfType<gpu::LaunchOp>();
+  if (!launch)
+    return std::nullopt;
+  auto read = [&](gpu::KernelDim3 ids, gpu::Dimension dim) {
+    return get(std::array{ids.x, ids.y, ids.z}[unsigned(dim)]);
+  };
+  if (auto id = dyn_cast<gpu::ThreadIdOp>(op))
+    return read(launch.getThreadIds(), id.getDimension());
+  if (auto id = dyn_cast<gpu::BlockIdOp>(op))
+    return read(launch.getBlockIds(), id.getDimension());
+  if (auto size = dyn_cast<gpu::BlockDimOp>(op))
+    return read(launch.getBlockSize(), size.getDimension());
+  if (auto size = dyn_cast<gpu::GridDimOp>(op))
+    return read(launch.getGridSize(), size.getDimension());
+  if (auto id = dyn_cast<gpu::GlobalIdOp>(op))
+    return vars.multiply(read(launch.getBlockIds(), id.getDimension()),
+                         read(launch.getBlockSize(), id.getDimension())) +
+           read(launch.getThreadIds(), id.getDimension());
+  return std::nullopt;
+}
+
+std::optional<Linear> IndexModel::modelSize(Value memref, unsigned dim) {
+  Operation *op = memref.getDefiningOp();
+  if (!op)
+    return std::nullopt;
+  auto type = cast<ShapedType>(memref.getType());
+  if (auto view = dyn_cast<memref::SubViewOp>(op))
+    return get(view.getMixedSizes()[*std::next(
+        view.getDroppedDims().flip().set_bits_begin(), dim)]);
+  if (auto view = dyn_cast<memref::ReinterpretCastOp>(op))
+    return get(view.getMixedSizes()[dim]);
+  if (auto view = dyn_cast<memref::ExpandShapeOp>(op))
+    return get(view.getMixedOutputShape()[dim]);
+  if (isa<memref::AllocOp, memref::AllocaOp>(op))
+    return get(op->getOperand(type.getDynamicDimIndex(dim)));
+  if (auto alloc = dyn_cast<gpu::AllocOp>(op))
+    return get(alloc.getDynamicSizes()[type.getDynamicDimIndex(dim)]);
+  if (isa<memref::CastOp, memref::MemorySpaceCastOp, memref::AssumeAlignmentOp>(
+          op) &&
+      isa<MemRefType>(op->getOperand(0).getType()))
+    return getSize(op->getOperand(0), dim);
+  return std::nullopt;
+}
+
+Linear IndexModel::getSize(Value memref, unsigned dim) {
+  auto type = cast<ShapedType>(memref.getType());
+  if (!type.isDynamicDim(dim))
+    return type.getDimSize(dim);
+  if (auto found = sizes.find({memref, dim}); found != sizes.end())
+    return found->second;
+  std::optional<Linear> size = modelSize(memref, dim);
+  if (!size)
+    size = addLeaf(memref, dim);
+  return sizes[{memref, dim}] = *size;
+}
+
+std::string IndexModel::describe(Var var, const ValueNames &names) const {
+  const VarInfo &info = vars[var];
+  std::string name = info.value ? names(info.value) : "";
+  if (name.empty() || !info.dim)
+    return name;
+  return "dimension " + std::to_string(*info.dim) + " of " + name;
+}

@@ -1,0 +1,351 @@
+//===- Kernel.cpp - One model of mapped nests and hand-written launches ---===//
+
+#include "core/facts/Kernel.h"
+#include "core/facts/Effects.h"
+#include "core/proof/Conflicts.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace loopmap;
+
+std::string Worker::Position::str(bool asTuple) const {
+  auto [x, y, z] = coordinates;
+  if (!asTuple && y == 0 && z == 0)
+    return std::to_string(x);
+  return llvm::formatv("({0},{1},{2})", x, y, z);
+}
+
+std::string Worker::str() const {
+  auto describe = [](const Position &position) {
+    return levelNames[unsigned(position.level)].str() + " " + position.str();
+  };
+  return llvm::join(llvm::map_range(positions, describe), ", ");
+}
+
+Kernel::Kernel(const LoopNest &nest)
+    : model(nest.getRoot().op), nest(&nest), launch(nest.launch) {
+  add(getRoot());
+}
+
+Kernel::Kernel(gpu::LaunchOp launch, ArrayRef<LoopNest> nests)
+    : model(launch), launch(launch) {
+  for (const LoopNest &inner : nests)
+    if (inner.launch == launch)
+      innerNests.push_back(inner.getRoot().op);
+  add(launch);
+}
+
+void Kernel::add(Operation *op) {
+  if (llvm::is_contained(innerNests, op))
+    return noteSync(op, Sync::Maybe);
+  size_t first = accesses.size();
+  collectOwnAccesses(model, op, accesses);
+  for (const Access &access : llvm::drop_begin(accesses, first)) {
+    if (!access.buffer)
+      noteSync(op, Sync::Maybe);
+    hasSpinLoop |= access.isAtomic && !op->use_empty() &&
+                   op->getParentOfType<scf::WhileOp>();
+  }
+  if (isa<gpu::BarrierOp, gpu::AllReduceOp>(op))
+    barriers.push_back(op);
+  if (getCollective(op) != Collective::None)
+    noteSync(op, isa<gpu::BarrierOp>(op) ? Sync::Always : Sync::Maybe);
+  for (Region &region : op->getRegions())
+    for (Operation &inner : region.getOps())
+      add(&inner);
+}
+
+/// Whether the block runs at least once whenever its op does.
+static bool isAlwaysEntered(IndexModel &model, Block *block) {
+  const Scope &scope = model.getScope(block);
+  return llvm::all_of(scope.conditions, [&](Linear condition) {
+    for (const Counter &counter : scope.counters)
+      condition = condition.substitute(counter.var, 0);
+    return model.vars.getRange(condition).lo >= 0;
+  });
+}
+
+static bool isNeverEntered(IndexModel &model, Block *block) {
+  return llvm::any_of(model.getScope(block).conditions,
+                      [&](const Linear &condition) {
+                        return model.vars.getRange(condition).hi < 0;
+                      });
+}
+
+void Kernel::noteSync(Operation *op, Sync sync) {
+  for (; op != getRoot() && !isNeverEntered(model, op->getBlock());
+       op = op->getParentOp()) {
+    Sync &known = syncOfOp[op];
+    if (known == Sync::None)
+      syncOpsOfBlock[op->getBlock()].push_back(op);
+    known = std::max(known, sync);
+    if (!isAlwaysEntered(model, op->getBlock()))
+      sync = Sync::Maybe;
+  }
+}
+
+Sync Kernel::getSync(Block *block, Operation *after, Operation *before) const {
+  auto found = syncOpsOfBlock.find(block);
+  if (found == syncOpsOfBlock.end())
+    return Sync::None;
+  ArrayRef<Operation *> ops = found->second;
+  if (after)
+    ops = {llvm::partition_point(
+               ops, [&](Operation *op) { return !after->isBeforeInBlock(op); }),
+           ops.end()};
+  Sync sync = Sync::None;
+  for (Operation *op : ops) {
+    if (sync == Sync::Always || (before && !op->isBeforeInBlock(before)))
+      break;
+    sync = std::max(sync, getSync(op));
+  }
+  return sync;
+}
+
+bool Kernel::isParallel(const Scope &scope) const {
+  if (!scope.parent || !scope.block->isEntryBlock())
+    return false;
+  return scope.getOp() == launch || (nest && nest->lookup(scope.getOp()));
+}
+
+Processor Kernel::getProcessor(const Scope &scope, unsigned dim) const {
+  if (!isParallel(scope))
+    return {};
+  if (scope.getOp() != launch)
+    return nest->lookup(scope.getOp())->dims[dim].entry.processor;
+  if (!nest)
+    return {dim < 3 ? Level::Block : Level::Thread, dim % 3};
+  // Every block of the launch runs a nest that is not divided among them.
+  for (const auto &loop : nest->loops)
+    for (const LoopDim &range : loop->dims)
+      if (range.entry.processor.isBlock())
+        return {};
+  return dim < 3 ? Processor{Level::Block, dim} : Processor();
+}
+
+bool Kernel::isDistributed(const Scope &scope) const {
+  return llvm::any_of(llvm::seq(scope.counters.size()), [&](unsigned dim) {
+    return !getProcessor(scope, dim).isSequential();
+  });
+}
+
+bool Kernel::holdsDistributedLoop(Operation *op) const {
+  auto distributes = [](const LoopDim &dim) {
+    return !dim.entry.processor.isSequential();
+  };
+  return nest && llvm::any_of(nest->loops, [&](const auto &loop) {
+           return op->isProperAncestor(loop->op) &&
+                  llvm::any_of(loop->dims, distributes);
+         });
+}
+
+bool Kernel::isThreadPrivate(const Access &access) const {
+  return launch && access.buffer &&
+         llvm::is_contained(getLaunch().getPrivateAttributions(),
+                            access.buffer);
+}
+
+Worker Kernel::getWorker(const Scope &innermost,
+                         function_ref<int64_t(const Linear &)> getValue) const {
+  Worker worker;
+  for (const Scope *scope = &innermost; scope; scope = scope->parent) {
+    for (auto [dim, counter] : llvm::enumerate(scope->counters)) {
+      Processor processor = getProcessor(*scope, dim);
+      if (processor.isSequential())
+        continue;
+      auto *position = llvm::partition_point(
+          worker.positions, [&](const Worker::Position &other) {
+            return other.level < processor.level;
+          });
+      if (position == worker.positions.end() ||
+          position->level != processor.level)
+        position = worker.positions.insert(position, {processor.level});
+      // Linear dimensions past the third are told apart in z.
+      position->coordinates[std::min(processor.dim, 2U)] +=
+          getValue(Linear::of(counter.var));
+    }
+  }
+  return worker;
+}
+
+SmallVector<WorkgroupBuffer>
+loopmap::findWorkgroupBuffers(const Kernel &kernel) {
+  SmallVector<WorkgroupBuffer> buffers;
+  llvm::SmallDenseSet<const void *> seen;
+  auto add = [&](Value buffer, const void *identity) {
+    if (std::optional<int64_t> bytes = getSizeInBytes(buffer.getType());
+        bytes && seen.insert(identity).second)
+      buffers.push_back({buffer, std::min(*bytes, Interval::infinity)});
+  };
+  auto addUsed = [&](Value buffer) {
+    if (!isWorkgroupMemory(buffer.getType()))
+      return;
+    if (auto global = buffer.getDefiningOp<memref::GetGlobalOp>())
+      add(buffer, global.getNameAttr().getAsOpaquePointer());
+    else if (Operation *holder = buffer.getParentBlock()->getParentOp();
+             isAllocation(buffer) && kernel.getRoot()->isAncestor(holder) &&
+             kernel.holdsDistributedLoop(holder))
+      add(buffer, buffer.getImpl());
+  };
+  if (gpu::LaunchOp launch = kernel.getLaunch())
+    for (Value attribution : launch.getWorkgroupAttributions())
+      add(attribution, attribution.getImpl());
+  for (const Access &access : kernel.accesses)
+    if (access.buffer)
+      addUsed(access.buffer);
+  if (kernel.holdsNests())
+    kernel.getRoot()->walk([&](Operation *op) {
+      for (Value operand : op->getOperands())
+        addUsed(getUnderlyingBuffer(operand));
+    });
+  return buffers;
+}
+
+SmallVector<gpu::LaunchOp> loopmap::findLaunches(ArrayRef<Operation *> scope) {
+  SmallVector<gpu::LaunchOp> launches;
+  for (Operation *op : scope)
+    op->walk([&](gpu::LaunchOp launch) { launches.push_back(launch); });
+  return launches;
+}
+
+namespace {
+/// Follows values backwards to the counters that they come from.
+class SourceSlice {
+public:
+  SourceSlice(Kernel &kernel, MemoryTrust trust)
+      : kernel(kernel), model(kernel.model), trust(trust),
+        code(kernel.getLaunch() ? kernel.getLaunch() : kernel.getRoot()) {}
+
+  std::optional<SmallVector<Linear, 0>> run(ValueRange values);
+
+private:
+  bool addValue(Value value);
+  bool addCarried(BlockArgument argument);
+  bool addOp(Operation *op);
+  bool addAccess(const Access &access);
+  void addCounters(Block *block, bool onlyBlocks);
+
+  Kernel &kernel;
+  IndexModel &model;
+  MemoryTrust trust;
+  Operation *code;
+  llvm::SetVector<Value> values;
+  SmallPtrSet<Operation *, 4> carryingLoops;
+  SmallVector<Linear, 0> sources;
+};
+} // namespace
+
+void SourceSlice::addCounters(Block *block, bool onlyBlocks) {
+  for (const Scope *scope = &model.getScope(block); scope;
+       scope = scope->parent)
+    for (auto [dim, counter] : llvm::enumerate(scope->counters))
+      if (!onlyBlocks || kernel.getProcessor(*scope, dim).isBlock())
+        sources.push_back(Linear::of(counter.var));
+}
+
+bool SourceSlice::addAccess(const Access &access) {
+  if (!access.buffer || access.isAtomic)
+    return false;
+  if (trust == MemoryTrust::None)
+    return code == kernel.getRoot() && !kernel.holdsNests() &&
+           llvm::none_of(kernel.accesses, [&](const Access &other) {
+             return other.writes &&
+                    relateBuffers(model, access, other, VarInfo::anyDepth) !=
+                        BufferRelation::Apart;
+           });
+  if (isAllocation(access.buffer) || kernel.isThreadPrivate(access))
+    addCounters(Value(access.buffer).getParentBlock(), /*onlyBlocks=*/false);
+  else if (access.isWorkgroup())
+    addCounters(access.op->getBlock(), /*onlyBlocks=*/true);
+  return true;
+}
+
+bool SourceSlice::addOp(Operation *op) {
+  if (getCollective(op) != Collective::None) {
+    addCounters(op->getBlock(), /*onlyBlocks=*/true);
+    return trust != MemoryTrust::None;
+  }
+  if (readsHardwareId(op))
+    return false;
+  op->walk([&](Operation *inner) {
+    if (readsHardwareId(inner) || getCollective(inner) != Collective::None)
+      values.insert_range(inner->getResults());
+    for (Value operand : inner->getOperands())
+      if (!op->isAncestor(operand.getParentBlock()->getParentOp()))
+        values.insert(operand);
+  });
+  std::vector<Access> accesses;
+  collectAccesses(model, op, accesses);
+  return llvm::all_of(accesses,
+                      [&](const Access &access) { return addAccess(access); });
+}
+
+bool SourceSlice::addCarried(BlockArgument argument) {
+  Block *body = argument.getOwner();
+  Operation *op = body->getParentOp();
+  if (isa<gpu::LaunchOp>(op))
+    return isa<MemRefType>(argument.getType());
+  // Both regions of an scf.while count the same iterations.
+  if (carryingLoops.insert(op).second)
+    for (const Counter &counter : model.getScope(body).counters)
+      sources.push_back(Linear::of(counter.var));
+  if (auto loop = dyn_cast<scf::WhileOp>(op);
+      loop && body == loop.getAfterBody()) {
+    values.insert(loop.getConditionOp().getArgs()[argument.getArgNumber()]);
+    return true;
+  }
+  auto loop = dyn_cast<LoopLikeOpInterface>(op);
+  OpOperand *next = loop ? loop.getTiedLoopYieldedValue(argument) : nullptr;
+  if (!next)
+    return false;
+  values.insert(next->get());
+  values.insert(loop.getTiedLoopInit(argument)->get());
+  return true;
+}
+
+bool SourceSlice::addValue(Value value) {
+  if (value.getType().isIntOrIndex()) {
+    Linear form = model.get(value);
+    bool isModelled = true, isOwnLeaf = false;
+    SmallVector<Var> vars = model.vars.collectVars(form);
+    for (Var var : vars) {
+      const VarInfo &info = model.vars[var];
+      if (info.kind != VarInfo::Kind::Opaque)
+        continue;
+      if (!info.value || info.depth == VarInfo::anyDepth)
+        return false;
+      isModelled = false;
+      isOwnLeaf |= info.value == value;
+      values.insert(info.value);
+    }
+    if (isModelled)
+      sources.push_back(form);
+    for (Var var : vars)
+      if (!isModelled && model.vars[var].kind == VarInfo::Kind::Counter)
+        sources.push_back(Linear::of(var));
+    if (!isOwnLeaf)
+      return true;
+  }
+  if (!code->isAncestor(value.getParentBlock()->getParentOp()))
+    return true;
+  if (auto argument = dyn_cast<BlockArgument>(value))
+    return addCarried(argument);
+  return addOp(value.getDefiningOp());
+}
+
+std::optional<SmallVector<Linear, 0>> SourceSlice::run(ValueRange start) {
+  constexpr size_t maxValues = 512;
+  values.insert_range(start);
+  for (size_t next = 0; next < values.size(); ++next)
+    if (next == maxValues || !addValue(values[next]))
+      return std::nullopt;
+  return sources;
+}
+
+std::optional<SmallVector<Linear, 0>>
+loopmap::findSources(Kernel &kernel, ValueRange values, MemoryTrust trust) {
+  return SourceSlice(kernel, trust).run(values);
+}

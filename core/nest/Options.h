@@ -1,0 +1,53 @@
+//===- Options.h - What the user chooses ----------------------------------===//
+
+#ifndef LOOPMAP_CORE_NEST_OPTIONS_H
+#define LOOPMAP_CORE_NEST_OPTIONS_H
+
+#include "core/target/Target.h"
+
+#include "llvm/ADT/SmallVector.h"
+
+#include <optional>
+
+namespace loopmap {
+
+enum class Lowering { Upstream, Loopmap };
+
+enum class MappingPolicy { OutermostFirst, InnermostFirst, Coalesced };
+
+/// The names by which users choose a policy, in the order of the enum.
+inline constexpr llvm::StringLiteral policyNames[] = {
+    "outermost-first", "innermost-first", "coalesced"};
+
+/// What a loop dimension is spread over, from the coarsest to the finest.
+enum class Level { Block, Warpgroup, Warp, Thread, Lane, Sequential };
+
+inline constexpr llvm::StringLiteral levelNames[] = {
+    "block", "warpgroup", "warp", "thread", "lane", "sequential"};
+
+/// How many loops of an scf.for or affine.for nest go to blocks and to threads.
+struct ForDims {
+  unsigned blocks = 0;
+  unsigned threads = 0;
+
+  bool operator==(const ForDims &) const = default;
+};
+
+struct PlanOptions {
+  const Target *target = &getDefaultTarget();
+  /// Treats unmapped nests as mapped by this policy.
+  std::optional<MappingPolicy> map;
+  std::optional<ForDims> forDims;
+  /// One to three positive sizes, x first. Empty if the loops decide.
+  llvm::SmallVector<int64_t, 3> grid, block;
+  /// The levels of scf.forall to distribute. Empty means all.
+  llvm::SmallVector<Level> levels;
+  /// Takes a for loop as parallel where that can be neither shown nor refuted.
+  bool assumeParallel = false;
+
+  bool operator==(const PlanOptions &) const = default;
+};
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_NEST_OPTIONS_H

@@ -1,0 +1,203 @@
+//===- Repeats.cpp - What goes wrong when all threads run an op -----------===//
+
+#include "core/plan/Repeats.h"
+#include "core/facts/Divergence.h"
+#include "core/proof/Dependence.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Interfaces/CallInterfaces.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
+
+using namespace loopmap;
+using Why = RepeatedEffect::Why;
+
+namespace {
+struct PlacedEffect : BufferEffect {
+  /// The converted loop, just inside the one being judged, that holds it.
+  const Loop *inner;
+  /// How many of the user's unconditional barriers come before it.
+  unsigned phase;
+};
+
+class RepeatJudge {
+public:
+  RepeatJudge(const UpstreamModel &model, const Loop &loop);
+  SmallVector<RepeatedEffect> run();
+
+private:
+  const Loop *getInnerLoop(Operation *op) const;
+  bool isPrivate(Value buffer) const;
+  bool inOneLoop(Operation *a, Operation *b) const;
+  std::optional<RepeatedEffect> judge(size_t index) const;
+  void judgeAllocation(Operation *op);
+
+  const UpstreamModel &model;
+  const Loop &loop;
+  /// In program order.
+  SmallVector<PlacedEffect> effects;
+  SmallVector<Operation *> allocations;
+  SmallVector<RepeatedEffect> found;
+};
+} // namespace
+
+const Loop *RepeatJudge::getInnerLoop(Operation *op) const {
+  const Loop *inner = nullptr;
+  for (const Loop *around = model.getNest().getEnclosingLoop(op);
+       around != &loop; around = around->parent)
+    if ((around->kind == LoopKind::Parallel && model.reaches(*around)) ||
+        around->mapping)
+      inner = around;
+  return inner;
+}
+
+RepeatJudge::RepeatJudge(const UpstreamModel &model, const Loop &loop)
+    : model(model), loop(loop) {
+  Divergence lanes(model.getNest().getCode(), Divergence::Scope::Warp);
+  unsigned phase = 0;
+  loop.getBody()->walk([&](Operation *op) {
+    if (const Loop *parent = model.getNest().lookup(op->getParentOp()))
+      phase += isa<gpu::BarrierOp>(op) && model.reaches(*parent);
+    if (op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
+        getCollective(op) != Collective::None || lanes.hasDifferingOperand(op))
+      return;
+    EffectSummary summary = summarizeEffects(op);
+    if (summary.effects.empty() && !summary.hasOtherEffects)
+      return;
+    const Loop *inner = getInnerLoop(op);
+    for (const BufferEffect &effect : summary.effects)
+      if (effect.op == op)
+        effects.push_back({effect, inner, phase});
+    if (inner || !summary.hasOtherEffects)
+      return;
+    if (isa<memref::AllocOp, memref::AllocaOp>(op))
+      allocations.push_back(op);
+    else if (op->getNumResults() == 0 &&
+             op->getName().getStringRef() != "cf.assert")
+      found.push_back({op, Why::NotIdempotent, Consequence::WrongKernel});
+  });
+}
+
+bool RepeatJudge::isPrivate(Value buffer) const {
+  return buffer && isAllocation(buffer) &&
+         !model.getNest().isDefinedOutside(buffer);
+}
+
+/// Whether a loop in the body holds both, so that either may come first.
+bool RepeatJudge::inOneLoop(Operation *a, Operation *b) const {
+  for (Operation *op = a->getParentOp(); op != loop.op; op = op->getParentOp())
+    if (isa<LoopLikeOpInterface>(op) && op->isAncestor(b))
+      return true;
+  return false;
+}
+
+static bool isIdempotentAtomic(Operation *op) {
+  using Kind = arith::AtomicRMWKind;
+  auto atomic = dyn_cast<memref::AtomicRMWOp>(op);
+  return atomic && op->use_empty() &&
+         !llvm::is_contained(
+             {Kind::addf, Kind::addi, Kind::mulf, Kind::muli, Kind::xori},
+             atomic.getKind());
+}
+
+std::optional<RepeatedEffect> RepeatJudge::judge(size_t index) const {
+  const PlacedEffect &effect = effects[index];
+  Operation *op = effect.op;
+  if (effect.writes && !effect.buffer) {
+    // A call that only takes and gives values may well have no effect.
+    bool mayBePure =
+        op->getNumResults() != 0 &&
+        llvm::none_of(op->getOperandTypes(), llvm::IsaPred<BaseMemRefType>);
+    return RepeatedEffect{op, Why::NotIdempotent,
+                          mayBePure ? Consequence::MayBeWrong
+                                    : Consequence::WrongKernel};
+  }
+  std::optional<RepeatedEffect> worst;
+  if (effect.writes)
+    worst = {op, Why::SameValue, Consequence::RightByLuck};
+  for (auto [position, other] : llvm::enumerate(effects)) {
+    if (position == index ||
+        !mayAlias(effect.buffer, other.buffer, ArgumentAliasing::None))
+      continue;
+    bool mayPrecede = position < index || inOneLoop(op, other.op);
+    bool mayFollow = position > index || inOneLoop(op, other.op);
+    // A thread that has stored the value itself may read it back.
+    bool matters = !other.inner
+                       ? effect.writes && !other.writes &&
+                             (mayPrecede || other.op == op) &&
+                             !(other.op == op && isIdempotentAtomic(op))
+                   : model.synchronizesAfterLoops()
+                       ? other.writes && mayFollow
+                       : other.writes || (effect.writes && mayPrecede);
+    bool isOrdered = other.inner && other.phase != effect.phase &&
+                     !inOneLoop(op, other.op) &&
+                     model.getRepetition(loop).blocks.is(1);
+    if (!matters || isOrdered)
+      continue;
+    Verdict verdict =
+        other.op == op && op->getName().getStringRef().contains("atomic")
+            ? Verdict::Proven
+            : findOverlap(op, other.op, loop.getBody());
+    if (verdict == Verdict::Never)
+      continue;
+    worst = {op, other.inner ? Why::Unordered : Why::NotIdempotent,
+             verdict == Verdict::Proven ? Consequence::WrongKernel
+                                        : Consequence::MayBeWrong,
+             other.op};
+    if (verdict == Verdict::Proven)
+      break;
+  }
+  return worst;
+}
+
+void RepeatJudge::judgeAllocation(Operation *op) {
+  std::optional<RepeatedEffect> worst;
+  for (auto [position, write] : llvm::enumerate(effects)) {
+    if (!write.writes || !write.inner || write.buffer != op->getResult(0))
+      continue;
+    bool hasBarrier = holdsOp(write.inner->op, llvm::IsaPred<gpu::BarrierOp>);
+    for (auto [readPosition, read] : llvm::enumerate(effects)) {
+      if (read.writes || read.buffer != write.buffer ||
+          (read.inner == write.inner && !hasBarrier) ||
+          (readPosition < position && !inOneLoop(write.op, read.op)))
+        continue;
+      Verdict verdict = findOverlap(write.op, read.op, loop.getBody());
+      if (verdict == Verdict::Never)
+        continue;
+      // In another loop, the thread that wrote an element may be its reader.
+      bool isCertain =
+          verdict == Verdict::Proven &&
+          (!read.inner || !llvm::equal(read.op->getOperands().drop_front(),
+                                       read.inner->getBody()->getArguments()));
+      if (!worst || isCertain)
+        worst = {op, Why::PrivateCopy,
+                 isCertain ? Consequence::WrongKernel : Consequence::MayBeWrong,
+                 read.op};
+    }
+  }
+  if (worst)
+    found.push_back(*worst);
+}
+
+SmallVector<RepeatedEffect> RepeatJudge::run() {
+  for (auto [index, effect] : llvm::enumerate(effects)) {
+    if (effect.inner || isPrivate(effect.buffer))
+      continue;
+    std::optional<RepeatedEffect> verdict = judge(index);
+    if (!verdict)
+      continue;
+    if (found.empty() || found.back().op != verdict->op)
+      found.push_back(*verdict);
+    else if (found.back().consequence < verdict->consequence)
+      found.back() = *verdict;
+  }
+  for (Operation *op : allocations)
+    judgeAllocation(op);
+  return found;
+}
+
+SmallVector<RepeatedEffect>
+loopmap::findRepeatedEffects(const UpstreamModel &model, const Loop &loop) {
+  if (!model.getRepetition(loop).happens() || model.neverRuns(loop))
+    return {};
+  return RepeatJudge(model, loop).run();
+}

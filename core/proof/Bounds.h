@@ -1,0 +1,34 @@
+//===- Bounds.h - Accesses outside their memrefs --------------------------===//
+
+#ifndef LOOPMAP_CORE_PROOF_BOUNDS_H
+#define LOOPMAP_CORE_PROOF_BOUNDS_H
+
+#include "core/facts/Kernel.h"
+
+namespace loopmap {
+
+struct OutOfBounds {
+  Operation *op;
+  /// `block 62, thread 4 reads row 500 of %A, which has 500 rows`
+  std::string witness;
+
+  /// A loop that runs over a whole tile, where the last tile is cut short.
+  struct RaggedTile {
+    /// The loop over tiles, and the one within a tile, with their dimensions.
+    Operation *outer, *inner;
+    unsigned outerDim, innerDim;
+
+    bool operator==(const RaggedTile &) const = default;
+  };
+  /// Set if ending the tile at the outer loop's upper bound cures the access.
+  std::optional<RaggedTile> tile;
+};
+
+/// The accesses that are proven to leave their memref if they run at all,
+/// whatever the caller passes. Only the first few.
+std::vector<OutOfBounds> findOutOfBounds(Kernel &kernel,
+                                         const ValueNames &names);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_PROOF_BOUNDS_H

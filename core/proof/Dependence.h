@@ -1,0 +1,36 @@
+//===- Dependence.h - Whether accesses touch the same element -------------===//
+//
+// Distinct memref arguments of a function are taken not to alias.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef LOOPMAP_CORE_PROOF_DEPENDENCE_H
+#define LOOPMAP_CORE_PROOF_DEPENDENCE_H
+
+#include "core/nest/Expr.h"
+#include "core/proof/Solver.h"
+
+namespace loopmap {
+
+/// Whether two ops with memory effects touch a common element within one run of
+/// `scope`, a block that holds both. They agree on every value that is defined
+/// outside the ops of `scope` that hold them; loops in `scope` range freely.
+Verdict findOverlap(Operation *first, Operation *second, Block *scope);
+
+struct CarriedDependence {
+  Verdict verdict = Verdict::Never;
+  /// A write, and the access that it meets, or may meet, in another iteration.
+  Operation *write = nullptr, *other = nullptr;
+  /// If proven, a witness: "iterations 0 and 1 of %c both write %out[0]". If
+  /// unknown, why.
+  std::string explanation;
+};
+
+/// Whether two iterations of an scf.for or affine.for, within one iteration of
+/// the loops around it, touch a common element that one of them writes.
+CarriedDependence findCarriedDependence(Operation *loop,
+                                        const ValueNames &names);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_PROOF_DEPENDENCE_H

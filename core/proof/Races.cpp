@@ -1,0 +1,499 @@
+//===- Races.cpp - Data races and divergent barriers in a kernel ----------===//
+//
+// A race is between two iterations of one parallel loop, within one iteration
+// of the loops around it. A launch counts as one loop over its six ids.
+//
+//===----------------------------------------------------------------------===//
+
+#include "core/proof/Races.h"
+#include "core/proof/Conflicts.h"
+#include "core/proof/Dependence.h"
+#include "core/proof/Phases.h"
+
+#include "mlir/IR/Matchers.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace loopmap;
+
+static TwoRuns::SourceFinder getSourceFinder(Kernel &kernel) {
+  return [&kernel](Value value) {
+    return findSources(kernel, value, MemoryTrust::None);
+  };
+}
+
+/// The condition that the runs differ in one of `forms`.
+static Linear differInAny(VarTable &vars, TwoRuns &runs,
+                          ArrayRef<Linear> forms) {
+  Linear any = -1;
+  for (const Linear &form : forms)
+    any = vars.max(any, negateCondition(vars.isEqual(runs.getChange(form), 0)));
+  return any;
+}
+
+static std::pair<Worker, Worker> getWorkers(Kernel &kernel, TwoRuns &runs,
+                                            const Solution &solution,
+                                            const Scope &a, const Scope &b) {
+  Valuation valuation = solution.getValuation(kernel.model.vars);
+  auto inFirst = [&](const Linear &form) {
+    return valuation.getValue(form).value_or(0);
+  };
+  auto inSecond = [&](const Linear &form) {
+    return inFirst(runs.inSecond(form));
+  };
+  return {kernel.getWorker(a, inFirst), kernel.getWorker(b, inSecond)};
+}
+
+static std::string getLevelName(const Worker::Position &position) {
+  return levelNames[unsigned(position.level)].str();
+}
+
+/// ` of warp 1 of block 0`, for all positions but the finest.
+static std::string describeGroup(const Worker &worker) {
+  std::string text;
+  for (const auto &position : llvm::drop_begin(llvm::reverse(worker.positions)))
+    text += " of " + getLevelName(position) + " " + position.str();
+  return text;
+}
+
+static std::string describeFinest(const Worker &worker) {
+  const Worker::Position &finest = worker.positions.back();
+  return finest.str(/*asTuple=*/finest.level == Level::Thread);
+}
+
+static std::string describeWorker(const Worker &worker) {
+  if (worker.positions.empty())
+    return "the first thread";
+  return getLevelName(worker.positions.back()) + " " + describeFinest(worker) +
+         describeGroup(worker);
+}
+
+static std::string describeBoth(const Worker &a, const Worker &b) {
+  if (a.positions.empty() || b.positions.empty() ||
+      a.positions.back().level != b.positions.back().level ||
+      describeGroup(a) != describeGroup(b))
+    return describeWorker(a) + " and " + describeWorker(b);
+  std::string first = describeFinest(a), second = describeFinest(b);
+  if (first.starts_with('(') != second.starts_with('(')) {
+    first = a.positions.back().str(/*asTuple=*/true);
+    second = b.positions.back().str(/*asTuple=*/true);
+  }
+  return getLevelName(a.positions.back()) + "s " + first + " and " + second +
+         describeGroup(a);
+}
+
+namespace {
+/// Two accesses, the first a write, in different iterations of a loop.
+struct Suspect {
+  const Access &write, &other;
+  const Scope &loop;
+  unsigned dim = 0;
+  SmallVector<Var> equal;
+};
+
+class RaceFinder {
+public:
+  RaceFinder(Kernel &kernel, const ValueNames &names)
+      : kernel(kernel), model(kernel.model), names(names) {}
+
+  RaceReport run();
+
+private:
+  void checkForLoops();
+  void checkWrite(const Access &write);
+  void checkPair(const Access &write, const Access &other);
+  SmallVector<unsigned, 6> orderDims(const Scope &loop) const;
+  void checkLoop(Suspect suspect);
+  void checkDim(const Suspect &suspect);
+  void checkPhase(const Suspect &suspect, const Phase &phase,
+                  ArrayRef<Linear> threadIds);
+  std::optional<SmallVector<Linear, 0>>
+  findStoredSources(const Suspect &suspect);
+  Operation *findBarrierPlace(const Suspect &suspect, const Phase &phase);
+  void record(Race race);
+  void addDoubt(function_ref<std::string()> explain) {
+    if (report.doubt.empty())
+      report.doubt = explain();
+  }
+  bool isSettled() const {
+    return budget.isSpent() || (found && !found->storesSameValue);
+  }
+
+  Kernel &kernel;
+  IndexModel &model;
+  const ValueNames &names;
+  Budget budget;
+  RaceReport report;
+  /// The worst race so far of the write in hand.
+  std::optional<Race> found;
+};
+} // namespace
+
+/// What the stored value comes from, if both accesses store the same thing.
+std::optional<SmallVector<Linear, 0>>
+RaceFinder::findStoredSources(const Suspect &suspect) {
+  auto getInputs = [](const Access &access) {
+    // A store names its value before the memref, and its indices after it.
+    return access.op->getOperands().take_front(
+        llvm::find(access.op->getOperands(), access.written.memref) -
+        access.op->operand_begin());
+  };
+  const Access &a = suspect.write, &b = suspect.other;
+  OperandRange inputs = getInputs(a);
+  if (a.reads || b.reads || inputs.empty() ||
+      getInputs(b).size() != inputs.size())
+    return std::nullopt;
+  bool isUniform = true;
+  for (auto [x, y] : llvm::zip(inputs, getInputs(b))) {
+    Attribute left, right;
+    matchPattern(x, m_Constant(&left));
+    matchPattern(y, m_Constant(&right));
+    if (x != y && (!left || left != right))
+      return std::nullopt;
+    isUniform &= !isa<ShapedType>(x.getType()) ||
+                 isa_and_nonnull<SplatElementsAttr>(left);
+  }
+  if (!isUniform && a.op != b.op)
+    return std::nullopt;
+  auto sources = findSources(kernel, inputs, MemoryTrust::SameElement);
+  if (sources && !isUniform)
+    sources->append(a.elements);
+  return sources;
+}
+
+Operation *RaceFinder::findBarrierPlace(const Suspect &suspect,
+                                        const Phase &phase) {
+  const Scope &common =
+      findCommonScope(*suspect.write.scope, *suspect.other.scope);
+  if (!kernel.getProcessor(suspect.loop, suspect.dim).isInBlock() ||
+      suspect.other.writes)
+    return nullptr;
+  // All threads must reach it.
+  for (const Scope *scope = &common; scope != &suspect.loop;
+       scope = scope->parent)
+    for (Var var : model.vars.collectVars(scope->conditions))
+      if (!model.vars[var].isDerived() &&
+          model.vars[var].depth >= suspect.loop.depth &&
+          (scope->counters.empty() || var != scope->counters.front().var))
+        return nullptr;
+  Operation *x = common.block->findAncestorOpInBlock(*suspect.write.op);
+  Operation *y = common.block->findAncestorOpInBlock(*suspect.other.op);
+  if (!phase.differing)
+    return x == y ? nullptr : (x->isBeforeInBlock(y) ? y : x);
+  bool isOwnLoop = !common.counters.empty() &&
+                   common.counters.front().var == *phase.differing;
+  return isOwnLoop ? (x->isBeforeInBlock(y) ? x : y) : nullptr;
+}
+
+void RaceFinder::record(Race race) {
+  if (!found || !race.storesSameValue)
+    found = std::move(race);
+}
+
+void RaceFinder::checkPhase(const Suspect &suspect, const Phase &phase,
+                            ArrayRef<Linear> threadIds) {
+  const Access &write = suspect.write, &other = suspect.other;
+  const Counter &counter = suspect.loop.counters[suspect.dim];
+  unsigned depth = suspect.loop.depth - 1;
+  SmallVector<Var> equal = suspect.equal;
+  equal.append(phase.equal);
+  if (!deduceEqualVars(model.vars, write, other, depth, equal) ||
+      llvm::is_contained(equal, counter.var) ||
+      (phase.differing && llvm::is_contained(equal, *phase.differing)))
+    return;
+
+  TwoRuns runs(model, depth, equal, getSourceFinder(kernel));
+  runs.requireMeeting(write, other);
+  for (const Linear &condition : phase.conditions[0])
+    runs.require(condition);
+  for (const Linear &condition : phase.conditions[1])
+    runs.require(runs.inSecond(condition));
+  if (phase.differing) {
+    Linear lead = runs.getChange(Linear::of(*phase.differing));
+    if (phase.lead.lo > -Interval::infinity)
+      runs.require(lead - phase.lead.lo);
+    if (phase.lead.hi < Interval::infinity)
+      runs.require(-lead + phase.lead.hi);
+  }
+  if (!threadIds.empty())
+    runs.require(differInAny(model.vars, runs, threadIds));
+  // For one access against itself, the order of the threads is immaterial.
+  Linear distance = runs.getChange(Linear::of(counter.var));
+  runs.require(&write == &other ? distance - 1
+                                : model.vars.max(distance - 1, -distance - 1));
+
+  Solution solution = runs.solveForAnyCaller(budget);
+  if (solution.verdict == Verdict::Never)
+    return;
+  if (solution.verdict == Verdict::Unknown)
+    return addDoubt([&] { return explainUnknown(model, solution, names); });
+  if (!write.isExact || !other.isExact)
+    return addDoubt([&] { return explainUnknownBuffers(write, other, names); });
+  if (phase.mayBeOrdered || kernel.mayLock())
+    return addDoubt(
+        [] { return "it depends on synchronisation that may not happen"; });
+  // A caller that launches a kernel which ignores y and z passes 1 for them.
+  if (!kernel.getNest() && suspect.dim % 3 != 0 &&
+      !model.vars[counter.var].range.isBounded() &&
+      llvm::none_of(kernel.accesses, [&](const Access &access) {
+        return llvm::is_contained(
+            model.vars.collectVars(access.resolved.subscripts), counter.var);
+      }))
+    return addDoubt([] { return "it depends on the sizes of the launch"; });
+
+  Race race{write.op, other.op, "", suspect.loop.getOp(), suspect.dim};
+  Verdict valuesDiffer = Verdict::Proven;
+  if (auto sources = findStoredSources(suspect)) {
+    Solution differing =
+        runs.solve(budget, differInAny(model.vars, runs, *sources));
+    valuesDiffer = differing.verdict;
+    // Symbols that only the values depend on would clutter the witness.
+    llvm::erase_if(differing.point, [&](auto entry) {
+      return model.vars[entry.first].kind == VarInfo::Kind::Symbol &&
+             !llvm::is_contained(llvm::make_first_range(solution.point),
+                                 entry.first);
+    });
+    if (valuesDiffer == Verdict::Proven)
+      solution = differing;
+  }
+  auto [first, second] =
+      getWorkers(kernel, runs, solution, *write.scope, *other.scope);
+  Valuation valuation = solution.getValuation(model.vars);
+  std::string element = describeElement(write.resolved, valuation, names);
+  race.witness = other.writes
+                     ? describeBoth(first, second) + " both write " + element
+                     : describeWorker(first) + " writes " + element +
+                           " while " + describeWorker(second) + " reads it";
+  if (kernel.getProcessor(suspect.loop, suspect.dim).isSequential())
+    race.witness += ", in different iterations of " + names(counter.iv);
+  race.witness += describeSymbols(model, solution, names);
+  race.storesSameValue = valuesDiffer != Verdict::Proven;
+  if (race.storesSameValue)
+    race.witness += valuesDiffer == Verdict::Never
+                        ? "; they store the same value"
+                        : "; they may store the same value";
+  race.barrierPlace = findBarrierPlace(suspect, phase);
+  record(std::move(race));
+}
+
+void RaceFinder::checkDim(const Suspect &suspect) {
+  const Scope &loop = suspect.loop;
+  // The distributed counters inside the loop, for each of the accesses.
+  std::array<SmallVector<Linear, 0>, 2> ids;
+  bool spansBlocks = false;
+  for (auto [access, own] :
+       llvm::zip(std::array{&suspect.write, &suspect.other}, ids))
+    for (const Scope *scope = access->scope; scope != &loop;
+         scope = scope->parent)
+      for (auto [dim, counter] : llvm::enumerate(scope->counters))
+        if (Processor inner = kernel.getProcessor(*scope, dim);
+            !inner.isSequential()) {
+          own.push_back(Linear::of(counter.var));
+          spansBlocks |= inner.isBlock();
+        }
+
+  Processor processor = kernel.getProcessor(loop, suspect.dim);
+  bool hasSync = kernel.getSync(loop.block, {}, {}) != Sync::None;
+  if (processor.isSequential()) {
+    // One thread runs its own iterations in order.
+    if (ids[0] != ids[1])
+      checkPhase(suspect, {.mayBeOrdered = hasSync}, {});
+    else if (!ids[0].empty())
+      checkPhase(suspect, {.mayBeOrdered = hasSync}, ids[0]);
+  } else if (processor.isBlock() || spansBlocks) {
+    checkPhase(suspect, {.mayBeOrdered = hasSync && !processor.isBlock()}, {});
+  } else {
+    for (const Phase &phase :
+         findSharedPhases(kernel, loop, suspect.write, suspect.other))
+      if (!isSettled())
+        checkPhase(suspect, phase, {});
+  }
+}
+
+/// The dimensions whose iterations may run at the same time, finest first.
+SmallVector<unsigned, 6> RaceFinder::orderDims(const Scope &loop) const {
+  bool isOrdered = loop.getOp() == kernel.getLaunch() ||
+                   !kernel.holdsDistributedLoop(loop.getOp());
+  SmallVector<std::tuple<int, unsigned, unsigned>, 6> ranked;
+  for (auto [dim, counter] : llvm::enumerate(loop.counters)) {
+    Processor processor = kernel.getProcessor(loop, dim);
+    if (!model.vars[counter.var].range.isPoint() &&
+        !(processor.isSequential() && isOrdered))
+      ranked.emplace_back(processor.isInBlock() ? 0 : 1 + processor.isBlock(),
+                          processor.dim, dim);
+  }
+  llvm::sort(ranked);
+  return llvm::map_to_vector<6>(ranked,
+                                [](auto entry) { return std::get<2>(entry); });
+}
+
+void RaceFinder::checkLoop(Suspect suspect) {
+  const Access &write = suspect.write, &other = suspect.other;
+  const Scope &loop = suspect.loop;
+  BufferRelation relation = relateBuffers(model, write, other, loop.depth - 1);
+  if (relation == BufferRelation::Apart)
+    return;
+  if (write.isWorkgroup() || other.isWorkgroup())
+    for (const Scope *scope = &findCommonScope(*write.scope, *other.scope);
+         scope != loop.parent; scope = scope->parent)
+      for (auto [dim, counter] : llvm::enumerate(scope->counters))
+        if (kernel.getProcessor(*scope, dim).isBlock())
+          suspect.equal.push_back(counter.var);
+  if (relation == BufferRelation::Comparable &&
+      !deduceEqualVars(model.vars, write, other, loop.depth - 1, suspect.equal))
+    return;
+
+  SmallVector<unsigned, 6> dims = orderDims(loop);
+  llvm::erase_if(dims, [&](unsigned dim) {
+    return llvm::is_contained(suspect.equal, loop.counters[dim].var);
+  });
+  if (relation == BufferRelation::Unknown) {
+    auto mayMeet = [&](unsigned dim) {
+      return !kernel.getProcessor(loop, dim).isInBlock() ||
+             kernel.holdsDistributedLoop(loop.getOp()) ||
+             !findSharedPhases(kernel, loop, write, other).empty();
+    };
+    if (llvm::any_of(dims, mayMeet))
+      addDoubt([&] { return explainUnknownBuffers(write, other, names); });
+    return;
+  }
+  // Each case fixes the coarsest dimension in which the iterations differ.
+  for (unsigned dim : llvm::reverse(dims))
+    suspect.equal.push_back(loop.counters[dim].var);
+  for (unsigned dim : dims) {
+    suspect.equal.pop_back();
+    suspect.dim = dim;
+    if (!isSettled())
+      checkDim(suspect);
+  }
+}
+
+void RaceFinder::checkPair(const Access &write, const Access &other) {
+  if (!budget.spend(1) || (write.isAtomic && other.isAtomic) ||
+      kernel.isThreadPrivate(other) ||
+      relateBuffers(model, write, other, VarInfo::anyDepth) ==
+          BufferRelation::Apart)
+    return;
+  // Where all store one value, a thread that has stored it reads it back.
+  if (found && !other.writes && write.scope->holds(*other.scope) &&
+      write.op->isBeforeInBlock(
+          write.scope->block->findAncestorOpInBlock(*other.op)) &&
+      (!write.elements.empty() ||
+       write.resolved.subscripts == other.resolved.subscripts))
+    return;
+  for (const Scope *scope = &findCommonScope(*write.scope, *other.scope);
+       scope && !isSettled(); scope = scope->parent)
+    if (kernel.isParallel(*scope))
+      checkLoop({write, other, *scope});
+}
+
+void RaceFinder::checkWrite(const Access &write) {
+  // Writes come first, as "both write" is the plainer witness.
+  for (bool isWrite : {true, false})
+    for (const Access &other : kernel.accesses)
+      if (other.writes == isWrite && (!isWrite || &other >= &write) &&
+          !isSettled())
+        checkPair(write, other);
+  if (found)
+    report.races.push_back(*std::exchange(found, std::nullopt));
+}
+
+/// The loops of a for nest have an order, so any dependence is a race.
+void RaceFinder::checkForLoops() {
+  for (const auto &loop : kernel.getNest()->loops) {
+    if (loop->kind != LoopKind::For)
+      continue;
+    CarriedDependence dependence = findCarriedDependence(loop->op, names);
+    auto isKnown = [&](const Race &race) {
+      return race.write == dependence.write;
+    };
+    if (dependence.verdict == Verdict::Unknown)
+      addDoubt([&] { return dependence.explanation; });
+    else if (dependence.verdict == Verdict::Proven &&
+             llvm::none_of(report.races, isKnown))
+      report.races.push_back({dependence.write, dependence.other,
+                              dependence.explanation, loop->op});
+  }
+}
+
+RaceReport RaceFinder::run() {
+  if (!kernel.getRoot()->getRegion(0).hasOneBlock())
+    return {.doubt = "the launch has unstructured control flow"};
+  if (kernel.getNest() && kernel.getNest()->getRoot().kind == LoopKind::For) {
+    checkForLoops();
+    return report;
+  }
+  constexpr size_t maxRaces = 8;
+  for (const Access &write : kernel.accesses)
+    if (write.writes && !kernel.isThreadPrivate(write) &&
+        report.races.size() < maxRaces && !budget.isSpent())
+      checkWrite(write);
+  if (budget.isSpent())
+    addDoubt([] { return "the kernel is too large for the proof's budget"; });
+  if (kernel.holdsNests())
+    addDoubt([] { return "its mapped loops are only checked one by one"; });
+  return report;
+}
+
+RaceReport loopmap::findRaces(Kernel &kernel, const ValueNames &names) {
+  return RaceFinder(kernel, names).run();
+}
+
+static std::optional<DivergentBarrier> checkBarrier(Kernel &kernel,
+                                                    Operation *barrier,
+                                                    Budget &budget,
+                                                    const ValueNames &names) {
+  IndexModel &model = kernel.model;
+  const Scope &innermost = model.getScope(barrier->getBlock());
+  // Two threads of one block, in the same iteration of all sequential loops.
+  const Scope *threads = nullptr;
+  SmallVector<Var> equal;
+  for (const Scope *scope = &innermost; scope; scope = scope->parent) {
+    for (auto [dim, counter] : llvm::enumerate(scope->counters)) {
+      if (kernel.getProcessor(*scope, dim).isInBlock())
+        threads = scope;
+      else
+        equal.push_back(counter.var);
+    }
+  }
+  for (const Scope *scope = &innermost; threads && scope != threads;
+       scope = scope->parent) {
+    if (kernel.isDistributed(*scope))
+      continue;
+    TwoRuns runs(model, threads->depth - 1, equal, getSourceFinder(kernel));
+    Linear turnsAway = -1;
+    for (const Linear &condition : scope->conditions)
+      if (Linear copy = runs.inSecond(condition); copy != condition)
+        turnsAway = model.vars.max(turnsAway, negateCondition(copy));
+    if (turnsAway == -1)
+      continue;
+    SmallVector<Linear> conditions = {turnsAway}, onTheWay;
+    innermost.collectConditions(conditions);
+    scope->parent->collectConditions(onTheWay);
+    for (const Linear &condition : onTheWay)
+      conditions.push_back(runs.inSecond(condition));
+    Solution solution = runs.solve(budget, conditions);
+    if (solution.verdict != Verdict::Proven)
+      continue;
+    auto [first, second] = getWorkers(kernel, runs, solution, *scope, *scope);
+    bool isLoop = !scope->counters.empty();
+    return DivergentBarrier{
+        barrier, scope->getOp(),
+        llvm::formatv("{0} reaches this {1}{2} {3} {4}{5}{6}",
+                      describeWorker(first), barrier->getName().getStringRef(),
+                      isLoop ? " more often than" : ", but",
+                      getLevelName(second.positions.back()),
+                      describeFinest(second), isLoop ? "" : " does not",
+                      describeSymbols(model, solution, names))};
+  }
+  return std::nullopt;
+}
+
+std::vector<DivergentBarrier>
+loopmap::findDivergentBarriers(Kernel &kernel, const ValueNames &names) {
+  std::vector<DivergentBarrier> divergent;
+  Budget budget;
+  for (Operation *barrier : kernel.barriers)
+    if (auto found = checkBarrier(kernel, barrier, budget, names))
+      divergent.push_back(std::move(*found));
+  return divergent;
+}

@@ -1,0 +1,38 @@
+//===- Solver.h - Whether conditions can hold together --------------------===//
+
+#ifndef LOOPMAP_CORE_PROOF_SOLVER_H
+#define LOOPMAP_CORE_PROOF_SOLVER_H
+
+#include "core/facts/Linear.h"
+
+namespace loopmap {
+
+enum class Verdict { Never, Unknown, Proven };
+
+/// Work is counted in steps, so that no result depends on the machine.
+class Budget {
+public:
+  bool spend(int64_t steps) { return (left -= steps) >= 0; }
+  bool isSpent() const { return left < 0; }
+
+private:
+  int64_t left = 400'000;
+};
+
+struct Solution {
+  Verdict verdict = Verdict::Never;
+  /// If proven, values of the counters and symbols, near zero, at which every
+  /// condition was evaluated and held.
+  SmallVector<std::pair<Var, int64_t>, 0> point;
+  /// If unknown, an opaque variable that is to blame, if one is.
+  std::optional<Var> obstacle;
+
+  Valuation getValuation(const VarTable &vars) const;
+};
+
+Solution solve(const VarTable &vars, ArrayRef<Linear> conditions,
+               Budget &budget);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_PROOF_SOLVER_H

@@ -1,0 +1,105 @@
+//===- GreedyMapper.cpp - Mappings for loops that have none ---------------===//
+
+#include "core/schedule/GreedyMapper.h"
+#include "core/schedule/Coalescing.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace loopmap;
+
+/// The dimensions of `loop` in the order in which they take x, y and z.
+static SmallVector<unsigned> orderDims(Operation *loop, unsigned available,
+                                       MappingPolicy policy) {
+  unsigned rank = getLoopDims(loop).size();
+  auto order = llvm::to_vector(llvm::seq(std::min(rank, available)));
+  if (policy == MappingPolicy::InnermostFirst)
+    std::reverse(order.begin(), order.end());
+  return order;
+}
+
+ArrayAttr loopmap::getMappingAttr(Operation *loop,
+                                  ArrayRef<MappingEntry> entries) {
+  return ArrayAttr::get(
+      loop->getContext(),
+      llvm::map_to_vector(entries, [&](const MappingEntry &entry) {
+        return getEntryAttr(loop, entry);
+      }));
+}
+
+ArrayAttr loopmap::mapToLevel(Operation *loop, Level level,
+                              MappingPolicy policy, ArrayRef<Processor> taken) {
+  SmallVector<MappingEntry> entries(getLoopDims(loop).size());
+  bool isForall = isa<scf::ForallOp>(loop);
+  // scf.forall has no sequential entry, but it has more linear dimensions.
+  bool isLinear = isForall && entries.size() > 3;
+  SmallVector<Processor> free;
+  for (unsigned dim : llvm::seq(Processor{level, 0, isLinear}.getDimCount()))
+    if (Processor processor{level, dim, isLinear};
+        level != Level::Sequential && !llvm::is_contained(taken, processor))
+      free.push_back(processor);
+  if (entries.empty() || (isForall && free.size() < entries.size()))
+    return {};
+
+  for (auto [dim, processor] :
+       llvm::zip(orderDims(loop, free.size(), policy), free))
+    entries[dim].processor = processor;
+  return getMappingAttr(loop, entries);
+}
+
+static void mapFrom(Operation *loop, Level level, MappingPolicy policy,
+                    ChosenMappings &chosen) {
+  if (loop->getAttr(mappingAttrName))
+    return;
+  ArrayAttr mapping = mapToLevel(loop, level, policy);
+  if (!mapping)
+    return;
+  chosen[loop] = mapping;
+  for (Operation &child : loop->getRegion(0).front())
+    if (child.getName() == loop->getName())
+      mapFrom(&child, level == Level::Block ? Level::Thread : Level::Sequential,
+              policy, chosen);
+}
+
+bool loopmap::startsNest(Operation *loop) {
+  if (isa<scf::ParallelOp>(loop))
+    return !loop->getParentOfType<scf::ParallelOp>() &&
+           loop->getParentOfType<func::FuncOp>();
+  if (getOutermostLoop(loop) != loop || isDeviceCode(loop))
+    return false;
+  return !holdsOp(loop, [](Operation *op) {
+    return isa<scf::ParallelOp, gpu::LaunchOp>(op) ||
+           (isParallelLoop(op) && op->getAttr(mappingAttrName));
+  });
+}
+
+/// Reorders the threads of the nest at `root`, starting from the better of the
+/// two greedy orders, so that it never does worse than either.
+static void coalesce(Operation *root, ChosenMappings &chosen) {
+  PlanOptions outermost{.map = MappingPolicy::OutermostFirst};
+  PlanOptions innermost{.map = MappingPolicy::InnermostFirst};
+  const PlanOptions &start =
+      countSectors(root, innermost) < countSectors(root, outermost) ? innermost
+                                                                    : outermost;
+  for (const LoopNest &nest : findNests(root, start).mapped) {
+    for (const auto &loop : llvm::drop_begin(nest.loops))
+      if (chosen.contains(loop->op))
+        chosen[loop->op] = getMappingAttr(loop->op, loop->mapping->entries);
+    for (auto [loop, mapping] : findCoalescedMapping(nest, start).mappings)
+      if (chosen.contains(loop))
+        chosen[loop] = mapping;
+  }
+}
+
+ChosenMappings loopmap::mapGreedily(Operation *scope, MappingPolicy policy) {
+  ChosenMappings chosen;
+  scope->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (!isParallelLoop(op) || !startsNest(op))
+      return;
+    size_t before = chosen.size();
+    mapFrom(op, Level::Block, policy, chosen);
+    if (policy == MappingPolicy::Coalesced && chosen.size() > before + 1)
+      coalesce(op, chosen);
+  });
+  return chosen;
+}

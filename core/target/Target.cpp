@@ -1,0 +1,58 @@
+//===- Target.cpp - GPUs and their limits ---------------------------------===//
+//
+// Sources: arch_traits.h in NVIDIA/cccl, and hardware_features.rst in ROCm/HIP.
+//
+//===----------------------------------------------------------------------===//
+
+#include "core/target/Target.h"
+
+using namespace loopmap;
+
+static constexpr int64_t kibibyte = 1024;
+static constexpr Dim3 commonMaxGrid = {INT32_MAX, 65535, 65535};
+
+static constexpr Target nvidia(llvm::StringRef name, int64_t warps,
+                               int64_t blocks, int64_t sharedKiB) {
+  return {.name = name,
+          .isNvidia = true,
+          .warpSize = 32,
+          .maxThreads = 1024,
+          .maxBlock = {1024, 1024, 64},
+          .maxGrid = commonMaxGrid,
+          .maxSharedMemory = 48 * kibibyte,
+          .warpsPerSM = warps,
+          .blocksPerSM = blocks,
+          .sharedMemoryPerSM = sharedKiB * kibibyte};
+}
+
+static constexpr Target amd(llvm::StringRef name, int64_t waveSize) {
+  return {.name = name,
+          .isNvidia = false,
+          .warpSize = waveSize,
+          .maxThreads = 1024,
+          .maxBlock = {1024, 1024, 1024},
+          .maxGrid = commonMaxGrid,
+          .maxSharedMemory = 64 * kibibyte};
+}
+
+static constexpr Target knownTargets[] = {nvidia("sm_75", 32, 16, 64),
+                                          nvidia("sm_80", 64, 32, 164),
+                                          nvidia("sm_86", 48, 16, 100),
+                                          nvidia("sm_89", 48, 24, 100),
+                                          nvidia("sm_90", 64, 32, 228),
+                                          nvidia("sm_100", 64, 32, 228),
+                                          nvidia("sm_120", 48, 24, 100),
+                                          amd("gfx90a", 64),
+                                          amd("gfx942", 64),
+                                          amd("gfx1100", 32)};
+
+llvm::ArrayRef<Target> loopmap::getTargets() { return knownTargets; }
+
+const Target &loopmap::getDefaultTarget() { return *findTarget("sm_80"); }
+
+const Target *loopmap::findTarget(llvm::StringRef name) {
+  for (const Target &target : knownTargets)
+    if (target.name == name)
+      return &target;
+  return nullptr;
+}
