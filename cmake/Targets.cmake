@@ -14,10 +14,35 @@ function(loopmap_configure target)
     # libstdc++ 12 warns of its own use of deprecated functions under Clang.
     target_compile_options(${target} PRIVATE -U__DEPRECATED)
   endif()
-  if(target STREQUAL "LoopmapCore")
+  if(target STREQUAL "loopmap-support")
     target_precompile_headers(${target} PRIVATE
       ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
   else()
-    target_precompile_headers(${target} REUSE_FROM LoopmapCore)
+    target_precompile_headers(${target} REUSE_FROM loopmap-support)
   endif()
+endfunction()
+
+# Adds the library of one folder of core. It can depend only on layers that were
+# added before it, so there is no cycle, and it can include only what it lists.
+function(loopmap_add_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "DEPENDS;SOURCES")
+  set(target loopmap-${name})
+  file(GLOB files CONFIGURE_DEPENDS *.cpp *.h *.def)
+  set(check ${PROJECT_SOURCE_DIR}/cmake/CheckLayer.cmake)
+  add_custom_command(OUTPUT checked DEPENDS ${check} ${files}
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}
+      "-DDEPENDS=${layer_DEPENDS}" "-DSOURCES=${layer_SOURCES}" -P ${check}
+    COMMAND ${CMAKE_COMMAND} -E touch checked
+    COMMENT "Checking the includes of core/${name}" VERBATIM)
+
+  add_library(${target} OBJECT ${layer_SOURCES} checked)
+  loopmap_configure(${target})
+  foreach(dependency ${layer_DEPENDS})
+    if(NOT TARGET loopmap-${dependency})
+      message(FATAL_ERROR "core/${name} cannot depend on core/${dependency}, "
+        "which is not above it in core/CMakeLists.txt.")
+    endif()
+    target_link_libraries(${target} PRIVATE loopmap-${dependency})
+  endforeach()
+  target_link_libraries(LoopmapCore PRIVATE ${target})
 endfunction()

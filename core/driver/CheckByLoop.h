@@ -3,7 +3,7 @@
 #ifndef LOOPMAP_CORE_DRIVER_CHECKBYLOOP_H
 #define LOOPMAP_CORE_DRIVER_CHECKBYLOOP_H
 
-#include "core/rules/Check.h"
+#include "core/driver/CheckUnit.h"
 
 namespace loopmap {
 

@@ -23,7 +23,8 @@ static UnitReport checkContainedWith(const ParsedUnit &unit,
     // read.
     if (!unit.hasCrashed())
       (void)unit.runContained(
-          [&] { report = checkInvalidUnit(unit, options); });
+          [&] { report.findings = checkInvalidUnit(unit, options); });
+    sortBySource(report.findings);
     return report;
   }
   if (unit.getOps().empty())
@@ -200,9 +201,7 @@ std::optional<DocumentReport> Checker::check(const Document &document,
 
   if (window)
     keepNearestAdvice(result.findings, *window);
-  llvm::stable_sort(result.findings, [](const Finding &a, const Finding &b) {
-    return a.range.begin < b.range.begin;
-  });
+  sortBySource(result.findings);
   // Several units may report on text that they all borrow.
   result.findings.erase(llvm::unique(result.findings), result.findings.end());
   return result;

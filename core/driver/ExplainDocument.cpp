@@ -3,6 +3,7 @@
 #include "core/driver/ExplainDocument.h"
 
 #include "core/driver/CheckDocument.h"
+#include "core/schedule/GreedyMapper.h"
 
 using namespace loopmap;
 

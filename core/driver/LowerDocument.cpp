@@ -4,9 +4,10 @@
 
 #include "core/driver/CheckDocument.h"
 #include "core/driver/StockLowering.h"
-#include "core/lowering/LowerUnit.h"
+#include "core/lowering/LowerNests.h"
 #include "core/lowering/Outline.h"
 #include "core/nest/LoopNest.h"
+#include "core/schedule/GreedyMapper.h"
 
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
@@ -25,6 +26,28 @@ static TextRange getFirstPlace(const ParsedUnit &chunk,
   if (scope.empty())
     scope = chunk.getOps();
   return scope.empty() ? TextRange() : chunk.getNameRange(scope.front());
+}
+
+static UnitReport lowerUnit(const ParsedUnit &unit, const PlanOptions &options,
+                            ArrayRef<Operation *> scope) {
+  UnitReport report = checkUnit(unit, {options, Lowering::Loopmap}, scope);
+  if (hasError(report.findings))
+    return report;
+
+  Finding refusal{.rule = "cannot-lower"};
+  ScopedDiagnosticHandler handler(
+      unit.getModule().getContext(), [&](Diagnostic &diagnostic) {
+        refusal.range =
+            unit.findRange(diagnostic.getLocation()).value_or(TextRange());
+        refusal.message = diagnostic.str();
+        return success();
+      });
+  if (failed(lowerNests(scope.empty() ? unit.getOps() : scope, options))) {
+    refusal.message = "the kernel would not be valid IR" +
+                      (refusal.message.empty() ? "" : ": " + refusal.message);
+    report.findings.push_back(std::move(refusal));
+  }
+  return report;
 }
 
 UnitReport loopmap::lowerChunk(const ParsedUnit &chunk,

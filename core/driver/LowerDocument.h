@@ -4,7 +4,7 @@
 #define LOOPMAP_CORE_DRIVER_LOWERDOCUMENT_H
 
 #include "core/backend/Ptx.h"
-#include "core/rules/Check.h"
+#include "core/driver/CheckUnit.h"
 #include "core/source/Parser.h"
 
 namespace loopmap {

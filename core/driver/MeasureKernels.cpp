@@ -5,6 +5,7 @@
 #include "core/driver/LowerDocument.h"
 #include "core/driver/StockLowering.h"
 #include "core/lowering/Outline.h"
+#include "core/schedule/GreedyMapper.h"
 
 using namespace loopmap;
 

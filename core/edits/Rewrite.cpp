@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "core/lowering/LowerUnit.h"
-#include "core/nest/LoopNest.h"
+#include "core/edits/Rewrite.h"
+#include "core/lowering/LowerNests.h"
 #include "core/source/Lexer.h"
 #include "core/source/OpSyntax.h"
 
@@ -227,18 +227,4 @@ std::optional<Fix> loopmap::rewriteNest(const ParsedUnit &unit,
   if (failed(rewriter.lowerCopy(root, options)))
     return std::nullopt;
   return Fix{"Replace with gpu.launch", /*safe=*/false, rewriter.getEdits()};
-}
-
-std::optional<Fix> loopmap::rewriteAsLaunch(const ParsedUnit &unit,
-                                            Operation *op,
-                                            const PlanOptions &options) {
-  Operation *outermost = getOutermostLoop(op);
-  if (!outermost)
-    return std::nullopt;
-  for (const LoopNest &nest : findNests({outermost}, options).mapped)
-    if (Operation *root = nest.getRoot().op; root->isAncestor(op))
-      if (!hasError(
-              checkUnit(unit, {options, Lowering::Loopmap}, {root}).findings))
-        return rewriteNest(unit, nest, options);
-  return std::nullopt;
 }

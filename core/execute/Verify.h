@@ -3,8 +3,8 @@
 #ifndef LOOPMAP_CORE_EXECUTE_VERIFY_H
 #define LOOPMAP_CORE_EXECUTE_VERIFY_H
 
-#include "core/source/Text.h"
 #include "core/support/ChildProcess.h"
+#include "core/support/LLVM.h"
 #include "core/target/Target.h"
 
 #include "mlir/IR/BuiltinOps.h"

@@ -94,18 +94,6 @@ SmallVector<WorkgroupBuffer> findWorkgroupBuffers(const Kernel &kernel);
 /// The hand-written launches in `scope`, the ops themselves included.
 SmallVector<gpu::LaunchOp> findLaunches(ArrayRef<Operation *> scope);
 
-enum class MemoryTrust {
-  /// What is loaded from a buffer that the kernel writes may be anything.
-  None,
-  /// Two loads of one element give one value, as they do short of a race.
-  SameElement
-};
-
-/// Forms such that two runs that agree on them agree on `values`. Nothing if no
-/// such forms are known.
-std::optional<SmallVector<Linear, 0>>
-findSources(Kernel &kernel, ValueRange values, MemoryTrust trust);
-
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_FACTS_KERNEL_H

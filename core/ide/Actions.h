@@ -3,8 +3,8 @@
 #ifndef LOOPMAP_CORE_IDE_ACTIONS_H
 #define LOOPMAP_CORE_IDE_ACTIONS_H
 
+#include "core/driver/CheckUnit.h"
 #include "core/ide/Analysis.h"
-#include "core/rules/Check.h"
 
 namespace loopmap {
 

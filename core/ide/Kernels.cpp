@@ -2,6 +2,7 @@
 
 #include "core/ide/Kernels.h"
 #include "core/proof/Races.h"
+#include "core/schedule/GreedyMapper.h"
 
 #include "llvm/Support/FormatVariadic.h"
 

@@ -1,6 +1,7 @@
 //===- LaunchView.cpp - One launch in numbers, for a picture --------------===//
 
 #include "core/ide/LaunchView.h"
+#include "core/schedule/GreedyMapper.h"
 
 #include "llvm/ADT/StringExtras.h"
 

@@ -1,6 +1,7 @@
 //===- Launches.cpp - Launch plans, hints and lenses ----------------------===//
 
 #include "core/ide/Launches.h"
+#include "core/schedule/GreedyMapper.h"
 
 using namespace loopmap;
 

@@ -3,7 +3,7 @@
 #ifndef LOOPMAP_CORE_LOWERING_OUTLINE_H
 #define LOOPMAP_CORE_LOWERING_OUTLINE_H
 
-#include "core/source/Text.h"
+#include "core/support/LLVM.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

@@ -2,9 +2,9 @@
 
 #include "core/nest/LoopNest.h"
 #include "core/nest/ForNest.h"
-#include "core/schedule/GreedyMapper.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace loopmap;
@@ -34,6 +34,18 @@ bool loopmap::holdsOp(Operation *op,
                                 : WalkResult::advance();
       })
       .wasInterrupted();
+}
+
+bool loopmap::startsNest(Operation *loop) {
+  if (isa<scf::ParallelOp>(loop))
+    return !loop->getParentOfType<scf::ParallelOp>() &&
+           loop->getParentOfType<func::FuncOp>();
+  if (getOutermostLoop(loop) != loop || isDeviceCode(loop))
+    return false;
+  return !holdsOp(loop, [](Operation *op) {
+    return isa<scf::ParallelOp, gpu::LaunchOp>(op) ||
+           (isParallelLoop(op) && op->getAttr(mappingAttrName));
+  });
 }
 
 SmallVector<LoopDim, 3> loopmap::getLoopDims(Operation *op) {
@@ -155,8 +167,9 @@ static void checkForallKinds(Loop &loop) {
 namespace {
 class NestFinder {
 public:
-  NestFinder(const PlanOptions &options, FoundNests &found)
-      : options(options), found(found) {}
+  NestFinder(const PlanOptions &options, const ChosenMappings &chosen,
+             FoundNests &found)
+      : options(options), chosen(chosen), found(found) {}
 
   void search(Operation *scope);
 
@@ -167,8 +180,8 @@ private:
   bool visit(Operation *op);
 
   const PlanOptions &options;
+  const ChosenMappings &chosen;
   FoundNests &found;
-  ChosenMappings chosen;
 };
 } // namespace
 
@@ -225,18 +238,17 @@ bool NestFinder::visit(Operation *op) {
 }
 
 void NestFinder::search(Operation *scope) {
-  if (options.map)
-    chosen = mapGreedily(scope, *options.map);
   scope->walk<WalkOrder::PreOrder>([&](Operation *op) {
     return op->getNumRegions() != 0 && visit(op) ? WalkResult::skip()
                                                  : WalkResult::advance();
   });
 }
 
-FoundNests loopmap::findNests(ArrayRef<Operation *> scope,
-                              const PlanOptions &options) {
+FoundNests loopmap::readNests(ArrayRef<Operation *> scope,
+                              const PlanOptions &options,
+                              const ChosenMappings &chosen) {
   FoundNests found;
   for (Operation *op : scope)
-    NestFinder(options, found).search(op);
+    NestFinder(options, chosen, found).search(op);
   return found;
 }

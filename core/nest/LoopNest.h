@@ -7,6 +7,7 @@
 #include "core/nest/Mapping.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace loopmap {
 
@@ -20,6 +21,11 @@ Operation *getOutermostLoop(Operation *op);
 bool isDeviceCode(Operation *op);
 /// Whether `op`, or an op in it, satisfies `predicate`.
 bool holdsOp(Operation *op, function_ref<bool(Operation *)> predicate);
+
+/// Whether a policy starts a nest at `loop`. For scf.parallel this is
+/// upstream's rule. The other kinds give way to it, and to mappings that are
+/// already there.
+bool startsNest(Operation *loop);
 
 struct LoopDim {
   Value iv;
@@ -111,8 +117,12 @@ struct FoundNests {
   SmallVector<Operation *> unmapped;
 };
 
-/// Finds the nests in `scope`, the ops themselves included, in source order.
-FoundNests findNests(ArrayRef<Operation *> scope, const PlanOptions &options);
+/// Mappings for loops that have none written.
+using ChosenMappings = llvm::MapVector<Operation *, ArrayAttr>;
+
+/// Reads the nests in `scope`, the ops themselves included, in source order.
+FoundNests readNests(ArrayRef<Operation *> scope, const PlanOptions &options,
+                     const ChosenMappings &chosen = {});
 
 } // namespace loopmap
 

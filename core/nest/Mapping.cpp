@@ -159,3 +159,12 @@ Attribute loopmap::getEntryAttr(Operation *loop, const MappingEntry &entry) {
     return gpu::GPUThreadMappingAttr::get(context, id);
   }
 }
+
+ArrayAttr loopmap::getMappingAttr(Operation *loop,
+                                  ArrayRef<MappingEntry> entries) {
+  return ArrayAttr::get(
+      loop->getContext(),
+      llvm::map_to_vector(entries, [&](const MappingEntry &entry) {
+        return getEntryAttr(loop, entry);
+      }));
+}

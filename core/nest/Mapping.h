@@ -61,6 +61,9 @@ std::optional<Mapping> readMapping(Operation *loop, Attribute attr);
 /// Encodes one entry in the form that `loop` takes.
 Attribute getEntryAttr(Operation *loop, const MappingEntry &entry);
 
+/// The attribute that gives `loop` these entries.
+ArrayAttr getMappingAttr(Operation *loop, ArrayRef<MappingEntry> entries);
+
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_NEST_MAPPING_H

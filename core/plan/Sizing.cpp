@@ -246,7 +246,7 @@ void loopmap::chooseSizes(LaunchPlan &plan, const PlanOptions &options,
       !isGridStatic || nest.getRoot().op->getParentOp() != launch)
     keepSizes(plan.grid, launch.getGridSizeOperandValues());
   if (!mayResize || script.block.empty() ||
-      llvm::any_of(findNests(nests, {}).mapped, [](const LoopNest &other) {
+      llvm::any_of(readNests(nests, {}).mapped, [](const LoopNest &other) {
         return !other.usesProcessor(&Processor::isInBlock);
       }))
     keepSizes(plan.block, launch.getBlockSizeOperandValues());

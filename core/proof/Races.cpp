@@ -9,6 +9,7 @@
 #include "core/proof/Conflicts.h"
 #include "core/proof/Dependence.h"
 #include "core/proof/Phases.h"
+#include "core/proof/Sources.h"
 
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -1,6 +1,6 @@
 //===- Check.cpp - Runs every rule on a unit ------------------------------===//
 
-#include "core/lowering/LowerUnit.h"
+#include "core/rules/Check.h"
 #include "core/rules/KernelRule.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -25,8 +25,11 @@ static void predictUpstream(const NestContext &nest) {
   context.completeMessages();
 }
 
-static void checkNest(const MappingContext &mappings) {
-  std::vector<Finding> &findings = mappings.findings;
+size_t loopmap::checkNest(const ParsedUnit &unit, const CheckOptions &options,
+                          const LoopNest &nest,
+                          std::vector<Finding> &findings) {
+  ValueNames names = [&](Value value) { return unit.getName(value); };
+  MappingContext mappings{{unit, options, names, findings}, nest};
   size_t first = findings.size();
   checkMappings(mappings);
   LaunchPlan plan =
@@ -43,74 +46,47 @@ static void checkNest(const MappingContext &mappings) {
     checkKernel(context, kernel, &plan);
   }
   if (context.options.lowering != Lowering::Upstream)
-    return;
+    return 0;
 
   bool isLowerable =
       plan.obstacles.empty() && !hasError(ArrayRef(findings).drop_front(first));
   first = findings.size();
   predictUpstream(context);
-  if (!context.options.offerRewrites || !isLowerable ||
-      first == findings.size())
-    return;
-  if (auto fix = rewriteNest(context.unit, context.nest, context.options.plan))
-    for (Finding &finding : llvm::drop_begin(findings, first))
-      finding.fixes.push_back(*fix);
+  return isLowerable ? findings.size() - first : 0;
 }
 
-static void sortBySource(std::vector<Finding> &findings) {
-  llvm::stable_sort(findings, [](const Finding &a, const Finding &b) {
-    return a.range.begin < b.range.begin;
-  });
-}
-
-UnitReport loopmap::checkUnit(const ParsedUnit &unit,
-                              const CheckOptions &options,
-                              ArrayRef<Operation *> scope) {
-  UnitReport report;
+void loopmap::checkLaunch(const ParsedUnit &unit, const CheckOptions &options,
+                          gpu::LaunchOp launch, ArrayRef<LoopNest> nests,
+                          std::vector<Finding> &findings) {
   ValueNames names = [&](Value value) { return unit.getName(value); };
-  RuleContext context{unit, options, names, report.findings};
-  FoundNests found =
-      findNests(scope.empty() ? unit.getOps() : scope, options.plan);
-  if (!options.plan.map)
-    report.unmappedNests = found.unmapped.size();
-  for (const LoopNest &nest : found.mapped)
-    if (isSelected(nest, options.plan))
-      checkNest({context, nest});
-  for (gpu::LaunchOp launch :
-       findLaunches(scope.empty() ? unit.getOps() : scope)) {
-    Kernel kernel(launch, found.mapped);
-    checkKernel(context, kernel, nullptr);
-  }
-  sortBySource(report.findings);
-  return report;
+  Kernel kernel(launch, nests);
+  checkKernel({unit, options, names, findings}, kernel, nullptr);
 }
 
-UnitReport loopmap::checkInvalidUnit(const ParsedUnit &unit,
-                                     const CheckOptions &options) {
-  UnitReport report{unit.getFindings()};
+std::vector<Finding> loopmap::checkInvalidUnit(const ParsedUnit &unit,
+                                               const CheckOptions &options) {
+  std::vector<Finding> findings = unit.getFindings();
   if (!unit.getModule())
-    return report;
+    return findings;
   ValueNames names = [&](Value value) { return unit.getName(value); };
   unit.getModule().walk([&](scf::ForallOp loop) {
-    auto rejection =
-        llvm::find_if(report.findings, [&](const Finding &finding) {
-          return finding.rule == "syntax" &&
-                 finding.range.touches(unit.getNameRange(loop).begin) &&
-                 StringRef(finding.message).contains("mapping");
-        });
-    if (rejection == report.findings.end())
+    auto rejection = llvm::find_if(findings, [&](const Finding &finding) {
+      return finding.rule == "syntax" &&
+             finding.range.touches(unit.getNameRange(loop).begin) &&
+             StringRef(finding.message).contains("mapping");
+    });
+    if (rejection == findings.end())
       return;
-    std::vector<Finding> findings;
-    for (const LoopNest &nest : findNests({loop}, {}).mapped)
-      checkMappings({{unit, options, names, findings}, nest});
-    if (findings.empty())
+    std::vector<Finding> own;
+    for (const LoopNest &nest : readNests({loop}, {}).mapped)
+      checkMappings({{unit, options, names, own}, nest});
+    if (own.empty())
       return;
-    for (Finding &finding : findings)
+    for (Finding &finding : own)
       finding.notes.push_back(
           {rejection->range, "MLIR rejects this loop: " + rejection->message});
-    report.findings.erase(rejection);
-    llvm::append_range(report.findings, findings);
+    findings.erase(rejection);
+    llvm::append_range(findings, own);
   });
-  sortBySource(report.findings);
-  return report;
+  return findings;
 }

@@ -3,7 +3,7 @@
 #ifndef LOOPMAP_CORE_RULES_CHECK_H
 #define LOOPMAP_CORE_RULES_CHECK_H
 
-#include "core/nest/Options.h"
+#include "core/nest/LoopNest.h"
 #include "core/source/ParsedUnit.h"
 
 namespace loopmap {
@@ -17,26 +17,20 @@ struct CheckOptions {
   bool operator==(const CheckOptions &) const = default;
 };
 
-struct UnitReport {
-  /// In source order.
-  std::vector<Finding> findings;
-  /// Nests that were passed over, and that a mapping policy would take in.
-  unsigned unmappedNests = 0;
-};
+/// Runs the rules on a nest of a valid unit. Returns how many of the last
+/// findings would go if the nest were replaced with Loopmap's kernel.
+size_t checkNest(const ParsedUnit &unit, const CheckOptions &options,
+                 const LoopNest &nest, std::vector<Finding> &findings);
 
-/// Checks the ops in `scope`, or else all of the unit's. It must be valid.
-UnitReport checkUnit(const ParsedUnit &unit, const CheckOptions &options,
-                     ArrayRef<Operation *> scope = {});
+/// Runs the kernel rules on a launch, apart from the `nests` in it.
+void checkLaunch(const ParsedUnit &unit, const CheckOptions &options,
+                 gpu::LaunchOp launch, ArrayRef<LoopNest> nests,
+                 std::vector<Finding> &findings);
 
 /// The findings of a unit that is not valid. Where MLIR's verifier rejects a
 /// mapping, the mapping rules say so in its place.
-UnitReport checkInvalidUnit(const ParsedUnit &unit,
-                            const CheckOptions &options);
-
-/// "Replace with gpu.launch" for the nest that is or holds `op`. Nothing if
-/// there is no such nest, or if it cannot be lowered.
-std::optional<Fix> rewriteAsLaunch(const ParsedUnit &unit, Operation *op,
-                                   const PlanOptions &options);
+std::vector<Finding> checkInvalidUnit(const ParsedUnit &unit,
+                                      const CheckOptions &options);
 
 } // namespace loopmap
 

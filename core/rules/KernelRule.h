@@ -4,7 +4,6 @@
 #define LOOPMAP_CORE_RULES_KERNELRULE_H
 
 #include "core/rules/Rule.h"
-#include "core/schedule/GreedyMapper.h"
 #include "core/schedule/Warp.h"
 
 namespace loopmap {

@@ -3,7 +3,6 @@
 #include "core/schedule/GreedyMapper.h"
 #include "core/schedule/Coalescing.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace loopmap;
@@ -16,15 +15,6 @@ static SmallVector<unsigned> orderDims(Operation *loop, unsigned available,
   if (policy == MappingPolicy::InnermostFirst)
     std::reverse(order.begin(), order.end());
   return order;
-}
-
-ArrayAttr loopmap::getMappingAttr(Operation *loop,
-                                  ArrayRef<MappingEntry> entries) {
-  return ArrayAttr::get(
-      loop->getContext(),
-      llvm::map_to_vector(entries, [&](const MappingEntry &entry) {
-        return getEntryAttr(loop, entry);
-      }));
 }
 
 ArrayAttr loopmap::mapToLevel(Operation *loop, Level level,
@@ -61,18 +51,6 @@ static void mapFrom(Operation *loop, Level level, MappingPolicy policy,
               policy, chosen);
 }
 
-bool loopmap::startsNest(Operation *loop) {
-  if (isa<scf::ParallelOp>(loop))
-    return !loop->getParentOfType<scf::ParallelOp>() &&
-           loop->getParentOfType<func::FuncOp>();
-  if (getOutermostLoop(loop) != loop || isDeviceCode(loop))
-    return false;
-  return !holdsOp(loop, [](Operation *op) {
-    return isa<scf::ParallelOp, gpu::LaunchOp>(op) ||
-           (isParallelLoop(op) && op->getAttr(mappingAttrName));
-  });
-}
-
 /// Reorders the threads of the nest at `root`, starting from the better of the
 /// two greedy orders, so that it never does worse than either.
 static void coalesce(Operation *root, ChosenMappings &chosen) {
@@ -102,4 +80,14 @@ ChosenMappings loopmap::mapGreedily(Operation *scope, MappingPolicy policy) {
       coalesce(op, chosen);
   });
   return chosen;
+}
+
+FoundNests loopmap::findNests(ArrayRef<Operation *> scope,
+                              const PlanOptions &options) {
+  ChosenMappings chosen;
+  if (options.map)
+    for (Operation *op : scope)
+      for (const auto &choice : mapGreedily(op, *options.map))
+        chosen.insert(choice);
+  return readNests(scope, options, chosen);
 }

@@ -3,18 +3,9 @@
 #ifndef LOOPMAP_CORE_SCHEDULE_GREEDYMAPPER_H
 #define LOOPMAP_CORE_SCHEDULE_GREEDYMAPPER_H
 
-#include "core/nest/Mapping.h"
-
-#include "llvm/ADT/MapVector.h"
+#include "core/nest/LoopNest.h"
 
 namespace loopmap {
-
-using ChosenMappings = llvm::MapVector<Operation *, ArrayAttr>;
-
-/// Whether a policy starts a nest at `loop`. For scf.parallel this is
-/// upstream's rule. The other kinds give way to it, and to mappings that are
-/// already there.
-bool startsNest(Operation *loop);
 
 /// The mappings that `policy` adds to the loops in `scope`, itself included,
 /// outer loops first. The IR does not change. `Coalesced` maps blocks as
@@ -26,8 +17,8 @@ ChosenMappings mapGreedily(Operation *scope, MappingPolicy policy);
 ArrayAttr mapToLevel(Operation *loop, Level level, MappingPolicy policy,
                      ArrayRef<Processor> taken = {});
 
-/// The attribute that gives `loop` these entries.
-ArrayAttr getMappingAttr(Operation *loop, ArrayRef<MappingEntry> entries);
+/// The nests in `scope`, with the mappings that the options' policy adds.
+FoundNests findNests(ArrayRef<Operation *> scope, const PlanOptions &options);
 
 } // namespace loopmap
 

@@ -47,6 +47,12 @@ inline bool hasError(ArrayRef<Finding> findings) {
   });
 }
 
+inline void sortBySource(std::vector<Finding> &findings) {
+  llvm::stable_sort(findings, [](const Finding &a, const Finding &b) {
+    return a.range.begin < b.range.begin;
+  });
+}
+
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_SOURCE_FINDING_H

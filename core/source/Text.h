@@ -3,15 +3,12 @@
 #ifndef LOOPMAP_CORE_SOURCE_TEXT_H
 #define LOOPMAP_CORE_SOURCE_TEXT_H
 
-#include "mlir/Support/LLVM.h"
-#include "llvm/ADT/ArrayRef.h"
-#include "llvm/ADT/StringRef.h"
+#include "core/support/LLVM.h"
 
 #include <compare>
 #include <string>
 
 namespace loopmap {
-using namespace mlir;
 
 /// Byte offsets into a text. `end` is exclusive.
 struct TextRange {

@@ -3,7 +3,7 @@
 #ifndef LOOPMAP_CORE_SUPPORT_CONTAINMENT_H
 #define LOOPMAP_CORE_SUPPORT_CONTAINMENT_H
 
-#include "core/source/Text.h"
+#include "core/support/LLVM.h"
 
 #include "llvm/Support/thread.h"
 

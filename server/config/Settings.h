@@ -8,7 +8,7 @@
 #ifndef LOOPMAP_SERVER_CONFIG_SETTINGS_H
 #define LOOPMAP_SERVER_CONFIG_SETTINGS_H
 
-#include "core/rules/Check.h"
+#include "core/driver/CheckUnit.h"
 
 #include "llvm/Support/JSON.h"
 

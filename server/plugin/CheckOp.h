@@ -3,7 +3,7 @@
 #ifndef LOOPMAP_SERVER_PLUGIN_CHECKOP_H
 #define LOOPMAP_SERVER_PLUGIN_CHECKOP_H
 
-#include "core/rules/Check.h"
+#include "core/driver/CheckUnit.h"
 
 namespace loopmap {
 

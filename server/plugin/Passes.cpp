@@ -1,6 +1,6 @@
 //===- Passes.cpp - Loopmap's passes for a stock mlir-opt -----------------===//
 
-#include "core/lowering/LowerUnit.h"
+#include "core/lowering/LowerNests.h"
 #include "core/schedule/GreedyMapper.h"
 #include "server/config/Names.h"
 #include "server/plugin/CheckOp.h"

@@ -1,7 +1,8 @@
-//===- LowerUnit.cpp - Replaces nests with launches -----------------------===//
+//===- LowerNests.cpp - Replaces nests with launches ----------------------===//
 
-#include "core/lowering/LowerUnit.h"
+#include "core/lowering/LowerNests.h"
 #include "core/lowering/KernelWriter.h"
+#include "core/schedule/GreedyMapper.h"
 
 #include "mlir/IR/Verifier.h"
 #include "llvm/ADT/SetVector.h"
@@ -41,27 +42,4 @@ LogicalResult loopmap::lowerNests(ArrayRef<Operation *> scope,
         failed(verify(parent)))
       return failure();
   return success();
-}
-
-UnitReport loopmap::lowerUnit(const ParsedUnit &unit,
-                              const PlanOptions &options,
-                              ArrayRef<Operation *> scope) {
-  UnitReport report = checkUnit(unit, {options, Lowering::Loopmap}, scope);
-  if (hasError(report.findings))
-    return report;
-
-  Finding refusal{.rule = "cannot-lower"};
-  ScopedDiagnosticHandler handler(
-      unit.getModule().getContext(), [&](Diagnostic &diagnostic) {
-        refusal.range =
-            unit.findRange(diagnostic.getLocation()).value_or(TextRange());
-        refusal.message = diagnostic.str();
-        return success();
-      });
-  if (failed(lowerNests(scope.empty() ? unit.getOps() : scope, options))) {
-    refusal.message = "the kernel would not be valid IR" +
-                      (refusal.message.empty() ? "" : ": " + refusal.message);
-    report.findings.push_back(std::move(refusal));
-  }
-  return report;
 }

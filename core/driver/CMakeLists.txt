@@ -1,0 +1,14 @@
+loopmap_add_layer(driver
+  DEPENDS support target execute source nest facts plan schedule lowering backend edits rules
+  SOURCES
+    CheckByLoop.cpp
+    CheckDocument.cpp
+    CheckUnit.cpp
+    ExplainDocument.cpp
+    FixDocument.cpp
+    LowerDocument.cpp
+    MapDocument.cpp
+    MeasureKernels.cpp
+    StockLowering.cpp
+    VerifyDocument.cpp
+)

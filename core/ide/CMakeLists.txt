@@ -1,0 +1,16 @@
+loopmap_add_layer(ide
+  DEPENDS source facts proof plan schedule edits driver
+  SOURCES
+    Actions.cpp
+    Analysis.cpp
+    Bytecode.cpp
+    Completion.cpp
+    Hover.cpp
+    Kernels.cpp
+    LaunchValues.cpp
+    LaunchView.cpp
+    Launches.cpp
+    MappingCompletion.cpp
+    Navigation.cpp
+    Outline.cpp
+)

@@ -1,0 +1,149 @@
+//===- Sources.cpp - What two runs must agree on --------------------------===//
+
+#include "core/proof/Sources.h"
+#include "core/facts/Effects.h"
+#include "core/proof/Conflicts.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/SetVector.h"
+
+using namespace loopmap;
+
+namespace {
+/// Follows values backwards to the counters that they come from.
+class SourceSlice {
+public:
+  SourceSlice(Kernel &kernel, MemoryTrust trust)
+      : kernel(kernel), model(kernel.model), trust(trust),
+        code(kernel.getLaunch() ? kernel.getLaunch() : kernel.getRoot()) {}
+
+  std::optional<SmallVector<Linear, 0>> run(ValueRange values);
+
+private:
+  bool addValue(Value value);
+  bool addCarried(BlockArgument argument);
+  bool addOp(Operation *op);
+  bool addAccess(const Access &access);
+  void addCounters(Block *block, bool onlyBlocks);
+
+  Kernel &kernel;
+  IndexModel &model;
+  MemoryTrust trust;
+  Operation *code;
+  llvm::SetVector<Value> values;
+  SmallPtrSet<Operation *, 4> carryingLoops;
+  SmallVector<Linear, 0> sources;
+};
+} // namespace
+
+void SourceSlice::addCounters(Block *block, bool onlyBlocks) {
+  for (const Scope *scope = &model.getScope(block); scope;
+       scope = scope->parent)
+    for (auto [dim, counter] : llvm::enumerate(scope->counters))
+      if (!onlyBlocks || kernel.getProcessor(*scope, dim).isBlock())
+        sources.push_back(Linear::of(counter.var));
+}
+
+bool SourceSlice::addAccess(const Access &access) {
+  if (!access.buffer || access.isAtomic)
+    return false;
+  if (trust == MemoryTrust::None)
+    return code == kernel.getRoot() && !kernel.holdsNests() &&
+           llvm::none_of(kernel.accesses, [&](const Access &other) {
+             return other.writes &&
+                    relateBuffers(model, access, other, VarInfo::anyDepth) !=
+                        BufferRelation::Apart;
+           });
+  if (isAllocation(access.buffer) || kernel.isThreadPrivate(access))
+    addCounters(Value(access.buffer).getParentBlock(), /*onlyBlocks=*/false);
+  else if (access.isWorkgroup())
+    addCounters(access.op->getBlock(), /*onlyBlocks=*/true);
+  return true;
+}
+
+bool SourceSlice::addOp(Operation *op) {
+  if (getCollective(op) != Collective::None) {
+    addCounters(op->getBlock(), /*onlyBlocks=*/true);
+    return trust != MemoryTrust::None;
+  }
+  if (readsHardwareId(op))
+    return false;
+  op->walk([&](Operation *inner) {
+    if (readsHardwareId(inner) || getCollective(inner) != Collective::None)
+      values.insert_range(inner->getResults());
+    for (Value operand : inner->getOperands())
+      if (!op->isAncestor(operand.getParentBlock()->getParentOp()))
+        values.insert(operand);
+  });
+  std::vector<Access> accesses;
+  collectAccesses(model, op, accesses);
+  return llvm::all_of(accesses,
+                      [&](const Access &access) { return addAccess(access); });
+}
+
+bool SourceSlice::addCarried(BlockArgument argument) {
+  Block *body = argument.getOwner();
+  Operation *op = body->getParentOp();
+  if (isa<gpu::LaunchOp>(op))
+    return isa<MemRefType>(argument.getType());
+  // Both regions of an scf.while count the same iterations.
+  if (carryingLoops.insert(op).second)
+    for (const Counter &counter : model.getScope(body).counters)
+      sources.push_back(Linear::of(counter.var));
+  if (auto loop = dyn_cast<scf::WhileOp>(op);
+      loop && body == loop.getAfterBody()) {
+    values.insert(loop.getConditionOp().getArgs()[argument.getArgNumber()]);
+    return true;
+  }
+  auto loop = dyn_cast<LoopLikeOpInterface>(op);
+  OpOperand *next = loop ? loop.getTiedLoopYieldedValue(argument) : nullptr;
+  if (!next)
+    return false;
+  values.insert(next->get());
+  values.insert(loop.getTiedLoopInit(argument)->get());
+  return true;
+}
+
+bool SourceSlice::addValue(Value value) {
+  if (value.getType().isIntOrIndex()) {
+    Linear form = model.get(value);
+    bool isModelled = true, isOwnLeaf = false;
+    SmallVector<Var> vars = model.vars.collectVars(form);
+    for (Var var : vars) {
+      const VarInfo &info = model.vars[var];
+      if (info.kind != VarInfo::Kind::Opaque)
+        continue;
+      if (!info.value || info.depth == VarInfo::anyDepth)
+        return false;
+      isModelled = false;
+      isOwnLeaf |= info.value == value;
+      values.insert(info.value);
+    }
+    if (isModelled)
+      sources.push_back(form);
+    for (Var var : vars)
+      if (!isModelled && model.vars[var].kind == VarInfo::Kind::Counter)
+        sources.push_back(Linear::of(var));
+    if (!isOwnLeaf)
+      return true;
+  }
+  if (!code->isAncestor(value.getParentBlock()->getParentOp()))
+    return true;
+  if (auto argument = dyn_cast<BlockArgument>(value))
+    return addCarried(argument);
+  return addOp(value.getDefiningOp());
+}
+
+std::optional<SmallVector<Linear, 0>> SourceSlice::run(ValueRange start) {
+  constexpr size_t maxValues = 512;
+  values.insert_range(start);
+  for (size_t next = 0; next < values.size(); ++next)
+    if (next == maxValues || !addValue(values[next]))
+      return std::nullopt;
+  return sources;
+}
+
+std::optional<SmallVector<Linear, 0>>
+loopmap::findSources(Kernel &kernel, ValueRange values, MemoryTrust trust) {
+  return SourceSlice(kernel, trust).run(values);
+}

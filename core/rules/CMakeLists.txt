@@ -1,0 +1,30 @@
+loopmap_add_layer(rules
+  DEPENDS target source nest facts proof plan schedule edits
+  SOURCES
+    BankConflict.cpp
+    CannotLower.cpp
+    Check.cpp
+    DataRace.cpp
+    DivergentBarrier.cpp
+    DuplicateProcessor.cpp
+    DynamicTripCount.cpp
+    InvalidMapping.cpp
+    IterationCoverage.cpp
+    KernelRule.cpp
+    LaunchLimit.cpp
+    LegacyMapping.cpp
+    LoopVariantBound.cpp
+    LowOccupancy.cpp
+    MappingCount.cpp
+    MappingIgnored.cpp
+    NestedInControlFlow.cpp
+    OutOfBounds.cpp
+    PartialWarp.cpp
+    Rule.cpp
+    SharedMemoryLimit.cpp
+    SiblingLoops.cpp
+    SideEffectOutsideInnermost.cpp
+    UncoalescedAccess.cpp
+    UnmappedNestedLoop.cpp
+    UnsupportedReduction.cpp
+)

@@ -1,0 +1,5 @@
+loopmap_add_layer(support
+  SOURCES
+    ChildProcess.cpp
+    Containment.cpp
+)

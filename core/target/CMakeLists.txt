@@ -1,0 +1,5 @@
+loopmap_add_layer(target
+  SOURCES
+    Occupancy.cpp
+    Target.cpp
+)
