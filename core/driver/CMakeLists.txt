@@ -2,8 +2,10 @@ loopmap_add_layer(driver
   DEPENDS support target execute source nest facts plan schedule lowering backend edits rules
   SOURCES
     CheckByLoop.cpp
+    CheckCallees.cpp
     CheckDocument.cpp
     CheckUnit.cpp
+    Contained.cpp
     ExplainDocument.cpp
     FixDocument.cpp
     LowerDocument.cpp

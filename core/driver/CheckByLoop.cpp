@@ -79,8 +79,7 @@ UnitReport LoopReports::check(const ParsedUnit &unit,
             move(edit.range);
       }
     }
-    llvm::append_range(all.findings, entry.report.findings);
-    all.unmappedNests += entry.report.unmappedNests;
+    all.append(entry.report);
   }
   outsideHash = outside;
   entries = std::move(now);

@@ -2,6 +2,8 @@
 
 #include "core/driver/CheckDocument.h"
 
+#include "core/driver/CheckCallees.h"
+#include "core/driver/Contained.h"
 #include "core/support/Containment.h"
 
 #include "llvm/ADT/DenseSet.h"
@@ -29,12 +31,10 @@ static UnitReport checkContainedWith(const ParsedUnit &unit,
   }
   if (unit.getOps().empty())
     return {};
-  TextRange range = unit.getNameRange(unit.getOps().front());
   UnitReport report;
-  if (auto crash = unit.runContained([&] { report = checkValid(); }))
-    return {{{"input-limit", Severity::Error, range,
-              "the analysis of this op crashed (" + *crash +
-                  "), so it is not checked"}}};
+  if (auto crash = runContained(unit, "the analysis", getFirstPlace(unit),
+                                [&] { report = checkValid(); }))
+    return {{*crash}};
   llvm::append_range(report.findings, unit.getFindings());
   return report;
 }
@@ -186,9 +186,12 @@ std::optional<DocumentReport> Checker::check(const Document &document,
       window ? findAdvisedUnits(document, cache, *window)
              : std::pair<size_t, size_t>(0, units.size());
   DocumentReport result;
+  SmallVector<const Unit *> callers;
   for (auto [index, unit] : llvm::enumerate(units)) {
     const UnitReport &report = cache.reports.at(unit.key);
     result.unmappedNests += report.unmappedNests;
+    if (report.hasDeviceCalls && options.lowering == Lowering::Loopmap)
+      callers.push_back(&unit);
     std::optional<UnitLayout> layout;
     for (const Finding &finding : report.findings) {
       if (isAdvice(finding) && (index < firstAdvised || index >= lastAdvised))
@@ -199,6 +202,7 @@ std::optional<DocumentReport> Checker::check(const Document &document,
     }
   }
 
+  checkCallees(getParser(), document, callers, options.plan, result.findings);
   if (window)
     keepNearestAdvice(result.findings, *window);
   sortBySource(result.findings);

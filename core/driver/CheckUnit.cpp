@@ -2,34 +2,52 @@
 
 #include "core/driver/CheckUnit.h"
 #include "core/edits/Rewrite.h"
-#include "core/facts/Kernel.h"
-#include "core/plan/LaunchPlan.h"
+#include "core/plan/DeviceCode.h"
 #include "core/schedule/GreedyMapper.h"
 
 using namespace loopmap;
 
-UnitReport loopmap::checkUnit(const ParsedUnit &unit,
-                              const CheckOptions &options,
-                              ArrayRef<Operation *> scope) {
-  if (scope.empty())
-    scope = unit.getOps();
+void UnitReport::append(const UnitReport &other) {
+  llvm::append_range(findings, other.findings);
+  unmappedNests += other.unmappedNests;
+  hasDeviceCalls |= other.hasDeviceCalls;
+}
+
+ValueNames loopmap::getWrittenNames(const ParsedUnit &unit) {
+  return [&unit](Value value) { return unit.getName(value); };
+}
+
+UnitReport loopmap::checkCode(const ParsedUnit &unit,
+                              const CheckOptions &options, DeviceCode &code) {
   UnitReport report;
   std::vector<Finding> &findings = report.findings;
-  FoundNests found = findNests(scope, options.plan);
   if (!options.plan.map)
-    report.unmappedNests = found.unmapped.size();
-  for (const LoopNest &nest : found.mapped) {
-    if (!isSelected(nest, options.plan))
-      continue;
+    report.unmappedNests = code.found.unmapped.size();
+  for (KernelAnalysis &nest : code.nests) {
+    report.hasDeviceCalls |= nest.getPlan()->hasCalls;
     size_t cured = checkNest(unit, options, nest, findings);
     if (cured != 0 && options.offerRewrites)
-      if (std::optional<Fix> fix = rewriteNest(unit, nest, options.plan))
+      if (auto fix = rewriteNest(unit, *nest.getPlan()->nest, options.plan))
         for (Finding &finding : MutableArrayRef(findings).take_back(cured))
           finding.fixes.push_back(*fix);
   }
-  for (gpu::LaunchOp launch : findLaunches(scope))
-    checkLaunch(unit, options, launch, found.mapped, findings);
+  for (KernelAnalysis &launch : code.launches)
+    checkLaunch(unit, options, launch, findings);
   sortBySource(findings);
+  return report;
+}
+
+UnitReport loopmap::checkUnit(const ParsedUnit &unit,
+                              const CheckOptions &options,
+                              ArrayRef<Operation *> scope) {
+  UnitReport report;
+  Callees callees;
+  for (Operation *op : scope.empty() ? unit.getOps() : scope) {
+    DeviceCode code(op, findNests(op, options.plan), options.plan,
+                    getWrittenNames(unit), &callees);
+    report.append(checkCode(unit, options, code));
+  }
+  sortBySource(report.findings);
   return report;
 }
 

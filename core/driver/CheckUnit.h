@@ -12,7 +12,20 @@ struct UnitReport {
   std::vector<Finding> findings;
   /// Nests that were passed over, and that a mapping policy would take in.
   unsigned unmappedNests = 0;
+  /// Whether a nest calls a function.
+  bool hasDeviceCalls = false;
+
+  void append(const UnitReport &other);
 };
+
+class DeviceCode;
+
+/// Gives values the names that they are written with.
+std::function<std::string(Value)> getWrittenNames(const ParsedUnit &unit);
+
+/// Runs the rules on code of a valid unit, analysed under the same options.
+UnitReport checkCode(const ParsedUnit &unit, const CheckOptions &options,
+                     DeviceCode &code);
 
 /// Checks the ops in `scope`, or else all of the unit's. It must be valid.
 UnitReport checkUnit(const ParsedUnit &unit, const CheckOptions &options,

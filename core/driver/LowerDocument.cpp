@@ -3,6 +3,7 @@
 #include "core/driver/LowerDocument.h"
 
 #include "core/driver/CheckDocument.h"
+#include "core/driver/Contained.h"
 #include "core/driver/StockLowering.h"
 #include "core/lowering/LowerNests.h"
 #include "core/lowering/Outline.h"
@@ -21,31 +22,34 @@ static constexpr size_t maxPreviewedChunk = 64 << 10;
 // Lowering a chunk
 //===----------------------------------------------------------------------===//
 
-static TextRange getFirstPlace(const ParsedUnit &chunk,
-                               ArrayRef<Operation *> scope) {
-  if (scope.empty())
-    scope = chunk.getOps();
-  return scope.empty() ? TextRange() : chunk.getNameRange(scope.front());
-}
-
+/// Checks and lowers one op of `scope` after the other, so that each nest is
+/// analysed once, and only one function's analyses are held at a time.
 static UnitReport lowerUnit(const ParsedUnit &unit, const PlanOptions &options,
                             ArrayRef<Operation *> scope) {
-  UnitReport report = checkUnit(unit, {options, Lowering::Loopmap}, scope);
-  if (hasError(report.findings))
-    return report;
-
-  Finding refusal{.rule = "cannot-lower"};
+  Finding refusal{.rule = "cannot-lower", .range = getFirstPlace(unit, scope)};
   ScopedDiagnosticHandler handler(
       unit.getModule().getContext(), [&](Diagnostic &diagnostic) {
         refusal.range =
-            unit.findRange(diagnostic.getLocation()).value_or(TextRange());
+            unit.findRange(diagnostic.getLocation()).value_or(refusal.range);
         refusal.message = diagnostic.str();
         return success();
       });
-  if (failed(lowerNests(scope.empty() ? unit.getOps() : scope, options))) {
-    refusal.message = "the kernel would not be valid IR" +
-                      (refusal.message.empty() ? "" : ": " + refusal.message);
-    report.findings.push_back(std::move(refusal));
+  Callees callees;
+  copyCalleesForDevice(scope, options, callees);
+  ValueNames names = getWrittenNames(unit);
+  UnitReport report;
+  bool isRefused = false;
+  for (Operation *op : scope) {
+    DeviceCode code(op, findNests(op, options), options, names, &callees);
+    UnitReport own = checkCode(unit, {options, Lowering::Loopmap}, code);
+    report.append(own);
+    isRefused |= hasError(own.findings);
+    if (!isRefused && failed(lowerNests(code, options, names))) {
+      refusal.message.insert(0,
+                             "the kernel that was written fails its check: ");
+      report.findings.push_back(refusal);
+      isRefused = true;
+    }
   }
   return report;
 }
@@ -65,13 +69,12 @@ UnitReport loopmap::lowerChunk(const ParsedUnit &chunk,
                           {},
                           "text that this function needs has an error"});
   } else if (with == Lowering::Loopmap) {
-    failures =
-        transformChunk(chunk, "the lowering", getFirstPlace(chunk, scope), [&] {
-          report = lowerUnit(chunk, options, scope);
-          return success();
-        });
-    if (hasError(report.findings))
-      failures.clear();
+    if (auto crash = runContained(
+            chunk, "the lowering", getFirstPlace(chunk, scope), [&] {
+              report = lowerUnit(chunk, options,
+                                 scope.empty() ? chunk.getOps() : scope);
+            }))
+      failures.push_back(*crash);
   } else {
     report = checkContained(chunk, {options, Lowering::Upstream}, scope);
     if (chunk.hasCrashed())
@@ -274,12 +277,11 @@ static void appendChunk(const ParsedUnit &chunk, const Document &document,
       report.findings.push_back(
           {"cannot-lower", Severity::Error, place, toString(std::move(error))});
   } else if (!hasError(report.findings)) {
-    if (std::optional<std::string> crash = chunk.runContained([&] {
+    if (auto crash = runContained(chunk, "printing", place, [&] {
           names->restore(chunk.getModule());
           printChunk(chunk, document, options.wantsLinks, lowered);
         }))
-      report.findings.push_back({"cannot-lower", Severity::Error, place,
-                                 "printing crashes (" + *crash + ")"});
+      report.findings.push_back(*crash);
   }
 
   lowered.unmappedNests += report.unmappedNests;

@@ -3,6 +3,7 @@
 #include "core/driver/MapDocument.h"
 
 #include "core/driver/CheckDocument.h"
+#include "core/driver/Contained.h"
 #include "core/edits/Tiling.h"
 #include "core/schedule/GreedyMapper.h"
 #include "core/source/OpSyntax.h"
@@ -16,6 +17,26 @@ std::vector<TextEdit> loopmap::mapLoops(const ParsedUnit &unit,
   for (auto [loop, mapping] : mapGreedily(scope, policy))
     llvm::append_range(edits, setMapping(unit, loop, mapping));
   return edits;
+}
+
+static void mapChunk(const ParsedUnit &chunk, const Document &document,
+                     MappingPolicy policy, ArrayRef<int64_t> tile,
+                     MappedDocument &mapped) {
+  NameMaker names(chunk);
+  for (auto [loop, mapping] : mapGreedily(chunk.getModule(), policy)) {
+    bool isTiled = !tile.empty() && isFlatLoop(loop);
+    if (auto obstacle =
+            isTiled ? findTilingObstacle(chunk, loop, tile) : std::nullopt) {
+      mapped.untiled.push_back(
+          {chunk.getLayout().toDocument(chunk.getNameRange(loop)), *obstacle});
+      isTiled = false;
+    }
+    for (TextEdit &edit : isTiled ? tileAndMap(chunk, loop, tile, policy, names)
+                                  : setMapping(chunk, loop, mapping)) {
+      moveToDocument(edit, chunk.getLayout(), document);
+      mapped.edits.push_back(std::move(edit));
+    }
+  }
 }
 
 MappedDocument loopmap::mapDocument(Parser &parser, const Document &document,
@@ -33,22 +54,12 @@ MappedDocument loopmap::mapDocument(Parser &parser, const Document &document,
       }
       continue;
     }
-    NameMaker names(chunk);
-    for (auto [loop, mapping] : mapGreedily(chunk.getModule(), policy)) {
-      bool isTiled = !tile.empty() && isFlatLoop(loop);
-      if (auto obstacle =
-              isTiled ? findTilingObstacle(chunk, loop, tile) : std::nullopt) {
-        mapped.untiled.push_back(
-            {chunk.getLayout().toDocument(chunk.getNameRange(loop)),
-             *obstacle});
-        isTiled = false;
-      }
-      for (TextEdit &edit : isTiled
-                                ? tileAndMap(chunk, loop, tile, policy, names)
-                                : setMapping(chunk, loop, mapping)) {
-        moveToDocument(edit, chunk.getLayout(), document);
-        mapped.edits.push_back(std::move(edit));
-      }
+    if (auto crash =
+            runContained(chunk, "the mapping", getFirstPlace(chunk), [&] {
+              mapChunk(chunk, document, policy, tile, mapped);
+            })) {
+      moveToDocument(*crash, chunk.getLayout(), document);
+      mapped.findings.push_back(std::move(*crash));
     }
   }
   return mapped;

@@ -2,7 +2,7 @@
 
 #include "core/driver/StockLowering.h"
 
-#include "core/plan/LaunchPlan.h"
+#include "core/plan/KernelAnalysis.h"
 #include "core/schedule/GreedyMapper.h"
 
 #include "mlir/Conversion/SCFToGPU/SCFToGPUPass.h"
@@ -78,7 +78,8 @@ struct ForallScript {
   void add(const LoopNest &nest, const PlanOptions &options) {
     for (const LoopDim &dim : nest.getRoot().dims)
       mapsBlocks |= dim.entry.processor.isBlock();
-    LaunchPlan plan = planLaunch(nest, options, [](Value) { return ""; });
+    KernelAnalysis analysis(nest, options, [](Value) { return ""; });
+    const LaunchPlan &plan = *analysis.getPlan();
     // A size that is not static makes the script fail, whatever it says here.
     for (auto [size, planned] : llvm::zip_equal(block, plan.block))
       size = std::max(size, planned.size.getConstant().value_or(1));

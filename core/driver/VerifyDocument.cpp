@@ -3,6 +3,7 @@
 #include "core/driver/VerifyDocument.h"
 
 #include "core/driver/CheckDocument.h"
+#include "core/driver/Contained.h"
 #include "core/driver/LowerDocument.h"
 
 using namespace loopmap;
@@ -143,7 +144,14 @@ VerifiedDocument loopmap::verifyDocument(Parser &parser,
       if (!report.findings.empty())
         continue;
     }
-    compareChunks(loops, chunk, kernel, kernelChunk, options, verified);
+    if (auto crash =
+            runContained(loops, "the comparison", getFirstPlace(loops), [&] {
+              compareChunks(loops, chunk, kernel, kernelChunk, options,
+                            verified);
+            })) {
+      kernel.abandon();
+      appendErrors(*crash, loops, document, verified.findings);
+    }
     if (!verified.functions.empty() &&
         verified.functions.back().verdict == VerifyVerdict::Cancelled)
       break;

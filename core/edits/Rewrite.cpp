@@ -84,7 +84,7 @@ LogicalResult NestRewriter::lowerCopy(Operation *root,
   }
   ScopedDiagnosticHandler silence(builder.getContext(),
                                   [](Diagnostic &) { return success(); });
-  return lowerNests({mapping.lookup(root)}, options);
+  return lowerNests(mapping.lookup(root), options);
 }
 
 void NestRewriter::print() {

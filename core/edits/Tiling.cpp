@@ -55,7 +55,7 @@ loopmap::findTilingObstacle(const ParsedUnit &unit, Operation *loop,
   if (loop->getNumResults() != 0)
     return "it has results";
   if (holdsOp(loop, [](Operation *op) {
-        return getCollective(op) != Collective::None ||
+        return getGpuOp(op).isCollective() ||
                llvm::any_of(op->getOperandTypes(), isWorkgroupMemory);
       }))
     return "each iteration relies on having a block to itself";

@@ -13,9 +13,7 @@
 using namespace loopmap;
 
 bool Access::isWorkgroup() const {
-  return buffer &&
-         (isWorkgroupMemory(buffer.getType()) ||
-          (isLocated() && isWorkgroupMemory(written.memref.getType())));
+  return buffer && isWorkgroupBuffer(isLocated() ? written.memref : buffer);
 }
 
 void Access::collectConditions(SmallVectorImpl<Linear> &all) const {
@@ -231,7 +229,9 @@ static void locateAccess(IndexModel &model, Access &access, Value memref) {
   if (type && Locator{model, access, memref, type}.locate()) {
     access.written.memref = memref;
     access.resolved = access.written;
-    while (lookThroughView(model, access.resolved))
+    // In a graph region, views may form a circle.
+    while (access.resolved.memref != access.buffer &&
+           lookThroughView(model, access.resolved))
       ;
     if (access.resolved.isFlat || !hasOverlappingLayout(cast<MemRefType>(
                                       access.resolved.memref.getType())))
@@ -242,60 +242,54 @@ static void locateAccess(IndexModel &model, Access &access, Value memref) {
   access.isExact = false;
 }
 
-/// These declare no effects, yet touch none of the user's memory.
-static bool onlyMeetsThreads(Operation *op) {
-  return getCollective(op) == Collective::Block ||
-         isa<gpu::SubgroupReduceOp, gpu::ShuffleOp, gpu::LaunchOp>(op);
+/// Whether `op` is a copy that gives each element the value that it has.
+static bool copiesOntoItself(Operation *op, ArrayRef<Access> own) {
+  if (own.empty() || !(isa<memref::CopyOp>(op) ||
+                       op->getName().getStringRef() == "linalg.copy"))
+    return false;
+  const Access &a = own.front(), &b = own.back();
+  if (own.size() == 1)
+    return a.reads && a.writes;
+  if (!a.isLocated() || a.resolved.memref != b.resolved.memref ||
+      a.resolved.isFlat != b.resolved.isFlat)
+    return false;
+  for (auto [x, y] : llvm::zip(a.resolved.subscripts, b.resolved.subscripts)) {
+    Linear same = y;
+    for (auto [mine, theirs] : llvm::zip(a.elements, b.elements))
+      for (const Linear::Term &term : theirs.getTerms())
+        same = same.substitute(term.var, mine);
+    if (same != x)
+      return false;
+  }
+  return true;
 }
 
 void loopmap::collectOwnAccesses(IndexModel &model, Operation *op,
                                  std::vector<Access> &accesses) {
-  auto declared = dyn_cast<MemoryEffectOpInterface>(op);
-  SmallVector<MemoryEffects::EffectInstance, 4> effects;
-  if (declared) {
-    declared.getEffects(effects);
-    if (effects.empty())
-      return;
-  } else if (op->hasTrait<OpTrait::HasRecursiveMemoryEffects>()) {
-    return;
-  }
   size_t first = accesses.size();
   SmallVector<Value, 4> memrefs;
-  auto add = [&](Value memref, bool writes) {
-    size_t index = llvm::find(memrefs, memref) - memrefs.begin();
+  for (const BufferEffect &effect : getOwnEffects(op).effects) {
+    size_t index = llvm::find(memrefs, effect.memref) - memrefs.begin();
     if (index == memrefs.size()) {
-      memrefs.push_back(memref);
-      accesses.push_back({.op = op, .scope = &model.getScope(op->getBlock())});
+      memrefs.push_back(effect.memref);
+      accesses.push_back({.op = op,
+                          .scope = &model.getScope(op->getBlock()),
+                          .buffer = effect.buffer});
     }
     Access &access = accesses[first + index];
-    (writes ? access.writes : access.reads) = true;
-  };
-
-  bool touchesAnything = !declared;
-  for (const MemoryEffects::EffectInstance &effect : effects) {
-    if (isa<MemoryEffects::Allocate>(effect.getEffect()))
-      continue;
-    Value value = effect.getValue();
-    if (value && isa<BaseMemRefType>(value.getType()))
-      add(value, !isa<MemoryEffects::Read>(effect.getEffect()));
-    else
-      touchesAnything = true;
+    (effect.writes ? access.writes : access.reads) = true;
   }
-  if (touchesAnything && !onlyMeetsThreads(op))
-    for (const BufferEffect &effect : summarizeEffects(op).effects)
-      if (effect.op == op && !effect.buffer)
-        add(Value(), effect.writes);
 
   for (auto [index, memref] : llvm::enumerate(memrefs)) {
     Access &access = accesses[first + index];
     access.isAtomic = isa<memref::AtomicRMWOp, memref::GenericAtomicRMWOp>(op);
     access.isExact =
         memref && op->getParentOp()->getName().getStringRef() != "vector.mask";
-    if (memref) {
-      access.buffer = getUnderlyingBuffer(memref);
+    if (memref)
       locateAccess(model, access, memref);
-    }
   }
+  if (copiesOntoItself(op, ArrayRef(accesses).drop_front(first)))
+    accesses.erase(accesses.begin() + first, accesses.end());
 }
 
 void loopmap::collectAccesses(IndexModel &model, Operation *op,

@@ -4,6 +4,7 @@
 #define LOOPMAP_CORE_FACTS_ACCESSES_H
 
 #include "core/facts/IndexModel.h"
+#include "core/facts/Valuation.h"
 
 namespace loopmap {
 

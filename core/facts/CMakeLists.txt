@@ -1,12 +1,16 @@
 loopmap_add_layer(facts
-  DEPENDS nest
+  DEPENDS support nest
   SOURCES
     Accesses.cpp
-    Divergence.cpp
+    Buffers.cpp
+    Callees.cpp
     Effects.cpp
+    GpuOps.cpp
     IndexArithmetic.cpp
     IndexModel.cpp
     Kernel.cpp
     Linear.cpp
-    Ranges.cpp
+    MemoryTypes.cpp
+    Uniformity.cpp
+    Valuation.cpp
 )

@@ -3,6 +3,9 @@
 #ifndef LOOPMAP_CORE_FACTS_EFFECTS_H
 #define LOOPMAP_CORE_FACTS_EFFECTS_H
 
+#include "core/facts/Buffers.h"
+#include "core/facts/GpuOps.h"
+
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Operation.h"
 
@@ -15,6 +18,8 @@ struct BufferEffect {
   /// The buffer behind all views. Null if it may be any.
   Value buffer;
   bool writes;
+  /// As the op names it. Null if `buffer` is.
+  Value memref;
 };
 
 struct EffectSummary {
@@ -31,29 +36,8 @@ struct EffectSummary {
 /// declared reads and writes everything. Barriers count as no effect.
 EffectSummary summarizeEffects(Operation *op);
 
-Value getUnderlyingBuffer(Value view);
-/// Whether `buffer` is the result of a memref.alloc or memref.alloca.
-bool isAllocation(Value buffer);
-
-/// Whether `op` names a global of which host and kernel must see one copy.
-/// Outlining makes another, which suits only constants and workgroup memory.
-bool needsHostsGlobal(Operation *op);
-
-enum class ArgumentAliasing { Possible, None };
-
-/// Either buffer may be null, for any buffer.
-bool mayAlias(Value a, Value b, ArgumentAliasing arguments);
-
-bool isWorkgroupMemory(Type type);
-MemRefType getWorkgroupType(ArrayRef<int64_t> shape, Type element);
-
-/// The bytes that a value takes in device memory; for a memref, the bytes of
-/// its elements. Nothing if that is dynamic or unknown.
-std::optional<int64_t> getSizeInBytes(Type type);
-
-/// The threads that must all run an op together.
-enum class Collective { None, Warp, Block };
-Collective getCollective(Operation *op);
+/// The effects of `op` without those of the ops that it holds.
+EffectSummary getOwnEffects(Operation *op);
 
 } // namespace loopmap
 

@@ -20,24 +20,75 @@ static unsigned getIntegerWidth(Type type) {
   return type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
 }
 
-static bool mayWrap(Interval range, unsigned width) {
-  if (width >= 62)
-    return false;
-  bool trustsUnbounded = width >= 32;
-  auto fits = [&](int64_t end) {
-    return llvm::isIntN(width, end) ||
-           (trustsUnbounded && std::abs(end) == Interval::infinity);
-  };
-  return !fits(range.lo) || !fits(range.hi);
+Linear IndexModel::wrapAround(const Linear &form, unsigned width,
+                              bool isSigned) {
+  int64_t modulus = int64_t(1) << width, bias = isSigned ? modulus / 2 : 0;
+  return vars.mod(form + bias, modulus) - bias;
+}
+
+/// What `form` becomes in a value of `type`. Nothing if that is not known.
+std::optional<Linear> IndexModel::fitToType(const Linear &form, Type type) {
+  constexpr size_t maxTerms = 32;
+  if (form.hasOverflowed() || form.getTerms().size() > maxTerms)
+    return std::nullopt;
+  unsigned width = getIntegerWidth(type);
+  Interval allowed = Interval::ofWidth(width);
+  Interval range = vars.getRange(form, allowed.isBounded() ? 2 : 0);
+  if (range.isBounded()) {
+    if (allowed.contains(range.lo) && allowed.contains(range.hi))
+      return form;
+    return wrapAround(form, width, /*isSigned=*/true);
+  }
+  // Only what the caller passes is trusted to stay small.
+  Interval known = form.evaluate([&](Var var) {
+    const VarInfo &info = vars[var];
+    auto isBounded = [&](const Linear &operand) {
+      return vars.getRange(operand, 0).isBounded();
+    };
+    bool grows = info.kind == VarInfo::Kind::Product ||
+                 info.kind == VarInfo::Kind::PowerOfTwo;
+    return info.range.isBounded() ||
+                   (grows && llvm::all_of(info.operands, isBounded))
+               ? info.range
+               : Interval::point(0);
+  });
+  if (width < 32 || !known.isBounded() || !allowed.contains(known.lo) ||
+      !allowed.contains(known.hi))
+    return std::nullopt;
+  return form;
+}
+
+/// A shift to the right of what was shifted to the left keeps a field of bits,
+/// though the value between the two may be too large to model.
+std::optional<Linear> IndexModel::modelShiftedOut(Operation *shift) {
+  Operation *first = shift->getOperand(0).getDefiningOp();
+  if (!isa_and_present<arith::ShLIOp, index::ShlOp, arith::MulIOp,
+                       index::MulOp>(first))
+    return std::nullopt;
+  int64_t left = getConstantIntValue(first->getOperand(1)).value_or(0);
+  if (isa<arith::MulIOp, index::MulOp>(first))
+    left = llvm::isPowerOf2_64(left) ? llvm::Log2_64(left) : 0;
+  int64_t right = getConstantIntValue(shift->getOperand(1)).value_or(0);
+  int64_t width = getIntegerWidth(shift->getResult(0).getType());
+  constexpr int64_t maxFieldWidth = 32;
+  if (width <= maxFieldWidth || std::max(left, right) >= width ||
+      std::min(left, right) < width - maxFieldWidth)
+    return std::nullopt;
+  Linear field = wrapAround(get(first->getOperand(0)), width - left,
+                            isa<arith::ShRSIOp, index::ShrSOp>(shift));
+  Linear scale = int64_t(1) << std::abs(left - right);
+  return left > right ? vars.multiply(field, scale)
+                      : vars.floorDiv(field, scale);
 }
 
 Linear IndexModel::get(Value value) {
   if (auto found = values.find(value); found != values.end())
     return found->second;
-  constexpr size_t maxTerms = 32;
   llvm::SaveAndRestore deeper(nesting, nesting + 1);
   std::optional<Linear> form;
-  if (value.getType().isIntOrIndex() && nesting < maxNesting) {
+  if (value.getType().isInteger(0)) {
+    form = 0;
+  } else if (value.getType().isIntOrIndex() && nesting < maxNesting) {
     APInt constant;
     if (auto argument = dyn_cast<BlockArgument>(value))
       form = modelArgument(argument);
@@ -46,9 +97,9 @@ Linear IndexModel::get(Value value) {
     else
       form = modelArithmetic(cast<OpResult>(value));
   }
-  if (!form || form->hasOverflowed() || form->getTerms().size() > maxTerms ||
-      (!value.getType().isIndex() &&
-       mayWrap(vars.getRange(*form), getIntegerWidth(value.getType()))))
+  if (form)
+    form = fitToType(*form, value.getType());
+  if (!form)
     form = addLeaf(value);
   return values[value] = *form;
 }
@@ -62,8 +113,17 @@ Linear IndexModel::get(OpFoldResult value) {
 Linear IndexModel::get(const Expr &expr) {
   if (std::optional<int64_t> constant = expr.getConstant())
     return *constant;
+  if (Value value = expr.getValue())
+    return get(value);
   if (!expr.isBinary())
-    return get(expr.getValue());
+    return Linear::of(getHardware(expr.getKind(), expr.getDim()));
+  if (expr.getKind() == Expr::Kind::BitsBelow) {
+    Linear count, end = get(expr.getRhs());
+    for (int64_t bit : llvm::seq(64))
+      if (uint64_t(*expr.getLhs().getConstant()) >> bit & 1)
+        count.add(vars.select(end - bit - 1, 1, 0));
+    return count;
+  }
   Linear a = get(expr.getLhs());
   Linear b = get(expr.getRhs());
   switch (expr.getKind()) {
@@ -81,10 +141,8 @@ Linear IndexModel::get(const Expr &expr) {
     return vars.mod(a, b);
   case Expr::Kind::Min:
     return vars.min(a, b);
-  case Expr::Kind::Max:
-    return vars.max(a, b);
   default:
-    llvm_unreachable("a loop's bounds hold no hardware ids");
+    return vars.max(a, b);
   }
 }
 
@@ -137,6 +195,9 @@ std::optional<Linear> IndexModel::modelDivision(OpResult result) {
   if (!isShift && !roundsUp && !truncates && !isUnsigned &&
       !isa<arith::FloorDivSIOp, index::FloorDivSOp>(op))
     return modelAffine(result);
+  if (isShift)
+    if (std::optional<Linear> field = modelShiftedOut(op))
+      return field;
 
   Linear a = get(op->getOperand(0));
   Linear b = get(op->getOperand(1));

@@ -1,12 +1,14 @@
 //===- IndexModel.cpp - Scopes, sizes and hardware ids as linear forms ----===//
 
 #include "core/facts/IndexModel.h"
+#include "core/facts/GpuOps.h"
 #include "core/nest/LoopNest.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IntegerSet.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace loopmap;
 
@@ -121,28 +123,22 @@ Linear IndexModel::addElementCounter(const Linear &size,
   return counter;
 }
 
-bool loopmap::readsHardwareId(Operation *op) {
-  return op->getNumOperands() == 0 &&
-         !isa<gpu::SubgroupSizeOp, gpu::NumSubgroupsOp, gpu::BlockDimOp,
-              gpu::GridDimOp, gpu::DynamicSharedMemoryOp>(op) &&
-         llvm::is_contained({"gpu", "nvvm", "rocdl"},
-                            op->getName().getDialectNamespace());
-}
-
 Linear IndexModel::addLeaf(Value value, std::optional<unsigned> dim) {
   Block *block = value.getParentBlock();
   VarInfo info{.kind = VarInfo::Kind::Opaque,
                .depth = getScope(block).depth,
                .value = value,
                .dim = dim};
-  if (Operation *op = value.getDefiningOp()) {
-    if (readsHardwareId(op))
+  // What comes from a thread's id differs between threads, even if it is
+  // computed outside the loop that they share.
+  Variation variation = uniformity ? uniformity->get(value) : Variation::None;
+  if (any(variation & Variation::Warps) ||
+      (any(variation) && !root->isAncestor(block->getParentOp()))) {
+    info.depth = VarInfo::anyDepth;
+  } else if (Operation *op = value.getDefiningOp()) {
+    if (GpuOp facts = getGpuOp(op);
+        facts.readsRegister() && !facts.isOfLaunch())
       info.depth = VarInfo::anyDepth;
-    // What comes from a thread's id differs between threads, even if it is
-    // computed outside the loop that they share.
-    if (nesting < maxNesting && op->getParentOfType<gpu::LaunchOp>())
-      for (Value operand : op->getOperands())
-        info.depth = std::max(info.depth, vars.getDepth(get(operand)));
   } else if (isa<gpu::LaunchOp>(block->getParentOp())) {
     if (value.getType().isIndex())
       info.depth = VarInfo::anyDepth;
@@ -153,9 +149,8 @@ Linear IndexModel::addLeaf(Value value, std::optional<unsigned> dim) {
   auto type = dyn_cast<IntegerType>(value.getType());
   if (dim)
     info.range.lo = 0;
-  else if (type && type.getWidth() > 0 && type.getWidth() < 32)
-    info.range = {llvm::minIntN(type.getWidth()),
-                  llvm::maxIntN(type.getWidth())};
+  else if (type && type.getWidth() < 32)
+    info.range = Interval::ofWidth(type.getWidth());
   return Linear::of(vars.add(std::move(info)));
 }
 
@@ -179,25 +174,70 @@ std::optional<Linear> IndexModel::modelArgument(BlockArgument argument) {
 
 std::optional<Linear> IndexModel::modelHardware(OpResult result) {
   Operation *op = result.getOwner();
-  auto launch = op->getParentOfType<gpu::LaunchOp>();
+  GpuOp facts = getGpuOp(op);
+  if (facts.result == GpuOp::Result::WarpSize)
+    return target.warpSize;
+  auto launch =
+      facts.readsRegister() ? op->getParentOfType<gpu::LaunchOp>() : nullptr;
   if (!launch)
     return std::nullopt;
-  auto read = [&](gpu::KernelDim3 ids, gpu::Dimension dim) {
-    return get(std::array{ids.x, ids.y, ids.z}[unsigned(dim)]);
+  auto read = [&](gpu::KernelDim3 ids) {
+    return get(std::array{ids.x, ids.y, ids.z}[getRegisterDim(op)]);
   };
-  if (auto id = dyn_cast<gpu::ThreadIdOp>(op))
-    return read(launch.getThreadIds(), id.getDimension());
-  if (auto id = dyn_cast<gpu::BlockIdOp>(op))
-    return read(launch.getBlockIds(), id.getDimension());
-  if (auto size = dyn_cast<gpu::BlockDimOp>(op))
-    return read(launch.getBlockSize(), size.getDimension());
-  if (auto size = dyn_cast<gpu::GridDimOp>(op))
-    return read(launch.getGridSize(), size.getDimension());
-  if (auto id = dyn_cast<gpu::GlobalIdOp>(op))
-    return vars.multiply(read(launch.getBlockIds(), id.getDimension()),
-                         read(launch.getBlockSize(), id.getDimension())) +
-           read(launch.getThreadIds(), id.getDimension());
-  return std::nullopt;
+  gpu::KernelDim3 ids = launch.getThreadIds(), sizes = launch.getBlockSize();
+  auto getLinearId = [&] {
+    Linear row = vars.multiply(get(ids.z), get(sizes.y)) + get(ids.y);
+    return vars.multiply(row, get(sizes.x)) + get(ids.x);
+  };
+  switch (facts.result) {
+  case GpuOp::Result::ThreadId:
+    return read(ids);
+  case GpuOp::Result::BlockId:
+    return read(launch.getBlockIds());
+  case GpuOp::Result::BlockSize:
+    return read(sizes);
+  case GpuOp::Result::GridSize:
+    return read(launch.getGridSize());
+  case GpuOp::Result::GlobalId:
+    return vars.multiply(read(launch.getBlockIds()), read(sizes)) + read(ids);
+  case GpuOp::Result::LaneId:
+    return vars.mod(getLinearId(), target.warpSize);
+  case GpuOp::Result::WarpId:
+    return vars.floorDiv(getLinearId(), target.warpSize);
+  case GpuOp::Result::WarpCount:
+    return vars.ceilDiv(
+        vars.multiply(vars.multiply(get(sizes.x), get(sizes.y)), get(sizes.z)),
+        target.warpSize);
+  default:
+    return std::nullopt;
+  }
+}
+
+Var IndexModel::getHardware(Expr::Kind kind, unsigned dim) {
+  std::optional<Var> &var =
+      hardware[3 * (unsigned(kind) - unsigned(Expr::Kind::BlockId)) + dim];
+  if (!var)
+    var = vars.add({.kind = VarInfo::Kind::Counter,
+                    .range = {kind >= Expr::Kind::GridSize, INT32_MAX},
+                    .depth = VarInfo::anyDepth});
+  return *var;
+}
+
+std::optional<int64_t> IndexModel::getMaxTrips(const LoopDim &dim) {
+  constexpr unsigned effort = 4;
+  int64_t extent = vars.getRange(get(dim.upper) - get(dim.lower), effort).hi;
+  if (extent >= INT32_MAX)
+    return std::nullopt;
+  return llvm::divideCeilSigned(
+      extent, std::max<int64_t>(1, vars.getRange(get(dim.step)).lo));
+}
+
+Expr IndexModel::getTrips(const LoopDim &dim) {
+  Expr trips = dim.getTrips();
+  if (trips.getConstant())
+    return trips;
+  Interval extent = vars.getRange(get(dim.upper) - get(dim.lower));
+  return extent.isPoint() ? ceilDiv(extent.lo, dim.step) : trips;
 }
 
 std::optional<Linear> IndexModel::modelSize(Value memref, unsigned dim) {
@@ -229,7 +269,10 @@ Linear IndexModel::getSize(Value memref, unsigned dim) {
     return type.getDimSize(dim);
   if (auto found = sizes.find({memref, dim}); found != sizes.end())
     return found->second;
-  std::optional<Linear> size = modelSize(memref, dim);
+  llvm::SaveAndRestore deeper(nesting, nesting + 1);
+  std::optional<Linear> size;
+  if (nesting < maxNesting)
+    size = modelSize(memref, dim);
   if (!size)
     size = addLeaf(memref, dim);
   return sizes[{memref, dim}] = *size;

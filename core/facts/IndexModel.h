@@ -9,6 +9,7 @@
 #define LOOPMAP_CORE_FACTS_INDEXMODEL_H
 
 #include "core/facts/Linear.h"
+#include "core/facts/Uniformity.h"
 #include "core/nest/Expr.h"
 
 namespace loopmap {
@@ -41,14 +42,15 @@ struct Scope {
   void collectConditions(SmallVectorImpl<Linear> &all) const;
 };
 
-/// Whether the op reads a register such as the thread's or the lane's id.
-bool readsHardwareId(Operation *op);
-
 /// Models values on demand.
 class IndexModel {
 public:
-  /// `root` is the loop or launch in question. It is taken to be reached.
-  explicit IndexModel(Operation *root) : root(root) {}
+  /// `root` is the loop or launch in question. It is taken to be reached. For a
+  /// nest, `uniformity` tells the values on which its threads do not agree.
+  explicit IndexModel(Operation *root,
+                      const Target &target = getDefaultTarget(),
+                      const Uniformity *uniformity = nullptr)
+      : root(root), target(target), uniformity(uniformity) {}
 
   VarTable vars;
 
@@ -59,8 +61,15 @@ public:
   Linear get(OpFoldResult value);
   Linear get(const Expr &expr);
   Linear get(AffineExpr expr, unsigned numDims, ValueRange operands);
+  /// The variable that stands for a hardware id or size in an `Expr`.
+  Var getHardware(Expr::Kind kind, unsigned dim);
   Linear getCondition(Value value);
   Linear getSize(Value memref, unsigned dim);
+  /// A constant that the trip count of `dim` never exceeds.
+  std::optional<int64_t> getMaxTrips(const LoopDim &dim);
+  /// The trip count of `dim`, as a constant wherever it is always the same.
+  Expr getTrips(const LoopDim &dim);
+
   /// A counter over `size` elements that belongs to no loop.
   Linear addElementCounter(const Linear &size,
                            SmallVectorImpl<Linear> &conditions);
@@ -81,9 +90,15 @@ private:
   std::optional<Linear> modelHardware(OpResult result);
   std::optional<Linear> modelCondition(Operation *op);
   std::optional<Linear> modelSize(Value memref, unsigned dim);
+  std::optional<Linear> modelShiftedOut(Operation *shift);
+  std::optional<Linear> fitToType(const Linear &form, Type type);
+  Linear wrapAround(const Linear &form, unsigned width, bool isSigned);
   Linear isUnsignedLess(const Linear &a, const Linear &b);
 
   Operation *root;
+  const Target &target;
+  const Uniformity *uniformity;
+  std::array<std::optional<Var>, 12> hardware;
   DenseMap<Block *, std::unique_ptr<Scope>> scopes;
   DenseMap<Value, Linear> values, conditions;
   DenseMap<std::pair<Value, unsigned>, Linear> sizes;

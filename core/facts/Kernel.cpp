@@ -12,9 +12,10 @@ using namespace loopmap;
 
 std::string Worker::Position::str(bool asTuple) const {
   auto [x, y, z] = coordinates;
-  if (!asTuple && y == 0 && z == 0)
-    return std::to_string(x);
-  return llvm::formatv("({0},{1},{2})", x, y, z);
+  std::string text = !asTuple && y == 0 && z == 0
+                         ? std::to_string(x)
+                         : llvm::formatv("({0},{1},{2})", x, y, z).str();
+  return turn.empty() ? text : text + " (at " + turn + ")";
 }
 
 std::string Worker::str() const {
@@ -24,13 +25,16 @@ std::string Worker::str() const {
   return llvm::join(llvm::map_range(positions, describe), ", ");
 }
 
-Kernel::Kernel(const LoopNest &nest)
-    : model(nest.getRoot().op), nest(&nest), launch(nest.launch) {
+Kernel::Kernel(const LoopNest &nest, const Target &target)
+    : uniformity(nest.getCode(), &nest),
+      model(nest.getRoot().op, target, &uniformity), nest(&nest),
+      launch(nest.launch) {
   add(getRoot());
 }
 
-Kernel::Kernel(gpu::LaunchOp launch, ArrayRef<LoopNest> nests)
-    : model(launch), launch(launch) {
+Kernel::Kernel(gpu::LaunchOp launch, ArrayRef<LoopNest> nests,
+               const Target &target)
+    : uniformity(launch, nullptr), model(launch, target), launch(launch) {
   for (const LoopNest &inner : nests)
     if (inner.launch == launch)
       innerNests.push_back(inner.getRoot().op);
@@ -48,10 +52,11 @@ void Kernel::add(Operation *op) {
     hasSpinLoop |= access.isAtomic && !op->use_empty() &&
                    op->getParentOfType<scf::WhileOp>();
   }
-  if (isa<gpu::BarrierOp, gpu::AllReduceOp>(op))
+  GpuOp facts = getGpuOp(op);
+  if (facts.isBarrier || isa<gpu::AllReduceOp>(op))
     barriers.push_back(op);
-  if (getCollective(op) != Collective::None)
-    noteSync(op, isa<gpu::BarrierOp>(op) ? Sync::Always : Sync::Maybe);
+  if (facts.isCollective())
+    noteSync(op, facts.isBarrier ? Sync::Always : Sync::Maybe);
   for (Region &region : op->getRegions())
     for (Operation &inner : region.getOps())
       add(&inner);
@@ -143,12 +148,14 @@ bool Kernel::holdsDistributedLoop(Operation *op) const {
 
 bool Kernel::isThreadPrivate(const Access &access) const {
   return launch && access.buffer &&
-         llvm::is_contained(getLaunch().getPrivateAttributions(),
-                            access.buffer);
+         llvm::all_of(findOrigins(access.buffer), [&](Value origin) {
+           return uniformity.isOfThread(origin);
+         });
 }
 
 Worker Kernel::getWorker(const Scope &innermost,
-                         function_ref<int64_t(const Linear &)> getValue) const {
+                         function_ref<int64_t(const Linear &)> getValue,
+                         const ValueNames &names) const {
   Worker worker;
   for (const Scope *scope = &innermost; scope; scope = scope->parent) {
     for (auto [dim, counter] : llvm::enumerate(scope->counters)) {
@@ -162,45 +169,24 @@ Worker Kernel::getWorker(const Scope &innermost,
       if (position == worker.positions.end() ||
           position->level != processor.level)
         position = worker.positions.insert(position, {processor.level});
-      // Linear dimensions past the third are told apart in z.
-      position->coordinates[std::min(processor.dim, 2U)] +=
-          getValue(Linear::of(counter.var));
+      int64_t iteration = getValue(Linear::of(counter.var));
+      auto spread = spreads.find(counter.var);
+      if (spread == spreads.end()) {
+        // Linear dimensions past the third are told apart in z.
+        position->coordinates[std::min(processor.dim, 2U)] += iteration;
+        continue;
+      }
+      int64_t &id =
+          position->coordinates[processor.isLinear ? 0 : processor.dim];
+      auto [count, weight] = spread->second;
+      id += iteration % count * (weight % count);
+      if (id >= count || iteration >= llvm::divideCeilSigned(count, weight))
+        position->turn =
+            llvm::formatv("iteration {0} of {1}", iteration, names(counter.iv));
+      id %= count;
     }
   }
   return worker;
-}
-
-SmallVector<WorkgroupBuffer>
-loopmap::findWorkgroupBuffers(const Kernel &kernel) {
-  SmallVector<WorkgroupBuffer> buffers;
-  llvm::SmallDenseSet<const void *> seen;
-  auto add = [&](Value buffer, const void *identity) {
-    if (std::optional<int64_t> bytes = getSizeInBytes(buffer.getType());
-        bytes && seen.insert(identity).second)
-      buffers.push_back({buffer, std::min(*bytes, Interval::infinity)});
-  };
-  auto addUsed = [&](Value buffer) {
-    if (!isWorkgroupMemory(buffer.getType()))
-      return;
-    if (auto global = buffer.getDefiningOp<memref::GetGlobalOp>())
-      add(buffer, global.getNameAttr().getAsOpaquePointer());
-    else if (Operation *holder = buffer.getParentBlock()->getParentOp();
-             isAllocation(buffer) && kernel.getRoot()->isAncestor(holder) &&
-             kernel.holdsDistributedLoop(holder))
-      add(buffer, buffer.getImpl());
-  };
-  if (gpu::LaunchOp launch = kernel.getLaunch())
-    for (Value attribution : launch.getWorkgroupAttributions())
-      add(attribution, attribution.getImpl());
-  for (const Access &access : kernel.accesses)
-    if (access.buffer)
-      addUsed(access.buffer);
-  if (kernel.holdsNests())
-    kernel.getRoot()->walk([&](Operation *op) {
-      for (Value operand : op->getOperands())
-        addUsed(getUnderlyingBuffer(operand));
-    });
-  return buffers;
 }
 
 SmallVector<gpu::LaunchOp> loopmap::findLaunches(ArrayRef<Operation *> scope) {

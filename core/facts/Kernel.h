@@ -16,6 +16,8 @@ struct Worker {
   struct Position {
     Level level;
     Dim3 coordinates = {};
+    /// `iteration 2000 of %i`, if that is not the first that it runs.
+    std::string turn;
 
     bool operator==(const Position &) const = default;
     /// `4`, or `(4,1,0)` if it takes more than x or `asTuple` is set.
@@ -32,13 +34,15 @@ struct Worker {
 /// must outlive it.
 class Kernel {
 public:
-  explicit Kernel(const LoopNest &nest);
+  Kernel(const LoopNest &nest, const Target &target);
   /// Leaves out the mapped loops in `launch`, which are kernels of their own.
-  Kernel(gpu::LaunchOp launch, ArrayRef<LoopNest> nests);
+  Kernel(gpu::LaunchOp launch, ArrayRef<LoopNest> nests, const Target &target);
+  Kernel(const Kernel &) = delete;
 
+  Uniformity uniformity;
   IndexModel model;
   std::vector<Access> accesses;
-  /// Each gpu.barrier and gpu.all_reduce.
+  /// The ops that all threads of a block must reach.
   SmallVector<Operation *, 2> barriers;
 
   /// The outermost loop, or the launch.
@@ -65,9 +69,18 @@ public:
   /// Whether threads may take turns by spinning on an atomic.
   bool mayLock() const { return hasSpinLoop; }
 
+  /// `count` workers take turns at a counter of the nest. On a linear axis, one
+  /// step of it stands for `weight` iterations.
+  struct Spread {
+    int64_t count, weight;
+  };
+  /// The plan fills this in. Without an entry, each iteration has a worker.
+  DenseMap<Var, Spread> spreads;
+
   /// Who runs `scope` where each counter has the value that `getValue` gives.
   Worker getWorker(const Scope &scope,
-                   function_ref<int64_t(const Linear &)> getValue) const;
+                   function_ref<int64_t(const Linear &)> getValue,
+                   const ValueNames &names) const;
 
 private:
   void add(Operation *op);
@@ -80,16 +93,6 @@ private:
   DenseMap<Block *, SmallVector<Operation *, 2>> syncOpsOfBlock;
   bool hasSpinLoop = false;
 };
-
-struct WorkgroupBuffer {
-  Value buffer;
-  int64_t bytes;
-};
-
-/// The static workgroup memory that the user's code asks of each block: the
-/// launch's attributions, globals, and allocations that threads share. That of
-/// a launch includes that of the mapped loops in it.
-SmallVector<WorkgroupBuffer> findWorkgroupBuffers(const Kernel &kernel);
 
 /// The hand-written launches in `scope`, the ops themselves included.
 SmallVector<gpu::LaunchOp> findLaunches(ArrayRef<Operation *> scope);

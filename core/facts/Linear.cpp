@@ -2,6 +2,7 @@
 
 #include "core/facts/Linear.h"
 
+#include "mlir/IR/BuiltinTypes.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace loopmap;
@@ -23,6 +24,13 @@ static int64_t multiplyEnds(int64_t a, int64_t b) {
   if (llvm::MulOverflow(a, b, product))
     return (a < 0) == (b < 0) ? infinity : -infinity;
   return product;
+}
+
+Interval Interval::ofWidth(unsigned width) {
+  if (width == 0)
+    return point(0);
+  return width < 62 ? Interval{llvm::minIntN(width), llvm::maxIntN(width)}
+                    : Interval();
 }
 
 Interval Interval::operator+(Interval other) const {
@@ -106,6 +114,11 @@ static Interval divideIntervals(Interval a, Interval b) {
   int64_t most = std::max(b.lo, b.hi);
   return {divide(a.lo, a.lo < 0 ? b.lo : most),
           divide(a.hi, a.hi < 0 ? most : b.lo)};
+}
+
+Interval VarInfo::getLimits() const {
+  auto type = value && !dim ? dyn_cast<IntegerType>(value.getType()) : nullptr;
+  return type ? range.meet(Interval::ofWidth(type.getWidth())) : range;
 }
 
 Interval VarInfo::apply(ArrayRef<Interval> inputs) const {
@@ -285,26 +298,4 @@ SmallVector<Var> VarTable::collectVars(ArrayRef<Linear> forms) const {
   SmallVector<Var> sorted(found.begin(), found.end());
   llvm::sort(sorted);
   return sorted;
-}
-
-Interval Valuation::lookup(Var var) {
-  if (auto found = known.find(var); found != known.end())
-    return found->second;
-  const VarInfo &info = (*vars)[var];
-  if (!info.isDerived())
-    return info.kind == VarInfo::Kind::Counter ? Interval::point(0)
-                                               : info.range;
-  SmallVector<Interval, 3> inputs;
-  for (const Linear &operand : info.operands)
-    inputs.push_back(evaluate(operand));
-  return known[var] = info.apply(inputs);
-}
-
-Interval Valuation::evaluate(const Linear &form) {
-  return form.evaluate([&](Var var) { return lookup(var); });
-}
-
-std::optional<int64_t> Valuation::getValue(const Linear &form) {
-  Interval values = evaluate(form);
-  return values.isPoint() ? std::optional(values.lo) : std::nullopt;
 }

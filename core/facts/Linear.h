@@ -22,6 +22,8 @@ struct Interval {
   int64_t lo = -infinity, hi = infinity;
 
   static Interval point(int64_t value) { return {value, value}; }
+  /// What a signed integer can be.
+  static Interval ofWidth(unsigned width);
   bool isPoint() const { return lo == hi && isBounded(); }
   bool isEmpty() const { return lo > hi; }
   bool isBounded() const { return lo > -infinity && hi < infinity; }
@@ -110,6 +112,9 @@ struct VarInfo {
   /// Set if it stands for a size of `value`.
   std::optional<unsigned> dim;
 
+  /// `range`, and what the type of `value` allows. A range leaves wide types
+  /// unbounded, so that arithmetic on them is trusted not to overflow.
+  Interval getLimits() const;
   bool isDerived() const { return kind >= Kind::Quotient; }
   /// The values that a derived variable can take, given its operands'.
   Interval apply(ArrayRef<Interval> inputs) const;
@@ -150,24 +155,6 @@ public:
 private:
   std::deque<VarInfo> vars;
   DenseMap<llvm::hash_code, Var> derivedByHash;
-};
-
-/// The values of variables at one point, or as much as is known of them.
-class Valuation {
-public:
-  explicit Valuation(const VarTable &vars) : vars(&vars) {}
-
-  /// Set every variable before the first `evaluate`. A counter that is not set
-  /// is zero, and any other may have any value in its range.
-  void set(Var var, int64_t value) { known[var] = Interval::point(value); }
-  Interval evaluate(const Linear &form);
-  std::optional<int64_t> getValue(const Linear &form);
-
-private:
-  Interval lookup(Var var);
-
-  const VarTable *vars;
-  llvm::SmallDenseMap<Var, Interval, 16> known;
 };
 
 } // namespace loopmap

@@ -4,6 +4,7 @@
 
 #include "core/ide/Kernels.h"
 #include "core/ide/Navigation.h"
+#include "core/plan/DeviceCode.h"
 #include "core/source/OpSyntax.h"
 
 using namespace loopmap;
@@ -127,22 +128,25 @@ describeLaunch(const ShownLaunch &shown, bool isFirst,
 static std::string describeLoop(const ParsedUnit &unit, Operation *loop,
                                 std::optional<unsigned> markedDim,
                                 const IdeOptions &options) {
-  Operation *outermost = getOutermostLoop(loop);
-  if (!unit.isValid() || !outermost || getLoopDims(loop).empty())
+  if (!unit.isValid() || getLoopDims(loop).empty())
+    return "";
+  std::unique_ptr<DeviceCode> code = analyzeAround(unit, loop, options);
+  KernelAnalysis *nest = code->findAround(loop);
+  if (!nest || !nest->getPlan())
     return "";
   SmallVector<std::string> parts;
-  for (const ShownLaunch &launch : planLaunches(unit, outermost, options))
-    if (launch.description.root->isAncestor(loop) &&
-        (isParallelLoop(loop) ||
-         llvm::any_of(launch.description.dims, [&](const DimDescription &dim) {
-           return dim.loop == loop;
-         })))
+  for (const ShownLaunch &launch :
+       showLaunches(unit, *nest->getPlan(), options))
+    if (isParallelLoop(loop) ||
+        llvm::any_of(launch.description.dims, [&](const DimDescription &dim) {
+          return dim.loop == loop;
+        }))
       parts.push_back(
           describeLaunch(launch, parts.empty(), [&](const DimDescription &dim) {
             return dim.loop == loop && dim.dim == markedDim;
           }));
   if (!parts.empty())
-    parts.push_back(escapeMarkdown(summarizeRaces(unit, loop, options)));
+    parts.push_back(escapeMarkdown(nest->getRaces().getSummary()));
   return llvm::join(parts, "\n\n");
 }
 
@@ -150,7 +154,10 @@ static std::string describeLoop(const ParsedUnit &unit, Operation *loop,
 static std::string describeDeviceOp(const ParsedUnit &unit, Operation *op,
                                     const IdeOptions &options) {
   if (isa<gpu::LaunchOp>(op))
-    return escapeMarkdown(summarizeRaces(unit, op, options));
+    return escapeMarkdown(analyzeAround(unit, op, options)
+                              ->findAround(op)
+                              ->getRaces()
+                              .getSummary());
   SmallVector<std::string> lines;
   for (const WarpAccess &warp : traceWarp(unit, op, options))
     for (const std::string &line : describeWarpAccess(unit, warp))

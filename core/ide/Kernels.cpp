@@ -1,53 +1,12 @@
 //===- Kernels.cpp - What the analyses say of the kernel at an op ---------===//
 
 #include "core/ide/Kernels.h"
-#include "core/proof/Races.h"
-#include "core/schedule/GreedyMapper.h"
+#include "core/plan/DeviceCode.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace loopmap;
 using llvm::formatv;
-
-/// Calls `use` with the innermost kernel that is or holds `op`, if any.
-static void withKernel(const ParsedUnit &unit, Operation *op,
-                       const IdeOptions &options,
-                       function_ref<void(Kernel &, const LaunchPlan *)> use) {
-  auto launch = isa<gpu::LaunchOp>(op) ? cast<gpu::LaunchOp>(op)
-                                       : op->getParentOfType<gpu::LaunchOp>();
-  Operation *scope = op;
-  while (!scope->getParentOp()->hasTrait<OpTrait::IsIsolatedFromAbove>())
-    scope = scope->getParentOp();
-  PlanOptions planOptions = options.plan;
-  FoundNests nests = findNests(scope, planOptions);
-  if (llvm::is_contained(nests.unmapped, getOutermostLoop(op))) {
-    planOptions.map = options.policy;
-    nests = findNests(getOutermostLoop(op), planOptions);
-  }
-  for (const LoopNest &nest : nests.mapped) {
-    if (!nest.getRoot().op->isAncestor(op))
-      continue;
-    LaunchPlan plan = planLaunch(
-        nest, planOptions, [&](Value value) { return unit.getName(value); });
-    Kernel kernel(nest);
-    return use(kernel, &plan);
-  }
-  if (launch) {
-    Kernel kernel(launch, nests.mapped);
-    use(kernel, nullptr);
-  }
-}
-
-std::string loopmap::summarizeRaces(const ParsedUnit &unit, Operation *op,
-                                    const IdeOptions &options) {
-  std::string summary;
-  withKernel(unit, op, options, [&](Kernel &kernel, const LaunchPlan *) {
-    summary = findRaces(kernel, [&](Value value) {
-                return unit.getName(value);
-              }).getSummary();
-  });
-  return summary;
-}
 
 std::vector<WarpAccess> loopmap::traceWarp(const ParsedUnit &unit,
                                            Operation *op,
@@ -55,13 +14,15 @@ std::vector<WarpAccess> loopmap::traceWarp(const ParsedUnit &unit,
   std::vector<WarpAccess> found;
   if (llvm::none_of(op->getOperandTypes(), llvm::IsaPred<MemRefType>))
     return found;
-  withKernel(unit, op, options, [&](Kernel &kernel, const LaunchPlan *plan) {
-    WarpModel warps(kernel, plan, *options.plan.target);
-    for (const Access &access : kernel.accesses)
-      if (access.op == op)
-        if (auto warp = warps.trace(access, WarpModel::Detail::Lanes))
-          found.push_back(std::move(*warp));
-  });
+  std::unique_ptr<DeviceCode> code = analyzeAround(unit, op, options);
+  KernelAnalysis *analysis = code->findAround(op);
+  if (!analysis)
+    return found;
+  WarpModel warps(*analysis, *options.plan.target);
+  for (const Access &access : analysis->kernel.accesses)
+    if (access.op == op)
+      if (auto warp = warps.trace(access, WarpModel::Detail::Lanes))
+        found.push_back(std::move(*warp));
   return found;
 }
 

@@ -8,11 +8,6 @@
 
 namespace loopmap {
 
-/// `race-free: proven`, or why not, for the nest or hand-written launch that is
-/// or holds `op` in a valid unit. Empty if there is none.
-std::string summarizeRaces(const ParsedUnit &unit, Operation *op,
-                           const IdeOptions &options);
-
 /// What one warp touches in each access of `op`, lane by lane. An unmapped nest
 /// is taken as mapped by the options' policy.
 std::vector<WarpAccess> traceWarp(const ParsedUnit &unit, Operation *op,

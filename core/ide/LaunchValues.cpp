@@ -15,7 +15,8 @@ static constexpr uint64_t maxExactCount = (uint64_t(1) << 53) - 1;
 LaunchValues::LaunchValues(const LaunchPlan &plan, const Loop &innermost,
                            IndexModel &model, const ValueNames &names,
                            const llvm::StringMap<int64_t> &given)
-    : plan(plan), model(model), names(names), given(given) {
+    : plan(plan), model(model), names(names), given(given),
+      valuation(model.vars) {
   for (const Loop *loop = &innermost; loop; loop = loop->parent)
     path.insert(path.begin(), loop);
   for (const Loop *loop : path)
@@ -26,6 +27,8 @@ LaunchValues::LaunchValues(const LaunchPlan &plan, const Loop &innermost,
                                     plan.target->maxGrid[dim]);
     block[dim] = std::clamp<int64_t>(evaluate(plan.block[dim].size), 1,
                                      plan.target->maxThreads);
+    valuation.set(model.getHardware(Expr::Kind::GridSize, dim), grid[dim]);
+    valuation.set(model.getHardware(Expr::Kind::BlockSize, dim), block[dim]);
   }
 }
 
@@ -73,7 +76,7 @@ void LaunchValues::addStages(const Loop &loop) {
   for (const Axis &axis : plan[loop].axes)
     stages.push_back({&loop, &axis});
   for (const Counter &counter : model.getScope(loop.getBody()).counters)
-    variables[counter.var] = 0;
+    set(counter.var, 0);
 }
 
 std::string LaunchValues::getInputName(Var var) {
@@ -100,7 +103,7 @@ void LaunchValues::addInput(Var var, int64_t fallback) {
   else if (auto found = given.find(name); found != given.end())
     value = found->second;
   value = std::max(info.range.lo, std::min(value, info.range.hi));
-  variables[var] = value;
+  set(var, value);
   if (!name.empty() && listed == inputs.end())
     inputs.push_back({std::move(name), value});
 }
@@ -146,41 +149,26 @@ std::optional<int64_t> LaunchValues::getInput(Var var) {
 // One thread
 //===----------------------------------------------------------------------===//
 
-Interval LaunchValues::evaluate(const Linear &form) {
-  Valuation valuation(model.vars);
-  for (auto [var, value] : variables)
-    valuation.set(var, value);
-  return valuation.evaluate(form);
+void LaunchValues::set(Var var, int64_t value) {
+  variables[var] = value;
+  valuation.set(var, value);
+  valuation.forgetDerived();
 }
 
 int64_t LaunchValues::evaluate(const Expr &expr) {
-  Expr folded = expr.substitute([&](const Expr &leaf) -> Expr {
-    switch (leaf.getKind()) {
-    case Expr::Kind::BlockId:
-      return blockId[leaf.getDim()];
-    case Expr::Kind::ThreadId:
-      return threadId[leaf.getDim()];
-    case Expr::Kind::GridSize:
-      return grid[leaf.getDim()];
-    case Expr::Kind::BlockSize:
-      return block[leaf.getDim()];
-    case Expr::Kind::Value: {
-      Interval values = evaluate(model.get(leaf.getValue()));
-      return values.isPoint() ? values.lo : leaf;
-    }
-    default:
-      return leaf;
-    }
-  });
-  std::optional<int64_t> result = folded.getConstant();
+  std::optional<int64_t> result = valuation.getValue(model.get(expr));
   failed |= !result;
   return result.value_or(0);
 }
 
-void LaunchValues::place(Dim3 newBlockId, int64_t thread) {
-  blockId = newBlockId;
-  threadId = {thread % block[0], thread / block[0] % block[1],
-              thread / (block[0] * block[1])};
+void LaunchValues::place(Dim3 blockId, int64_t thread) {
+  Dim3 threadId = {thread % block[0], thread / block[0] % block[1],
+                   thread / (block[0] * block[1])};
+  for (unsigned dim : llvm::seq(3u)) {
+    valuation.set(model.getHardware(Expr::Kind::BlockId, dim), blockId[dim]);
+    valuation.set(model.getHardware(Expr::Kind::ThreadId, dim), threadId[dim]);
+  }
+  valuation.forgetDerived();
 }
 
 /// How many of the axis's iterations fall to this thread.
@@ -189,7 +177,7 @@ int64_t LaunchValues::countTurns(const Stage &stage) {
   const Axis &axis = *stage.axis;
   if (&axis == &loopPlan.axes.front()) {
     for (const Linear &guard : getGuards(*stage.loop))
-      if (evaluate(guard).hi < 0)
+      if (valuation.evaluate(guard).hi < 0)
         return 0;
     for (const Expr &idle :
          llvm::concat<const Expr>(loopPlan.idleBlocks, loopPlan.idleThreads))
@@ -205,11 +193,10 @@ void LaunchValues::takeTurn(const Stage &stage, int64_t turn) {
   const Scope &scope = model.getScope(stage.loop->getBody());
   int64_t iteration = evaluate(axis.id) + turn * evaluate(axis.count);
   for (unsigned dim : axis.dims) {
-    const LoopDim &range = stage.loop->dims[dim];
-    int64_t index = evaluate(getIndex(*stage.loop, axis, dim, iteration));
-    indices[range.iv] = index;
-    variables[scope.counters[dim].var] =
-        evaluate(floorDiv(Expr(index) - range.lower, range.step));
+    indices[stage.loop->dims[dim].iv] =
+        evaluate(getIndex(*stage.loop, axis, dim, iteration));
+    set(scope.counters[dim].var,
+        evaluate(getIndexNumber(*stage.loop, axis, dim, iteration)));
   }
 }
 

@@ -4,6 +4,7 @@
 #define LOOPMAP_CORE_IDE_LAUNCHVALUES_H
 
 #include "core/facts/IndexModel.h"
+#include "core/facts/Valuation.h"
 #include "core/plan/LaunchPlan.h"
 
 #include "llvm/ADT/StringMap.h"
@@ -68,9 +69,9 @@ private:
   void addBoundInputs();
   void addStages(const Loop &loop);
 
-  Interval evaluate(const Linear &form);
+  void set(Var var, int64_t value);
   int64_t evaluate(const Expr &expr);
-  void place(Dim3 block, int64_t thread);
+  void place(Dim3 blockId, int64_t thread);
   int64_t countTurns(const Stage &stage);
   void takeTurn(const Stage &stage, int64_t turn);
   int64_t countIterations(ArrayRef<Stage> rest, ThreadWork &work);
@@ -85,7 +86,8 @@ private:
   /// The inputs, and the counters of the stages.
   DenseMap<Var, int64_t> variables;
   DenseMap<Value, int64_t> indices;
-  Dim3 grid = {1, 1, 1}, block = {1, 1, 1}, blockId = {}, threadId = {};
+  Valuation valuation;
+  Dim3 grid = {1, 1, 1}, block = {1, 1, 1};
   int64_t turnsLeft = 0;
   bool failed = false;
 };

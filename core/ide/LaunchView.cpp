@@ -1,6 +1,7 @@
 //===- LaunchView.cpp - One launch in numbers, for a picture --------------===//
 
 #include "core/ide/LaunchView.h"
+#include "core/plan/DeviceCode.h"
 #include "core/schedule/GreedyMapper.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -130,18 +131,6 @@ static std::vector<MemoryLine> drawMemoryLines(const WarpAccess &warp,
   return lines;
 }
 
-static ShownLaunch describeViewedLaunch(const LaunchPlan &plan,
-                                        const Loop &loop,
-                                        const ValueNames &names) {
-  ShownLaunch launch{describePlan(plan, names).front()};
-  llvm::erase_if(launch.description.dims, [&](const DimDescription &dim) {
-    return !dim.loop->isAncestor(loop.op);
-  });
-  for (const Obstacle &obstacle : plan.obstacles)
-    launch.obstacles.push_back(obstacle.message);
-  return launch;
-}
-
 static void drawBlocksAndThreads(LaunchValues &values, const Target &target,
                                  const ViewChoice &choice, LaunchView &view) {
   view.grid = values.getGrid();
@@ -171,23 +160,21 @@ std::optional<LaunchView> loopmap::viewLaunch(const NearestNest &nearest,
                                               const ViewChoice &choice) {
   const ParsedUnit &unit = *nearest.view.parsed;
   ValueNames names = [&](Value value) { return unit.getName(value); };
-  PlanOptions planOptions = options.plan;
-  FoundNests nests = findNests(nearest.root, planOptions);
-  if (nests.mapped.empty()) {
-    planOptions.map = options.policy;
-    nests = findNests(nearest.root, planOptions);
-  }
-  if (nests.mapped.empty())
+  std::unique_ptr<DeviceCode> code = analyzeAround(unit, nearest.root, options);
+  KernelAnalysis *analysis = code->findAround(nearest.root);
+  if (!analysis || !analysis->getPlan())
     return std::nullopt;
-  const LoopNest &nest = nests.mapped.front();
-  LaunchPlan plan = planLaunch(nest, planOptions, names);
+  const LaunchPlan &plan = *analysis->getPlan();
+  const LoopNest &nest = *plan.nest;
   Operation *cursor = nearest.view.findOp(nearest.offset);
   const Loop &loop = chooseViewedLoop(nest, cursor);
 
-  LaunchView view{describeViewedLaunch(plan, loop, names)};
-  if (!nest.getRoot().isWritten)
-    view.launch.assumedPolicy = planOptions.map;
-  Kernel kernel(nest);
+  LaunchView view{showLaunches(unit, plan, options).front()};
+  llvm::erase_if(view.launch.description.dims, [&](const DimDescription &dim) {
+    return !dim.loop->isAncestor(loop.op);
+  });
+
+  Kernel &kernel = analysis->kernel;
   LaunchValues values(plan, loop, kernel.model, names, choice.inputs);
   drawBlocksAndThreads(values, *plan.target, choice, view);
 
@@ -220,7 +207,7 @@ std::optional<LaunchView> loopmap::viewLaunch(const NearestNest &nearest,
     WarpChoice warp{view.chosenBlock, view.chosenThread / plan.target->warpSize,
                     [&](Var var) { return values.getInput(var); }};
     if (std::optional<WarpAccess> touched =
-            WarpModel(kernel, &plan, *plan.target, &warp)
+            WarpModel(*analysis, *plan.target, &warp)
                 .trace(*chosen, WarpModel::Detail::Lanes))
       view.memory = {*touched, drawMemoryLines(*touched, names)};
   }

@@ -1,6 +1,8 @@
 //===- Launches.cpp - Launch plans, hints and lenses ----------------------===//
 
 #include "core/ide/Launches.h"
+#include "core/driver/CheckUnit.h"
+#include "core/plan/DeviceCode.h"
 #include "core/schedule/GreedyMapper.h"
 
 using namespace loopmap;
@@ -8,35 +10,56 @@ using namespace loopmap;
 /// Up to this many units with loops, all are parsed for their lenses.
 static constexpr size_t maxEagerUnits = 200;
 
-std::vector<ShownLaunch> loopmap::planLaunches(const ParsedUnit &unit,
-                                               ArrayRef<Operation *> scope,
-                                               const IdeOptions &options) {
-  ValueNames names = [&](Value value) { return unit.getName(value); };
-  std::vector<ShownLaunch> launches;
-  auto add = [&](const FoundNests &nests, const PlanOptions &planOptions) {
-    for (const LoopNest &nest : nests.mapped) {
-      LaunchPlan plan = planLaunch(nest, planOptions, names);
-      for (LaunchDescription &description : describePlan(plan, names)) {
-        ShownLaunch &launch = launches.emplace_back();
-        launch.description = std::move(description);
-        if (!nest.getRoot().isWritten)
-          launch.assumedPolicy = planOptions.map;
-        for (const Obstacle &obstacle : plan.obstacles)
-          launch.obstacles.push_back(obstacle.message);
-      }
-    }
-  };
-
-  FoundNests nests = findNests(scope, options.plan);
-  add(nests, options.plan);
+std::unique_ptr<DeviceCode>
+loopmap::analyzeForEditor(const ParsedUnit &unit, ArrayRef<Operation *> scope,
+                          const IdeOptions &options) {
+  FoundNests found = findNests(scope, options.plan);
   PlanOptions greedy = options.plan;
   greedy.map = options.policy;
-  if (!nests.unmapped.empty())
-    add(findNests(nests.unmapped, greedy), greedy);
-  llvm::stable_sort(launches, [&](const ShownLaunch &a, const ShownLaunch &b) {
-    return unit.getNameRange(a.description.root) <
-           unit.getNameRange(b.description.root);
+  for (LoopNest &nest : findNests(found.unmapped, greedy).mapped)
+    found.mapped.push_back(std::move(nest));
+  llvm::stable_sort(found.mapped, [&](const LoopNest &a, const LoopNest &b) {
+    return unit.getNameRange(a.getRoot().op) <
+           unit.getNameRange(b.getRoot().op);
   });
+  return std::make_unique<DeviceCode>(scope, std::move(found), options.plan,
+                                      getWrittenNames(unit));
+}
+
+std::unique_ptr<DeviceCode> loopmap::analyzeAround(const ParsedUnit &unit,
+                                                   Operation *op,
+                                                   const IdeOptions &options) {
+  while (op->getParentOp() &&
+         !op->getParentOp()->hasTrait<OpTrait::IsIsolatedFromAbove>())
+    op = op->getParentOp();
+  return analyzeForEditor(unit, op, options);
+}
+
+std::vector<ShownLaunch> loopmap::showLaunches(const ParsedUnit &unit,
+                                               const LaunchPlan &plan,
+                                               const IdeOptions &options) {
+  std::vector<ShownLaunch> launches;
+  const Loop &root = plan.nest->getRoot();
+  for (LaunchDescription &description :
+       describePlan(plan, getWrittenNames(unit))) {
+    ShownLaunch &launch =
+        launches.emplace_back(ShownLaunch{std::move(description)});
+    if (!root.isWritten && root.kind != LoopKind::For)
+      launch.assumedPolicy = options.plan.map.value_or(options.policy);
+    for (const Obstacle &obstacle : plan.obstacles)
+      launch.obstacles.push_back(obstacle.message);
+  }
+  return launches;
+}
+
+/// Of all nests in `scope`, in source order.
+static std::vector<ShownLaunch> planLaunches(const ParsedUnit &unit,
+                                             ArrayRef<Operation *> scope,
+                                             const IdeOptions &options) {
+  std::vector<ShownLaunch> launches;
+  std::unique_ptr<DeviceCode> code = analyzeForEditor(unit, scope, options);
+  for (const KernelAnalysis &nest : code->nests)
+    llvm::append_range(launches, showLaunches(unit, *nest.getPlan(), options));
   return launches;
 }
 

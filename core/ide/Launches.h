@@ -8,6 +8,8 @@
 
 namespace loopmap {
 
+class DeviceCode;
+
 struct IdeOptions {
   PlanOptions plan;
   /// How a nest that has no mapping is shown.
@@ -25,9 +27,18 @@ struct ShownLaunch {
   std::vector<std::string> obstacles;
 };
 
-/// The launches of the nests in `scope`, in a valid unit, in source order.
-std::vector<ShownLaunch> planLaunches(const ParsedUnit &unit,
-                                      ArrayRef<Operation *> scope,
+/// The kernels in `scope`, of a valid unit. A nest with no mapping is taken as
+/// mapped by the options' policy.
+std::unique_ptr<DeviceCode> analyzeForEditor(const ParsedUnit &unit,
+                                             ArrayRef<Operation *> scope,
+                                             const IdeOptions &options);
+/// The same for the outermost op around `op` within its function.
+std::unique_ptr<DeviceCode> analyzeAround(const ParsedUnit &unit, Operation *op,
+                                          const IdeOptions &options);
+
+/// One for each launch that the plan makes.
+std::vector<ShownLaunch> showLaunches(const ParsedUnit &unit,
+                                      const LaunchPlan &plan,
                                       const IdeOptions &options);
 
 /// A short text that belongs at a place in the document.

@@ -1,6 +1,7 @@
 loopmap_add_layer(lowering
-  DEPENDS support nest facts plan schedule
+  DEPENDS support nest facts proof plan schedule
   SOURCES
+    DeviceCallees.cpp
     IndexBuilder.cpp
     KernelWriter.cpp
     LowerNests.cpp

@@ -32,7 +32,7 @@ private:
   void bindIndices(const Loop &loop, const Axis &axis, const Expr &iteration);
   void bind(Value iv, Value index);
   void writeBody(Block &block);
-  void writeLeaderStep(const Step &step, ArrayRef<Expr> rank);
+  void writeLeaderStep(const Step &step);
   void writeAllocation(const Step &step);
   void writeWithPlannedBlocks(Operation *op);
   void writeOp(Operation *op);
@@ -85,10 +85,7 @@ Values KernelWriter::writeAxes(const Loop &loop, ArrayRef<Axis> axes,
     return writeIteration(loop, sofar, isFirst);
   const Axis &axis = axes.front();
   const LoopDim &dim = loop.dims[axis.dims.front()];
-  // Such an axis can count in the loop's own terms, which reads better.
-  bool isPlain = axis.dims.size() == 1 &&
-                 (!dim.entry.map || axis.level == Level::Sequential);
-
+  bool isPlain = axis.countsIndices;
   if (!axis.repeats()) {
     Value inRange;
     if (axis.coverage == Coverage::Guarded)
@@ -154,7 +151,7 @@ Values KernelWriter::writeLoop(const Loop &loop) {
         builder, loop, reduction,
         llvm::map_to_vector(reduction.scratch,
                             [&](unsigned index) { return buffers[index]; }),
-        Contributors::ofThreads(loopPlan), results);
+        results);
   mapping.map(loop.op->getResults(), results);
   return results;
 }
@@ -164,13 +161,6 @@ void KernelWriter::writeOp(Operation *op) {
     return;
   if (const Loop *loop = nest.lookup(op)) {
     writeLoop(*loop);
-    return;
-  }
-  // An iteration's stack buffer would pile up in a loop that stands for it.
-  const Loop *parent = nest.lookup(op->getParentOp());
-  if (isa<memref::AllocaOp>(op) && op->getNumOperands() == 0 && parent &&
-      !plan[*parent].isKept) {
-    builder.cloneAtStart(*op);
     return;
   }
   builder.clone(*op, mapping);
@@ -216,22 +206,8 @@ static Value writePlaceholder(IndexBuilder &builder, Type type) {
   return ub::PoisonOp::create(builder, type);
 }
 
-void KernelWriter::writeLeaderStep(const Step &step, ArrayRef<Expr> rank) {
-  // Results that the leader itself needs again, in a later step.
-  Values kept;
-  Operation *last = step.ops.back();
-  auto isLater = [&](Operation *user) {
-    return last->isBeforeInBlock(
-        last->getBlock()->findAncestorOpInBlock(*user));
-  };
-  for (Operation *op : step.ops)
-    for (Value result : op->getResults())
-      if (llvm::any_of(result.getUsers(), isLater) &&
-          llvm::none_of(step.broadcasts, [&](const Broadcast &broadcast) {
-            return broadcast.value == result;
-          }))
-        kept.push_back(result);
-
+void KernelWriter::writeLeaderStep(const Step &step) {
+  ArrayRef<Value> kept = step.kept;
   auto runAndSend = [&] {
     for (Operation *op : step.ops)
       writeOp(op);
@@ -247,9 +223,9 @@ void KernelWriter::writeLeaderStep(const Step &step, ArrayRef<Expr> rank) {
       return writePlaceholder(builder, value.getType());
     }));
   };
-  mapping.map(kept,
-              builder.writeIf(builder.isZero(rank), ValueRange(kept).getTypes(),
-                              runAndSend, standBy));
+  mapping.map(kept, builder.writeIf(builder.isZero(step.rank),
+                                    ValueRange(kept).getTypes(), runAndSend,
+                                    standBy));
   if (!step.broadcasts.empty())
     gpu::BarrierOp::create(builder);
   for (const Broadcast &broadcast : step.broadcasts)
@@ -296,7 +272,7 @@ void KernelWriter::writeBody(Block &block) {
         writeOp(op);
       break;
     case Step::Kind::Leader:
-      writeLeaderStep(step, planned->second.rank);
+      writeLeaderStep(step);
       break;
     case Step::Kind::ControlFlow:
       writeWithPlannedBlocks(step.ops.front());
@@ -335,7 +311,7 @@ static void carryAttributes(const LaunchPlan &plan, gpu::LaunchOp launch) {
 /// Changes the copy of `buffer` that `kernel` has written.
 static void makePrivate(const PrivateBuffer &buffer, IndexBuilder &kernel) {
   const IRMapping &copies = kernel.mapping;
-  for (Value view : buffer.views)
+  for (Value view : buffer.moved)
     copies.lookup(view).setType(
         MemRefType(MemRefType::Builder(cast<MemRefType>(view.getType()))
                        .setMemorySpace({})));
@@ -346,11 +322,11 @@ static void makePrivate(const PrivateBuffer &buffer, IndexBuilder &kernel) {
   }
   if (!buffer.isOnStack)
     return;
-  for (Operation *deallocation : buffer.deallocations)
-    copies.lookup(deallocation)->erase();
-  Operation *allocation = copies.lookup(buffer.views.front()).getDefiningOp();
+  Operation *allocation = copies.lookup(buffer.buffer).getDefiningOp();
   OpBuilder::InsertionGuard guard(kernel);
   kernel.moveToStart();
+  if (isa<memref::AllocaOp>(allocation))
+    return allocation->moveBefore(&*kernel.getInsertionPoint());
   allocation->replaceAllUsesWith(memref::AllocaOp::create(
       kernel, allocation->getLoc(),
       cast<MemRefType>(allocation->getResult(0).getType()),
@@ -381,7 +357,7 @@ static void writeDeviceCode(const LaunchPlan &plan, gpu::LaunchOp launch,
     transfer->store(kernel, results);
 }
 
-Values loopmap::writeKernel(const LaunchPlan &plan) {
+WrittenKernel loopmap::writeKernel(const LaunchPlan &plan) {
   const LoopNest &nest = *plan.nest;
   Operation *root = nest.getRoot().op;
   root->getContext()
@@ -390,7 +366,7 @@ Values loopmap::writeKernel(const LaunchPlan &plan) {
   if (nest.launch) {
     resizeLaunch(nest.launch, plan);
     writeDeviceCode(plan, nest.launch, OpBuilder(root), nullptr);
-    return {};
+    return {{nest.launch}};
   }
 
   IndexBuilder host(OpBuilder(root), root->getLoc(),
@@ -408,7 +384,11 @@ Values loopmap::writeKernel(const LaunchPlan &plan) {
     if (llvm::is_contained(plan.hostGlobals, use.getName()))
       use->moveBefore(launch);
   });
-  return transfer.fetch();
+  WrittenKernel written{{launch}};
+  if (gpu::LaunchOp join = transfer.writeFinalLaunch())
+    written.launches.push_back(join);
+  written.results = transfer.fetch();
+  return written;
 }
 
 LogicalResult loopmap::legalizeAffineOps(gpu::LaunchOp launch) {

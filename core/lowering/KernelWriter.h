@@ -7,11 +7,17 @@
 
 namespace loopmap {
 
+struct WrittenKernel {
+  /// The launches that were made or written into.
+  SmallVector<gpu::LaunchOp, 1> launches;
+  /// What stands for the results of the nest's root.
+  SmallVector<Value> results;
+};
+
 /// Inserts the code of a plan without obstacles just before its nest, which
-/// stays. Returns what stands for the results of the nest's root.
-///
-/// In an existing launch, this may add attributions and change the sizes.
-SmallVector<Value> writeKernel(const LaunchPlan &plan);
+/// stays. In an existing launch, this may add attributions and change the
+/// sizes.
+WrittenKernel writeKernel(const LaunchPlan &plan);
 
 /// Expands the affine ops in `launch` if some no longer have valid dimensions,
 /// as when an affine loop has become an scf.for.

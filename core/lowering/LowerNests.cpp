@@ -1,7 +1,9 @@
 //===- LowerNests.cpp - Replaces nests with launches ----------------------===//
 
 #include "core/lowering/LowerNests.h"
+#include "core/facts/Buffers.h"
 #include "core/lowering/KernelWriter.h"
+#include "core/proof/Bounds.h"
 #include "core/schedule/GreedyMapper.h"
 
 #include "mlir/IR/Verifier.h"
@@ -9,37 +11,79 @@
 
 using namespace loopmap;
 
-LogicalResult loopmap::lowerNests(ArrayRef<Operation *> scope,
-                                  const PlanOptions &options) {
-  // Plans and kernels refer to the results of other nests, so all are made
-  // before any nest goes.
-  FoundNests found = findNests(scope, options);
-  ValueNames unnamed = [](Value) { return std::string("a value"); };
-  SmallVector<LaunchPlan, 0> plans;
-  for (const LoopNest &nest : found.mapped) {
-    if (!isSelected(nest, options))
-      continue;
-    LaunchPlan &plan = plans.emplace_back(planLaunch(nest, options, unnamed));
-    if (!plan.obstacles.empty())
-      return plan.obstacles[0].op->emitError(plan.obstacles[0].message);
-  }
-  auto results = llvm::map_to_vector(plans, writeKernel);
+/// Holds a launch that was just written to the proofs behind the kernel rules.
+static LogicalResult checkOwnLaunch(gpu::LaunchOp launch,
+                                    const PlanOptions &options,
+                                    const ValueNames &written) {
+  // Only the function's arguments are still the values that were written.
+  ValueNames names = [&](Value value) {
+    return getBufferKind(value) == BufferKind::Argument ? written(value)
+                                                        : "a buffer";
+  };
+  auto refuse = [](Operation *op, const Twine &fault) {
+    return op->emitError(fault);
+  };
+  FoundNests kept = readNests({launch}, {});
+  KernelAnalysis analysis(launch, kept.mapped, options, names);
+  for (const Race &race : analysis.getRaces().races)
+    if (!race.storesSameValue)
+      return refuse(race.write, race.witness);
+  for (const OutOfBounds &found : findOutOfBounds(analysis.kernel, names))
+    return refuse(found.op, found.witness);
+  for (const DivergentBarrier &found :
+       findDivergentBarriers(analysis.kernel, names))
+    return refuse(found.barrier, found.witness);
+  if (const MemoryLedger &memory = analysis.getMemory(); memory.isOverLimit())
+    return refuse(launch, "it needs " + Twine(memory.getStaticBytes()) +
+                              " bytes of workgroup memory");
+  return success();
+}
 
-  llvm::SetVector<Operation *> parents;
-  for (auto [plan, values] : llvm::zip(plans, results))
-    plan.nest->getRoot().op->replaceAllUsesWith(values);
-  for (const LaunchPlan &plan : plans) {
-    Operation *root = plan.nest->getRoot().op;
-    parents.insert(plan.nest->launch ? plan.nest->launch : root->getParentOp());
-    root->erase();
+LogicalResult loopmap::lowerNests(DeviceCode &code, const PlanOptions &options,
+                                  const ValueNames &names) {
+  for (const KernelAnalysis &nest : code.nests)
+    for (const Obstacle &obstacle : nest.getPlan()->obstacles)
+      return obstacle.op->emitError(obstacle.message);
+
+  // Kernels refer to the results of other nests, so all are written before any
+  // nest goes.
+  std::vector<WrittenKernel> kernels;
+  for (const KernelAnalysis &nest : code.nests)
+    kernels.push_back(writeKernel(*nest.getPlan()));
+  llvm::SetVector<Operation *> launches, parents;
+  for (auto [nest, kernel] : llvm::zip(code.nests, kernels)) {
+    nest.kernel.getRoot()->replaceAllUsesWith(kernel.results);
+    launches.insert_range(kernel.launches);
+  }
+  for (const KernelAnalysis &nest : code.nests)
+    nest.kernel.getRoot()->erase();
+
+  for (Operation *launch : launches) {
+    if (failed(legalizeAffineOps(cast<gpu::LaunchOp>(launch))))
+      return failure();
+    parents.insert(launch->getParentOp());
   }
   for (Operation *parent : parents)
-    if (holdsOp(parent,
-                [](Operation *op) {
-                  auto launch = dyn_cast<gpu::LaunchOp>(op);
-                  return launch && failed(legalizeAffineOps(launch));
-                }) ||
-        failed(verify(parent)))
+    if (failed(verify(parent)))
+      return failure();
+  for (Operation *launch : launches)
+    if (failed(checkOwnLaunch(cast<gpu::LaunchOp>(launch), options, names)))
       return failure();
   return success();
+}
+
+LogicalResult loopmap::lowerNests(Operation *scope, const PlanOptions &options,
+                                  Callees *callees) {
+  SmallVector<Operation *> copies;
+  if (callees)
+    copies = copyCalleesForDevice(scope, options, *callees);
+  FoundNests found = findNests(scope, options);
+  llvm::erase_if(found.mapped, [&](const LoopNest &nest) {
+    return llvm::any_of(copies, [&](Operation *copy) {
+      return copy->isAncestor(nest.getRoot().op);
+    });
+  });
+  ValueNames unnamed = [](Value) { return std::string("a value"); };
+  DeviceCode code(scope, std::move(found), options, unnamed, callees);
+  return lowerNests(code, options, unnamed);
 }

@@ -3,17 +3,28 @@
 #ifndef LOOPMAP_CORE_LOWERING_LOWERNESTS_H
 #define LOOPMAP_CORE_LOWERING_LOWERNESTS_H
 
-#include "core/nest/LoopNest.h"
+#include "core/plan/DeviceCode.h"
 
 namespace loopmap {
 
-/// Lowers the nests in `scope`, which the rules have passed. Emits an error if
-/// it fails.
+/// Replaces the nests of `code`, which is of no use afterwards. Emits an error
+/// if a plan has an obstacle, or if a kernel that was written has a fault.
 ///
 /// A copied op keeps its location. What stands for an induction variable takes
 /// that variable's location, and all else that of the loop or op it serves.
-LogicalResult lowerNests(ArrayRef<Operation *> scope,
-                         const PlanOptions &options);
+LogicalResult lowerNests(DeviceCode &code, const PlanOptions &options,
+                         const ValueNames &names);
+
+/// The same for IR that has no text. With `callees`, `scope` is a module.
+LogicalResult lowerNests(Operation *scope, const PlanOptions &options,
+                         Callees *callees = nullptr);
+
+/// Gives the device code in `scope` copies of its callees that hold mapped
+/// loops, with no mappings, since a kernel cannot start another.
+/// Returns the copies, which must not be mapped in their turn.
+SmallVector<Operation *> copyCalleesForDevice(ArrayRef<Operation *> scope,
+                                              const PlanOptions &options,
+                                              Callees &callees);
 
 } // namespace loopmap
 

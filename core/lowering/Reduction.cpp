@@ -52,42 +52,10 @@ Values loopmap::writeCombine(IndexBuilder &builder, const Loop &loop,
   return combined;
 }
 
-static Contributors findContributors(const LoopPlan &plan, bool ofBlocks) {
-  Contributors found;
-  Expr hasIterations = 1;
-  for (const Axis &axis : plan.axes) {
-    hasIterations = hasIterations * minOf(maxOf(axis.trips, 0), 1);
-    if (ofBlocks ? axis.level != Level::Block : !axis.isInBlock())
-      continue;
-    Expr active = maxOf(minOf(axis.count, axis.trips), 1);
-    if (axis.count.is(1))
-      continue;
-    if (active != axis.count)
-      found.limits.push_back({axis.id, active});
-    found.number = axis.id * found.count + found.number;
-    found.count = found.count * active;
-  }
-  if (!hasIterations.is(1) && !found.count.is(1)) {
-    found.count = maxOf(found.count * hasIterations, 1);
-    found.limits.push_back({found.number, found.count});
-  }
-  llvm::append_range(found.zeros,
-                     ofBlocks ? plan.idleBlocks : plan.idleThreads);
-  llvm::append_range(found.zeros, ofBlocks ? plan.blockRank : plan.threadRank);
-  return found;
-}
-
-Contributors Contributors::ofBlocks(const LoopPlan &plan) {
-  return findContributors(plan, /*ofBlocks=*/true);
-}
-
-Contributors Contributors::ofThreads(const LoopPlan &plan) {
-  return findContributors(plan, /*ofBlocks=*/false);
-}
-
-Value Contributors::writeTest(IndexBuilder &builder) const {
-  Value test = builder.isZero(zeros);
-  for (const auto &[id, limit] : limits)
+/// Whether the current worker is one of `workers`.
+static Value writeTest(IndexBuilder &builder, const Contributors &workers) {
+  Value test = builder.isZero(workers.zeros);
+  for (const auto &[id, limit] : workers.limits)
     test = builder.both(test, builder.isLess(id, limit));
   return test;
 }
@@ -109,8 +77,9 @@ static void storeAll(IndexBuilder &builder, ValueRange values,
 
 Values loopmap::writeTree(IndexBuilder &builder, const Loop &loop,
                           const ReductionPlan &plan, ValueRange scratch,
-                          const Contributors &threads, ValueRange partials) {
-  Value contributes = threads.writeTest(builder);
+                          ValueRange partials) {
+  const Contributors &threads = plan.threads;
+  Value contributes = writeTest(builder, threads);
   Expr number = builder.share(threads.number);
   Expr count = builder.share(threads.count);
   Expr first = builder.share(plan.firstSlot);
@@ -168,7 +137,7 @@ static void writeAndWait(IndexBuilder &host, function_ref<void(Value &)> step) {
 
 ResultTransfer::ResultTransfer(IndexBuilder &host, const LaunchPlan &plan)
     : host(host), plan(plan), root(plan.nest->getRoot()),
-      blocks(Contributors::ofBlocks(plan[root])) {
+      blocks(plan[root].reduction.blocks) {
   if (root.op->getNumResults() == 0)
     return;
   blocks.count = host.share(blocks.count.substitute([&](const Expr &leaf) {
@@ -201,13 +170,15 @@ void ResultTransfer::store(IndexBuilder &kernel, ValueRange values) const {
   for (unsigned dim : llvm::seq(3u))
     if (!plan.block[dim].size.is(1))
       writers.zeros.push_back(Expr::hardware(Expr::Kind::ThreadId, dim));
-  kernel.writeIf(writers.writeTest(kernel), [&] {
+  kernel.writeIf(writeTest(kernel, writers), [&] {
     storeAll(kernel, values, partials.empty() ? results : partials,
              blocks.number);
   });
 }
 
-void ResultTransfer::writeFinalLaunch() {
+gpu::LaunchOp ResultTransfer::writeFinalLaunch() {
+  if (partials.empty())
+    return {};
   int64_t threadCount = plan[root].reduction.finalThreads;
   LaunchSizes block;
   block[0].size = threadCount;
@@ -228,17 +199,17 @@ void ResultTransfer::writeFinalLaunch() {
                             loadAll(kernel, partials, Expr::of(next)));
       });
   Contributors threads{.count = minOf(blocks.count, threadCount), .number = id};
-  Values totals = writeTree(kernel, root, {.maxWorkers = threadCount}, scratch,
-                            threads, own);
+  Values totals =
+      writeTree(kernel, root, {.maxWorkers = threadCount, .threads = threads},
+                scratch, own);
   kernel.writeIf(kernel.isZero(id),
                  [&] { storeAll(kernel, totals, results, 0); });
+  return launch;
 }
 
 Values ResultTransfer::fetch() {
   if (results.empty())
     return {};
-  if (!partials.empty())
-    writeFinalLaunch();
   Values copies;
   for (Value result : results)
     copies.push_back(

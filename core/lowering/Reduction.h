@@ -19,27 +19,11 @@ SmallVector<Value> writeInits(IndexBuilder &builder, const Loop &loop);
 SmallVector<Value> writeCombine(IndexBuilder &builder, const Loop &loop,
                                 ValueRange lhs, ValueRange rhs);
 
-/// The blocks or threads that hold a partial result of a loop, numbered
-/// densely.
-struct Contributors {
-  /// At least one, even of an empty loop.
-  Expr count = 1;
-  Expr number = 0;
-  /// Pairs of an id and what it must be below.
-  SmallVector<std::pair<Expr, Expr>> limits;
-  SmallVector<Expr> zeros;
-
-  static Contributors ofBlocks(const LoopPlan &plan);
-  static Contributors ofThreads(const LoopPlan &plan);
-  /// Whether the current worker is one of them.
-  Value writeTest(IndexBuilder &builder) const;
-};
-
 /// Joins `partials` by a tree in `scratch`, and gives the result to all
 /// threads.
 SmallVector<Value> writeTree(IndexBuilder &builder, const Loop &loop,
                              const ReductionPlan &plan, ValueRange scratch,
-                             const Contributors &threads, ValueRange partials);
+                             ValueRange partials);
 
 /// Carries the results of a nest's root from its blocks to the host.
 class ResultTransfer {
@@ -48,12 +32,12 @@ public:
   ResultTransfer(IndexBuilder &host, const LaunchPlan &plan);
   /// In the kernel, stores this block's results.
   void store(IndexBuilder &kernel, ValueRange values) const;
-  /// After the kernel, joins the blocks' results, copies them and frees all.
+  /// After the kernel, joins the blocks' results. Null if there is no need.
+  gpu::LaunchOp writeFinalLaunch();
+  /// Then copies the results, and frees all.
   SmallVector<Value> fetch();
 
 private:
-  void writeFinalLaunch();
-
   IndexBuilder &host;
   const LaunchPlan &plan;
   const Loop &root;

@@ -138,10 +138,7 @@ Loop &LoopNest::addLoop(Operation *op, Loop *parent) {
 /// threads. Entries that break this become invalid.
 static void checkForallKinds(Loop &loop) {
   const Loop *threads = loop.parent;
-  auto dividesBlock = [](const LoopDim &dim) {
-    return dim.entry.processor.isInBlock();
-  };
-  while (threads && llvm::none_of(threads->dims, dividesBlock))
+  while (threads && !threads->dividesBlock())
     threads = threads->parent;
 
   std::optional<Processor> first;

@@ -61,6 +61,11 @@ struct Loop {
     return dims.empty() ? Level::Sequential
                         : dims.front().entry.processor.level;
   }
+  bool dividesBlock() const {
+    return llvm::any_of(dims, [](const LoopDim &dim) {
+      return dim.entry.processor.isInBlock();
+    });
+  }
   bool isUnderControlFlow() const {
     return parent && op->getParentOp() != parent->op;
   }

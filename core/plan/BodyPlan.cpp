@@ -16,46 +16,72 @@ using Who = TeamEffect::Who;
 
 /// Keeps one effect of each kind, so that long bodies cost linear time.
 static void addUnique(SmallVectorImpl<TeamEffect> &list,
-                      const TeamEffect &effect) {
-  if (llvm::none_of(list, [&](const TeamEffect &other) {
-        return other.buffer == effect.buffer && other.writes == effect.writes &&
-               other.who == effect.who;
-      }))
-    list.push_back(effect);
+                      const TeamEffect &effect, Who who) {
+  constexpr size_t maxOps = 8;
+  auto *same = llvm::find_if(list, [&](const TeamEffect &other) {
+    return other.buffer == effect.buffer && other.writes == effect.writes &&
+           other.who == who;
+  });
+  if (same == list.end())
+    list.emplace_back(effect).who = who;
+  else if (same->ops.empty() || effect.ops.empty() ||
+           same->ops.size() + effect.ops.size() > maxOps)
+    same->ops.clear();
+  else
+    same->ops.append(effect.ops);
 }
 
 void TeamEffects::add(ArrayRef<BufferEffect> effects, Who who) {
   for (const BufferEffect &effect : effects) {
-    addUnique(all, {effect, who});
-    addUnique(pending, {effect, who});
+    addUnique(all, {effect, who, {effect.op}}, who);
+    addUnique(pending, {effect, who, {effect.op}}, who);
   }
 }
 
 void TeamEffects::addInner(const TeamEffects &inner) {
-  for (const BufferEffect &effect : inner.all)
-    addUnique(all, {effect, Who::EachItsOwn});
-  for (const BufferEffect &effect : inner.pending)
-    addUnique(pending, {effect, Who::EachItsOwn});
+  for (const TeamEffect &effect : inner.all)
+    addUnique(all, effect, Who::EachItsOwn);
+  for (const TeamEffect &effect : inner.pending)
+    addUnique(pending, effect, Who::EachItsOwn);
 }
 
 /// An effect in `later` that a barrier must keep apart from one in `earlier`.
-static const TeamEffect *findHazard(ArrayRef<TeamEffect> earlier,
-                                    ArrayRef<TeamEffect> later,
-                                    ArgumentAliasing aliasing) {
+static const TeamEffect *
+findHazard(ArrayRef<TeamEffect> earlier, ArrayRef<TeamEffect> later,
+           function_ref<bool(const TeamEffect &, const TeamEffect &)> mayMeet) {
   for (const TeamEffect &b : later)
     for (const TeamEffect &a : earlier)
       if ((a.writes || b.writes) &&
-          (a.who != b.who || a.who == Who::EachItsOwn) &&
-          mayAlias(a.buffer, b.buffer, aliasing))
+          (a.who != b.who || a.who == Who::EachItsOwn) && mayMeet(a, b))
         return &b;
   return nullptr;
+}
+
+static bool mayShareBuffer(const TeamEffect &a, const TeamEffect &b) {
+  return mayAlias(a.buffer, b.buffer, ArgumentAliasing::Possible);
+}
+
+bool Planner::areApart(ArrayRef<Operation *> some, ArrayRef<Operation *> others,
+                       Block *scope) {
+  for (Operation *a : some) {
+    for (Operation *b : others) {
+      auto [entry, isNew] = apart.try_emplace({a, b, scope});
+      if (isNew && !budget.isSpent())
+        entry->second =
+            findOverlap(model, a, b, scope, budget) == Verdict::Never;
+      if (!entry->second)
+        return false;
+    }
+  }
+  return !some.empty() && !others.empty();
 }
 
 /// Iterations of a parallel loop are independent, but for the workgroup memory
 /// that they take turns to use.
 bool Planner::needsBarrierBetweenIterations(const TeamEffects &effects) const {
   auto isShared = [&](const TeamEffect &effect) {
-    if (effect.buffer && isWorkgroupMemory(effect.buffer.getType()))
+    if (effect.buffer &&
+        llvm::any_of(findOrigins(effect.buffer), isWorkgroupBuffer))
       return true;
     return llvm::any_of(plan.buffers, [&](const SharedBuffer &buffer) {
       return isa<memref::AllocOp, memref::AllocaOp>(buffer.origin) &&
@@ -65,39 +91,11 @@ bool Planner::needsBarrierBetweenIterations(const TeamEffects &effects) const {
   };
   return findHazard(llvm::filter_to_vector(effects.pending, isShared),
                     llvm::filter_to_vector(effects.all, isShared),
-                    ArgumentAliasing::Possible);
+                    mayShareBuffer);
 }
 
 int64_t Planner::getMaxThreads() const {
   return plan.getThreadCount().getConstant().value_or(plan.target->maxThreads);
-}
-
-std::optional<MemRefType> Planner::getScratchType(Type element,
-                                                  int64_t slots) const {
-  if (isa<BaseMemRefType>(element) || !getSizeInBytes(element))
-    return std::nullopt;
-  return getWorkgroupType({slots}, element);
-}
-
-bool Planner::fitsSharedMemory(int64_t bytes) const {
-  int64_t room = plan.target->maxSharedMemory - plan.getSharedMemory();
-  auto reserve = [&](Type type) {
-    if (isWorkgroupMemory(type))
-      room -= std::min<int64_t>(getSizeInBytes(type).value_or(0), INT32_MAX);
-  };
-  gpu::LaunchOp launch = nest.launch;
-  if (launch)
-    llvm::for_each(ValueRange(launch.getWorkgroupAttributions()).getTypes(),
-                   reserve);
-  DenseSet<StringRef> globals;
-  nest.getRoot().op->walk([&](Operation *op) {
-    for (Value operand : op->getOperands())
-      if (auto global =
-              getUnderlyingBuffer(operand).getDefiningOp<memref::GetGlobalOp>();
-          global && globals.insert(global.getName()).second)
-        reserve(global.getType());
-  });
-  return bytes <= room;
 }
 
 class Planner::BodyPlanner {
@@ -115,9 +113,11 @@ private:
   }
   bool isUsedOnlyByLeader(Value value) const;
   void chooseLeaderOps();
-  void append(Step::Kind kind, Operation *op);
+  void append(Step::Kind kind, Operation *op, ArrayRef<Expr> rank = {});
   Setback cannotSynchronize(Operation *op, const Twine &need) const;
-  Outcome separate(ArrayRef<TeamEffect> later);
+  Outcome separate(ArrayRef<TeamEffect> later, Block *scope);
+  SmallVector<Expr, 0> getCrewRank(Operation *op) const;
+  void finishLeaderSteps(BodyPlan &body) const;
   Outcome planOp(Operation *op);
   Outcome planAllocation(Operation *op);
   Outcome planControlFlow(Operation *op);
@@ -162,13 +162,14 @@ void Planner::BodyPlanner::chooseLeaderOps() {
   }
 }
 
-void Planner::BodyPlanner::append(Step::Kind kind, Operation *op) {
+void Planner::BodyPlanner::append(Step::Kind kind, Operation *op,
+                                  ArrayRef<Expr> rank) {
   bool extendsRun =
       !steps.empty() && steps.back().kind == kind &&
-      steps.back().broadcasts.empty() &&
+      steps.back().broadcasts.empty() && ArrayRef(steps.back().rank) == rank &&
       (kind == Step::Kind::Everyone || kind == Step::Kind::Leader);
   if (!extendsRun)
-    steps.push_back({kind});
+    steps.push_back({.kind = kind, .rank = SmallVector<Expr, 0>(rank)});
   if (op)
     steps.back().ops.push_back(op);
 }
@@ -185,13 +186,20 @@ Setback Planner::BodyPlanner::cannotSynchronize(Operation *op,
           .isAcrossBlocks = acrossBlocks};
 }
 
-/// Adds a barrier if `later` must wait for what is pending. A barrier is cheap,
-/// so it also allows for arguments that alias; giving up threads is not.
-Outcome Planner::BodyPlanner::separate(ArrayRef<TeamEffect> later) {
+/// Adds a barrier if `later` must wait for what is pending, within one run of
+/// `scope`. A barrier is cheap, so it also allows for arguments that alias;
+/// giving up threads is not.
+Outcome Planner::BodyPlanner::separate(ArrayRef<TeamEffect> later,
+                                       Block *scope) {
   bool canWait = team.canSynchronize();
-  const TeamEffect *hazard =
-      findHazard(effects.pending, later,
-                 canWait ? ArgumentAliasing::Possible : ArgumentAliasing::None);
+  const TeamEffect *hazard = findHazard(
+      effects.pending, later, [&](const TeamEffect &a, const TeamEffect &b) {
+        if (a.buffer && b.buffer && isSameBuffer(a.buffer, b.buffer))
+          return !planner.areApart(a.ops, b.ops, scope);
+        return mayAlias(a.buffer, b.buffer,
+                        canWait ? ArgumentAliasing::Possible
+                                : ArgumentAliasing::None);
+      });
   if (!hazard)
     return std::nullopt;
   if (!canWait) {
@@ -208,7 +216,8 @@ Outcome Planner::BodyPlanner::separate(ArrayRef<TeamEffect> later) {
 /// Sends the results of the leader's current run to the threads that use them.
 Outcome Planner::BodyPlanner::broadcastResults() {
   if (steps.empty() || steps.back().kind != Step::Kind::Leader ||
-      !steps.back().broadcasts.empty())
+      !steps.back().broadcasts.empty() ||
+      !leaderOps.contains(steps.back().ops[0]))
     return std::nullopt;
   Step &step = steps.back();
   Expr slot = team.threads.getTeamIndex();
@@ -224,10 +233,9 @@ Outcome Planner::BodyPlanner::broadcastResults() {
         return cannotSynchronize(op, need + " for all");
       std::optional<MemRefType> type =
           planner.getScratchType(result.getType(), slot.is(0) ? 1 : slots);
-      if (!type || !planner.fitsSharedMemory(*getSizeInBytes(*type)))
+      if (!type || !plan.memory.fits(*type))
         return Setback{op, need + ", and workgroup memory cannot pass it on"};
-      step.broadcasts.push_back({result, unsigned(plan.buffers.size()), slot});
-      plan.buffers.push_back({*type, op});
+      step.broadcasts.push_back({result, planner.addBuffer({*type, op}), slot});
     }
   }
   if (step.broadcasts.empty())
@@ -239,43 +247,23 @@ Outcome Planner::BodyPlanner::broadcastResults() {
   return std::nullopt;
 }
 
-/// Collects the deallocations of `buffer`. Fails if the buffer outlives its
-/// block or is stored, where one copy could not stand for each allocation.
-static LogicalResult findDeallocations(Value buffer,
-                                       SmallVectorImpl<Operation *> &found) {
-  for (OpOperand &use : buffer.getUses()) {
-    Operation *user = use.getOwner();
-    auto store = dyn_cast<memref::StoreOp>(user);
-    if (isa<memref::DeallocOp>(user))
-      found.push_back(user);
-    else if (isa<memref::ReallocOp>(user) ||
-             (store && store.getValue() == buffer))
-      return failure();
-    if (user->hasTrait<OpTrait::IsTerminator>()) {
-      if (user->getBlock() == getUnderlyingBuffer(buffer).getParentBlock())
-        return failure();
-      continue;
-    }
-    if (isa<ViewLikeOpInterface>(user) &&
-        failed(findDeallocations(user->getResult(0), found)))
-      return failure();
-  }
-  return success();
-}
-
 Outcome Planner::BodyPlanner::planAllocation(Operation *op) {
   Value buffer = op->getResult(0);
   auto type = cast<MemRefType>(buffer.getType());
   std::string name = planner.names(buffer);
+  if (planner.splitsTeam(planner.uniformity.get(buffer), op) ||
+      (team.isSingle() && !isWorkgroupMemory(type))) {
+    append(Step::Kind::Everyone, op);
+    return std::nullopt;
+  }
   SharedBuffer attribution = getAttribution(op);
   std::optional<int64_t> bytes = getSizeInBytes(attribution.type);
-  SmallVector<Operation *> deallocations;
+  std::optional<FreedTogether> freed = findFreedTogether(buffer);
   bool isShareable = (isWorkgroupMemory(type) || !type.getMemorySpace()) &&
-                     type.getLayout().isIdentity() &&
-                     succeeded(findDeallocations(buffer, deallocations));
+                     type.getLayout().isIdentity() && freed;
   if (team.isSingle()) {
-    if (!isShareable || !bytes || !isWorkgroupMemory(type) ||
-        !team.threads.isWhole() || !planner.fitsSharedMemory(*bytes)) {
+    if (!isShareable || !bytes || !team.threads.isWhole() ||
+        !plan.memory.fits(attribution.type)) {
       append(Step::Kind::Everyone, op);
       return std::nullopt;
     }
@@ -288,20 +276,17 @@ Outcome Planner::BodyPlanner::planAllocation(Operation *op) {
         {op, "the threads of a block share " + name +
                  ", so it must become workgroup memory, which needs a static "
                  "size"});
-  } else if (!planner.fitsSharedMemory(*bytes)) {
+  } else if (!plan.memory.fits(attribution.type)) {
     plan.obstacles.push_back(
         {op, llvm::formatv("the threads of a block share {0}, but its {1} "
                            "bytes do not fit in what is left of the {2} bytes "
                            "of workgroup memory on {3}",
                            name, *bytes, plan.target->maxSharedMemory,
                            plan.target->name)});
-    append(Step::Kind::Everyone, op);
-    return std::nullopt;
   }
   append(Step::Kind::Allocation, op);
-  steps.back().buffer = plan.buffers.size();
-  plan.buffers.push_back(attribution);
-  llvm::append_range(plan.dropped, deallocations);
+  steps.back().buffer = planner.addBuffer(attribution);
+  llvm::append_range(plan.dropped, freed->deallocations);
   return std::nullopt;
 }
 
@@ -326,19 +311,32 @@ Outcome Planner::BodyPlanner::planControlFlow(Operation *op) {
       if (Outcome setback = planner.planBody(body, inner, own))
         return setback;
       for (const TeamEffect &effect : own.all)
-        addUnique(whole.all, effect);
+        addUnique(whole.all, effect, effect.who);
     }
   }
   for (auto &[body, own] : blocks) {
     BodyPlanner backEdge(planner, *body, inner, own);
     if (isLoop)
-      if (Outcome setback = backEdge.separate(whole.all))
+      if (Outcome setback = backEdge.separate(whole.all, op->getBlock()))
         return setback;
     llvm::append_range(plan.bodies[body].steps, backEdge.steps);
     effects.addInner(own);
   }
   append(Step::Kind::ControlFlow, op);
   return std::nullopt;
+}
+
+/// All zero in the warp or group that runs `op` for the team. Empty if the
+/// whole team runs it.
+SmallVector<Expr, 0> Planner::BodyPlanner::getCrewRank(Operation *op) const {
+  SmallVector<Expr, 0> rank;
+  int64_t crew = planner.getLeadingCrew(op);
+  if (crew == 0 || !(team.threads.isWhole() || team.threads.isGroup()))
+    return rank;
+  if (team.threads.getSize().getConstant().value_or(INT64_MAX) > crew)
+    rank.push_back(floorDiv(team.threads.getId(), crew));
+  llvm::append_range(rank, team.blocks.getRank());
+  return rank;
 }
 
 Outcome Planner::BodyPlanner::planOp(Operation *op) {
@@ -350,31 +348,49 @@ Outcome Planner::BodyPlanner::planOp(Operation *op) {
       return setback;
   if (isAllocationOp(op))
     return planAllocation(op);
+  if (auto why = planner.undecided.find(op);
+      why != planner.undecided.end() && !team.threads.isSingle())
+    planner.addObstacle(
+        {op, why->second + "; move it into a loop over threads"});
 
   const Loop *loop = planner.nest.lookup(op);
-  bool isWrittenPerLane = getCollective(op) != Collective::None ||
-                          planner.laneValues.divertsControl(op);
+  bool isWrittenPerLane =
+      needsTeam(op) &&
+      (getGpuOp(op).isCollective() ||
+       planner.splitsTeam(planner.uniformity.getOfControl(op), op) ||
+       (!loop && !isa<RegionBranchOpInterface>(op) &&
+        !planner.distributing.contains(op)));
   bool isSpread =
       needsTeam(op) && op->getNumRegions() != 0 && !isWrittenPerLane;
   if (isWrittenPerLane && planner.distributing.contains(op) && !team.isSingle())
     return Setback{op, "the code around it depends on the thread"};
 
-  SmallVector<BufferEffect, 2> own = summarizeEffects(op).effects;
-  llvm::erase_if(own, [&](const BufferEffect &effect) {
-    return llvm::is_contained(plan.dropped, effect.op);
+  EffectSummary own = summarizeEffects(op);
+  llvm::erase_if(own.effects, [&](const BufferEffect &effect) {
+    return llvm::is_contained(plan.dropped, effect.op) ||
+           planner.isOfThread(effect.buffer) ||
+           (effect.buffer && isAllocation(effect.buffer) &&
+            any(planner.uniformity.get(effect.buffer) & Variation::Lanes));
   });
-  Who who = isLeaders  ? Who::Leader
-            : isSpread ? Who::EachItsOwn
-                       : Who::AllAlike;
-  if (!team.isSingle() && !own.empty()) {
+  SmallVector<Expr, 0> rank;
+  if (isLeaders)
+    rank.append(team.getRank());
+  else if (isWrittenPerLane && !team.isSingle() && own.mustRunOnce())
+    rank = getCrewRank(op);
+  if (!isLeaders && !rank.empty() && !op->use_empty())
+    planner.addObstacle({op, "one warp must run this for all, and cannot pass "
+                             "its results on; move it into a loop over warps"});
+  Who who = isLeaders                   ? Who::Leader
+            : isSpread || !rank.empty() ? Who::EachItsOwn
+                                        : Who::AllAlike;
+  if (!team.isSingle() && !own.effects.empty()) {
     TeamEffects next;
-    next.add(own, who);
+    next.add(own.effects, who);
     // A barrier ends the leader's run, so its results go out first.
-    if (isLeaders &&
-        findHazard(effects.pending, next.all, ArgumentAliasing::Possible))
+    if (isLeaders && findHazard(effects.pending, next.all, mayShareBuffer))
       if (Outcome setback = broadcastResults())
         return setback;
-    if (Outcome setback = separate(next.all))
+    if (Outcome setback = separate(next.all, &block))
       return setback;
   }
 
@@ -385,12 +401,32 @@ Outcome Planner::BodyPlanner::planOp(Operation *op) {
       return setback;
   } else {
     planner.planAlone(op);
-    effects.add(own, team.isSingle() ? Who::EachItsOwn : who);
+    effects.add(own.effects, team.isSingle() ? Who::EachItsOwn : who);
   }
-  append(isLeaders ? Step::Kind::Leader : Step::Kind::Everyone, op);
-  if (isa<gpu::BarrierOp>(op) && team.canSynchronize())
+  append(rank.empty() ? Step::Kind::Everyone : Step::Kind::Leader, op, rank);
+  if (getGpuOp(op).isBarrier && team.canSynchronize())
     effects.pending.clear();
   return std::nullopt;
+}
+
+void Planner::BodyPlanner::finishLeaderSteps(BodyPlan &body) const {
+  body.leaderSteps.clear();
+  for (auto [number, step] : llvm::enumerate(body.steps)) {
+    if (step.kind != Step::Kind::Leader)
+      continue;
+    auto isLater = [&, last = step.ops.back()](Operation *user) {
+      return last->isBeforeInBlock(block.findAncestorOpInBlock(*user));
+    };
+    for (Operation *op : step.ops) {
+      body.leaderSteps[op] = number;
+      for (Value result : op->getResults())
+        if (llvm::any_of(result.getUsers(), isLater) &&
+            !llvm::is_contained(llvm::map_range(step.broadcasts,
+                                                std::mem_fn(&Broadcast::value)),
+                                result))
+          step.kept.push_back(result);
+    }
+  }
 }
 
 Outcome Planner::BodyPlanner::run() {
@@ -402,7 +438,9 @@ Outcome Planner::BodyPlanner::run() {
   if (Outcome setback = broadcastResults())
     return setback;
   planner.planAlone(block.getTerminator());
-  plan.bodies[&block] = {team.getRank(), std::move(steps)};
+  BodyPlan &body = plan.bodies[&block];
+  body.steps = std::move(steps);
+  finishLeaderSteps(body);
   return std::nullopt;
 }
 

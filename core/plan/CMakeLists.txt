@@ -1,11 +1,17 @@
 loopmap_add_layer(plan
-  DEPENDS nest facts proof
+  DEPENDS support target nest facts proof
   SOURCES
     BodyPlan.cpp
+    Crews.cpp
     Description.cpp
+    DeviceCode.cpp
     ExistingLaunch.cpp
+    KernelAnalysis.cpp
     LaunchPlan.cpp
+    MemoryLedger.cpp
     Obstacles.cpp
+    Pointers.cpp
+    PrivateMemory.cpp
     ReductionPlan.cpp
     Repeats.cpp
     Sizing.cpp
@@ -13,4 +19,5 @@ loopmap_add_layer(plan
     TransformScript.cpp
     UpstreamModel.cpp
     WorkgroupMemory.cpp
+    WrittenCap.cpp
 )

@@ -151,7 +151,7 @@ std::vector<LaunchDescription> loopmap::describePlan(const LaunchPlan &plan,
                                                      const ValueNames &names) {
   const Loop &root = plan.nest->getRoot();
   LaunchDescription launch{.root = root.op,
-                           .sharedMemory = plan.getSharedMemory()};
+                           .sharedMemory = plan.memory.getStaticBytes()};
   if (auto symbol = root.op->getParentOfType<SymbolOpInterface>())
     if (StringAttr name = symbol.getNameAttr())
       launch.function = name.str();
@@ -171,8 +171,7 @@ std::vector<LaunchDescription> loopmap::describePlan(const LaunchPlan &plan,
   LaunchSizes block;
   block[0] = {finalThreads, finalThreads};
   describeSizes(second, {}, block, names);
-  for (Type type : root.op->getResultTypes())
-    second.sharedMemory += finalThreads * getSizeInBytes(type).value_or(0);
+  second.sharedMemory = plan[root].reduction.finalSharedMemory;
   second.remarks.emplace_back("This launch joins the results of the blocks.");
   return {launch, second};
 }

@@ -27,14 +27,17 @@ void Planner::planExistingLaunch() {
     llvm::append_range(all.effects, summarizeEffects(&op).effects);
   auto findConflict = [&](ArgumentAliasing aliasing,
                           bool acrossBlocks) -> Operation * {
-    for (const BufferEffect &other : all.effects)
-      for (const BufferEffect &mine : own.effects)
+    for (const BufferEffect &mine : own.effects) {
+      if (isOfThread(mine.buffer) ||
+          (acrossBlocks && mine.buffer && isWorkgroupBuffer(mine.buffer)))
+        continue;
+      for (const BufferEffect &other : all.effects)
         if ((repeats || !root->isAncestor(other.op)) &&
             (other.writes || mine.writes) &&
-            !(acrossBlocks && mine.buffer &&
-              isWorkgroupMemory(mine.buffer.getType())) &&
-            mayAlias(other.buffer, mine.buffer, aliasing))
+            mayAlias(other.buffer, mine.buffer, aliasing) &&
+            !(acrossBlocks && areApart(mine.op, other.op, launch->getBlock())))
           return other.op;
+    }
     return nullptr;
   };
   plan.endsInBarrier = !plan.getThreadCount().is(1) &&

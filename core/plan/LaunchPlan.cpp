@@ -9,11 +9,14 @@
 
 using namespace loopmap;
 
-int64_t LaunchPlan::getSharedMemory() const {
-  int64_t bytes = 0;
-  for (const SharedBuffer &buffer : buffers)
-    bytes += getSizeInBytes(buffer.type).value_or(0);
-  return bytes;
+ArrayRef<Expr> LaunchPlan::getRank(Operation *op) const {
+  auto body = bodies.find(op->getBlock());
+  if (body == bodies.end())
+    return {};
+  auto step = body->second.leaderSteps.find(op);
+  if (step == body->second.leaderSteps.end())
+    return {};
+  return body->second.steps[step->second].rank;
 }
 
 static bool isLeftOut(const Loop &loop, const PlanOptions &options) {
@@ -45,32 +48,23 @@ Expr loopmap::getIndex(const Loop &loop, const Axis &axis, unsigned dim,
   return index;
 }
 
-Planner::Planner(LaunchPlan &plan, const PlanOptions &options,
-                 const ValueNames &names)
+Expr loopmap::getIndexNumber(const Loop &loop, const Axis &axis, unsigned dim,
+                             const Expr &iteration) {
+  const LoopDim &range = loop.dims[dim];
+  if (axis.dims.size() == 1 && !range.entry.map)
+    return iteration;
+  return floorDiv(getIndex(loop, axis, dim, iteration) - range.lower,
+                  range.step);
+}
+
+Planner::Planner(LaunchPlan &plan, Kernel &kernel, const PlanOptions &options,
+                 const ValueNames &names, Callees *callees)
     : plan(plan), nest(*plan.nest), options(options), names(names),
-      laneValues(nest.getCode(), Divergence::Scope::Warp) {}
+      model(kernel.model), uniformity(kernel.uniformity), callees(callees) {}
 
 Processor Planner::getProcessor(const Loop &loop, unsigned dim) const {
   return demotions.contains({&loop, dim}) ? Processor()
                                           : loop.dims[dim].entry.processor;
-}
-
-void Planner::findTeamOps() {
-  Operation *root = nest.getRoot().op;
-  auto markUpwards = [&](DenseSet<Operation *> &set, Operation *op) {
-    while (set.insert(op).second && op != root)
-      op = op->getParentOp();
-  };
-  distributing.clear();
-  for (const auto &loop : nest.loops)
-    for (unsigned dim : llvm::seq<unsigned>(loop->dims.size()))
-      if (!getProcessor(*loop, dim).isSequential())
-        markUpwards(distributing, loop->op);
-  root->walk([&](Operation *op) {
-    if (getCollective(op) != Collective::None ||
-        (!laneValues.empty() && laneValues.hasDifferingOperand(op)))
-      markUpwards(perLane, op);
-  });
 }
 
 /// Makes dimensions sequential. Returns false if none is left to give up.
@@ -100,51 +94,34 @@ bool Planner::demote(const Loop &within, const Setback &setback) {
   return changed;
 }
 
-/// Adds what differs between the iterations of a loop over threads: its
-/// indices, and the results of atomics and calls, even from equal operands.
-static void addIterationValues(const Loop &loop, Divergence &values) {
-  bool dividesBlock = false;
-  for (const LoopDim &dim : loop.dims) {
-    if (!dim.entry.processor.isInBlock())
-      continue;
-    values.add(dim.iv);
-    dividesBlock = true;
-  }
-  if (dividesBlock)
-    loop.getBody()->walk([&](Operation *op) {
-      if (op->getNumResults() != 0 &&
-          !op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() &&
-          summarizeEffects(op).mustRunOnce())
-        for (Value result : op->getResults())
-          values.add(result);
-    });
-}
-
 /// Whether all threads of a block that reach `op` take the same way through it.
 bool Planner::keepsUniform(Operation *op, const Team &team) {
-  if (team.threads.isWhole() && laneValues.empty() && !nest.launch)
-    return true;
-  if (!threadValues) {
-    threadValues.emplace(nest.getCode(), Divergence::Scope::Block);
-    for (const auto &loop : nest.loops)
-      addIterationValues(*loop, *threadValues);
-  }
-  return !threadValues->divertsControl(op);
+  return (team.threads.isWhole() && uniformity.isPlain()) ||
+         !uniformity.mayDivert(op);
+}
+
+/// Whether an index that strides past the end of `dim` may wrap around. From a
+/// small start, by small steps, no kernel lives to get that far.
+static bool mayWrapPastEnd(IndexModel &model, const LoopDim &dim) {
+  constexpr int64_t largestStep = 1 << 20;
+  return model.vars.getRange(model.get(dim.lower)).hi >= Interval::infinity ||
+         model.vars.getRange(model.get(dim.step)).hi > largestStep;
 }
 
 void Planner::setCoverage(const Loop &loop, Axis &axis) {
   if (axis.level == Level::Sequential) {
     axis.trips = loop.dims[axis.dims.front()].getTrips();
     axis.demotion = demotions.lookup({&loop, axis.dims.front()});
+    axis.countsIndices = true;
     return;
   }
   axis.trips = 1;
   Expr most = 1;
   for (unsigned dim : axis.dims) {
-    Expr trips = simplifyTrips(loop.dims[dim]);
+    Expr trips = model.getTrips(loop.dims[dim]);
     axis.trips = axis.trips * (axis.dims.size() > 1 ? maxOf(trips, 0) : trips);
     if (!trips.getConstant() && axis.count.getConstant())
-      if (std::optional<int64_t> bound = ranges.getMaxTrips(loop.dims[dim]))
+      if (std::optional<int64_t> bound = model.getMaxTrips(loop.dims[dim]))
         trips = *bound;
     most = most * maxOf(trips, 0);
   }
@@ -153,6 +130,9 @@ void Planner::setCoverage(const Loop &loop, Axis &axis) {
     axis.coverage = Coverage::Strided;
   else
     axis.coverage = axis.trips.is(*count) ? Coverage::Exact : Coverage::Guarded;
+  const LoopDim &first = loop.dims[axis.dims.front()];
+  axis.countsIndices = axis.dims.size() == 1 && !first.entry.map &&
+                       !(axis.repeats() && mayWrapPastEnd(model, first));
 }
 
 /// Sends away the workers that nothing in the loop needs, and works out who may
@@ -208,40 +188,6 @@ void Planner::narrowTeam(const Loop &loop, LoopPlan &loopPlan, Team &team) {
                      });
 }
 
-/// Ops that the user wrote for all threads must be reached by all of them.
-void Planner::checkCollectives(const Loop &loop, const LoopPlan &loopPlan,
-                               const Team &team) {
-  if (!perLane.contains(loop.op))
-    return;
-  // A barrier in a thread loop stands between all of that loop's iterations.
-  bool runsInTurns = llvm::any_of(loop.dims,
-                                  [](const LoopDim &dim) {
-                                    return dim.entry.processor.isInBlock();
-                                  }) &&
-                     llvm::any_of(loopPlan.axes, [](const Axis &axis) {
-                       return axis.level != Level::Block && axis.repeats() &&
-                              !axis.trips.is(1);
-                     });
-  loop.getBody()->walk([&](Operation *op) {
-    Collective kind = getCollective(op);
-    bool isBlockWide = kind == Collective::Block;
-    if (kind == Collective::None ||
-        (isBlockWide ? team.isUniform && !runsInTurns : team.hasWholeWarps) ||
-        llvm::is_contained(
-            llvm::map_range(plan.obstacles, std::mem_fn(&Obstacle::op)), op))
-      return;
-    plan.obstacles.push_back(
-        {op,
-         llvm::formatv("all threads of a {0} must reach this {1} together, but "
-                       "the loop over {2} does not give each exactly one "
-                       "iteration",
-                       isBlockWide ? "block" : "warp", op->getName(),
-                       loop.getName(names)),
-         loop.op,
-         "give this loop static trip counts that equal the block's sizes"});
-  });
-}
-
 /// Plans the loops in `op` for threads that run it each on their own.
 void Planner::planAlone(Operation *op) {
   if (op->getNumRegions() == 0)
@@ -264,10 +210,27 @@ Team Planner::getWholeTeam() const {
   return {{Expr::Kind::BlockId, plan.grid}, {Expr::Kind::ThreadId, plan.block}};
 }
 
+namespace {
+/// What a plan held before an attempt that may be taken back.
+struct Savepoint {
+  explicit Savepoint(const LaunchPlan &plan)
+      : buffers(plan.buffers.size()), entries(plan.memory.getEntries().size()),
+        dropped(plan.dropped.size()), obstacles(plan.obstacles.size()) {}
+
+  void restore(LaunchPlan &plan) const {
+    plan.buffers.truncate(buffers);
+    plan.memory.truncate(entries);
+    plan.dropped.truncate(dropped);
+    plan.obstacles.truncate(obstacles);
+  }
+
+  size_t buffers, entries, dropped, obstacles;
+};
+} // namespace
+
 Outcome Planner::planLoop(const Loop &loop, const Team &outer,
                           TeamEffects &effects) {
-  auto resources = std::tuple(plan.buffers.size(), plan.dropped.size(),
-                              plan.obstacles.size());
+  Savepoint start(plan);
   while (true) {
     size_t demoted = demotions.size();
     LoopPlan loopPlan;
@@ -288,9 +251,7 @@ Outcome Planner::planLoop(const Loop &loop, const Team &outer,
     if (Outcome setback = planBody(*loop.getBody(), team, inner)) {
       // An inner loop may have given up since this attempt chose its team.
       if (demote(loop, *setback) || demotions.size() != demoted) {
-        plan.buffers.truncate(std::get<0>(resources));
-        plan.dropped.truncate(std::get<1>(resources));
-        plan.obstacles.truncate(std::get<2>(resources));
+        start.restore(plan);
         continue;
       }
       plan.obstacles.push_back(
@@ -346,8 +307,8 @@ void Planner::checkKeptLoops() {
 }
 
 void Planner::run() {
-  chooseSizes(plan, options, ranges);
   findTeamOps();
+  chooseSizes(plan, options, model, granularity);
   Team team = getWholeTeam();
   if (nest.launch) {
     // Each block runs a nest without a block loop in full, as it does now. So
@@ -361,30 +322,15 @@ void Planner::run() {
     team.repeats = true;
   }
   TeamEffects effects;
+  Savepoint start(plan);
   while (Outcome setback = planLoop(nest.getRoot(), team, effects)) {
     // Only a reduction that is still distributed sets the root back.
     demote(nest.getRoot(), *setback);
-    plan.buffers.clear();
-    plan.dropped.clear();
-    plan.obstacles.clear();
+    start.restore(plan);
   }
   if (nest.launch)
     planExistingLaunch();
   checkKeptLoops();
-  planWorkgroupMemory();
-  nest.getRoot().op->walk([&](memref::GetGlobalOp use) {
-    if (needsHostsGlobal(use) &&
-        !llvm::is_contained(plan.hostGlobals, use.getName()))
-      plan.hostGlobals.push_back(use.getName());
-  });
-  findObstacles(nest, options, names, plan.obstacles);
-}
-
-LaunchPlan loopmap::planLaunch(const LoopNest &nest, const PlanOptions &options,
-                               const ValueNames &names) {
-  LaunchPlan plan;
-  plan.nest = &nest;
-  plan.target = options.target;
-  Planner(plan, options, names).run();
-  return plan;
+  planPointers();
+  findObstacles(plan, model, options, names, callees);
 }

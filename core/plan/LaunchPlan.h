@@ -10,6 +10,8 @@
 #define LOOPMAP_CORE_PLAN_LAUNCHPLAN_H
 
 #include "core/nest/LoopNest.h"
+#include "core/plan/MemoryLedger.h"
+#include "core/proof/Dependence.h"
 
 namespace loopmap {
 
@@ -44,6 +46,9 @@ struct Axis {
   Coverage coverage = Coverage::Sequential;
   /// Why a mapped dimension runs sequentially after all.
   std::string demotion;
+  /// Whether a loop over it can count the dimension's indices, which reads
+  /// better, and not the iterations.
+  bool countsIndices = false;
 
   bool isInBlock() const { return Processor{level}.isInBlock(); }
   bool repeats() const { return coverage >= Coverage::Strided; }
@@ -61,15 +66,27 @@ struct SharedBuffer {
   int64_t alignment = 0;
 };
 
-/// An allocation in the workgroup address space of which each thread needs its
-/// own. It moves to the default address space.
+/// An allocation of which each thread that runs it has its own.
 struct PrivateBuffer {
-  /// The allocation's result first.
-  SmallVector<Value, 1> views;
+  Value buffer;
+  /// Whether it becomes an alloca at the kernel's start, where it cannot pile
+  /// up in a loop.
+  bool isOnStack = false;
+  /// It and its views, if they move to the default address space.
+  SmallVector<Value, 0> moved;
   /// Casts to the default address space, which then have nothing to do.
   SmallVector<Operation *, 0> casts;
-  SmallVector<Operation *, 1> deallocations;
-  bool isOnStack = false;
+};
+
+/// The blocks or threads that hold a partial result of a loop, numbered
+/// densely.
+struct Contributors {
+  /// At least one, even of an empty loop.
+  Expr count = 1;
+  Expr number = 0;
+  /// Pairs of an id and what it must be below.
+  SmallVector<std::pair<Expr, Expr>> limits;
+  SmallVector<Expr> zeros;
 };
 
 /// How the partial results of a loop's workers become one.
@@ -84,6 +101,8 @@ struct ReductionPlan {
   bool endsInBarrier = false;
   /// The threads of a second launch that joins the blocks' results, or zero.
   int64_t finalThreads = 0;
+  int64_t finalSharedMemory = 0;
+  Contributors threads, blocks;
 };
 
 struct LoopPlan {
@@ -111,7 +130,8 @@ struct Step {
   enum class Kind {
     /// Every thread of the team runs `ops`.
     Everyone,
-    /// The leader runs `ops`. A barrier follows if there are broadcasts.
+    /// Only those whose `rank` is zero run `ops`: the leader, or for a
+    /// warp-wide op its warp. A barrier follows if there are broadcasts.
     Leader,
     /// The blocks of the one op have steps of their own.
     ControlFlow,
@@ -122,20 +142,28 @@ struct Step {
 
   Kind kind;
   SmallVector<Operation *, 1> ops;
+  SmallVector<Expr, 0> rank;
   SmallVector<Broadcast, 0> broadcasts;
+  /// Results that the leader itself needs again, in a later step.
+  SmallVector<Value, 0> kept;
   unsigned buffer = 0;
 };
 
 /// The ops of a block, its terminator aside, as a team runs them.
 struct BodyPlan {
-  /// All zero in the leader.
-  SmallVector<Expr, 2> rank;
   SmallVector<Step> steps;
+  /// For each op of a leader's step, that step's number.
+  DenseMap<Operation *, unsigned> leaderSteps;
 };
 
 struct LaunchPlan {
+  LaunchPlan(const LoopNest &nest, const Target &target, MemoryLedger memory)
+      : nest(&nest), target(&target), memory(std::move(memory)) {}
+
   const LoopNest *nest;
   const Target *target;
+  /// Of the whole launch, with the nests before this one in it.
+  MemoryLedger memory;
   LaunchSizes grid, block;
   DenseMap<const Loop *, LoopPlan> loops;
   /// A block that is not here is run as it is, by whoever reaches it.
@@ -146,12 +174,16 @@ struct LaunchPlan {
   SmallVector<Operation *, 0> repeatedInKernel;
   /// Writable globals, which the host names so that the kernel gets its buffer.
   SmallVector<StringRef, 0> hostGlobals;
-  /// Deallocations of what became workgroup memory.
+  /// Deallocations of what became workgroup memory or went on the stack.
   SmallVector<Operation *> dropped;
   /// In an existing launch, whether a barrier follows the nest.
   bool endsInBarrier = false;
   /// If there are any, the plan only serves to describe the nest.
   SmallVector<Obstacle, 0> obstacles;
+  /// Of each loop of a for nest.
+  SmallVector<std::pair<Operation *, CarriedDependence>, 0> dependences;
+  /// Whether it calls a function, which may hold what the plan did not see.
+  bool hasCalls = false;
 
   const LoopPlan &operator[](const Loop &loop) const {
     return loops.find(&loop)->second;
@@ -159,14 +191,9 @@ struct LaunchPlan {
   Expr getThreadCount() const {
     return block[0].size * block[1].size * block[2].size;
   }
-  /// The bytes of `buffers`.
-  int64_t getSharedMemory() const;
+  /// All zero in the threads that run `op`, of those that reach its block.
+  ArrayRef<Expr> getRank(Operation *op) const;
 };
-
-/// Plans any nest. Entries that the mapping rules reject count as sequential.
-/// The plan refers to `nest`, which must stay where it is.
-LaunchPlan planLaunch(const LoopNest &nest, const PlanOptions &options,
-                      const ValueNames &names);
 
 /// Whether the options' `levels` distribute any loop of `nest`.
 bool isSelected(const LoopNest &nest, const PlanOptions &options);
@@ -174,6 +201,10 @@ bool isSelected(const LoopNest &nest, const PlanOptions &options);
 /// The induction variable of `dim` in the iteration numbered `iteration`.
 Expr getIndex(const Loop &loop, const Axis &axis, unsigned dim,
               const Expr &iteration);
+
+/// Which of the iterations of `dim`, counted from its lower bound, that is.
+Expr getIndexNumber(const Loop &loop, const Axis &axis, unsigned dim,
+                    const Expr &iteration);
 
 } // namespace loopmap
 

@@ -60,8 +60,8 @@ std::optional<std::string> loopmap::findMapFault(const LoopDim &dim,
   return std::nullopt;
 }
 
-static void checkForLoop(const Loop &loop, const PlanOptions &options,
-                         const ValueNames &names,
+static void checkForLoop(const Loop &loop, const CarriedDependence &dependence,
+                         const PlanOptions &options, const ValueNames &names,
                          SmallVectorImpl<Obstacle> &obstacles) {
   std::string iv = loop.getName(names);
   if (loop.op->getNumResults() != 0) {
@@ -74,7 +74,6 @@ static void checkForLoop(const Loop &loop, const PlanOptions &options,
   if (auto op = dyn_cast<scf::ForOp>(loop.op); op && op.getUnsignedCmp())
     obstacles.push_back(
         {op, formatv("the loop over {0} compares its bounds as unsigned", iv)});
-  CarriedDependence dependence = findCarriedDependence(loop.op, names);
   if (dependence.verdict == Verdict::Proven)
     obstacles.push_back({.op = loop.op,
                          .message = formatv("the loop over {0} carries a "
@@ -114,9 +113,27 @@ static void checkLoop(const Loop &loop, const ValueNames &names,
                             op->getName())});
 }
 
-void loopmap::findObstacles(const LoopNest &nest, const PlanOptions &options,
-                            const ValueNames &names,
-                            SmallVectorImpl<Obstacle> &obstacles) {
+/// Why no thread can run `op`, if none can.
+static std::optional<std::string> findHostOnly(Operation *op,
+                                               Callees *callees) {
+  auto held = callees ? callees->summarize(op).hostOp : std::nullopt;
+  if (held.value_or(op->getName()).getStringRef().starts_with("gpu.launch"))
+    return std::string("a kernel cannot launch another kernel") +
+           (held ? ", as the function that this calls does" : "");
+  if (held)
+    return formatv("the function that this calls holds {0}, which one thread "
+                   "of a kernel cannot run there",
+                   *held);
+  if (getGpuOp(op).crew == GpuOp::Crew::Host)
+    return formatv("only the host can run {0}", op->getName());
+  return std::nullopt;
+}
+
+void loopmap::findObstacles(LaunchPlan &plan, IndexModel &model,
+                            const PlanOptions &options, const ValueNames &names,
+                            Callees *callees) {
+  const LoopNest &nest = *plan.nest;
+  SmallVectorImpl<Obstacle> &obstacles = plan.obstacles;
   llvm::append_range(obstacles, nest.obstacles);
   const Loop &root = nest.getRoot();
   if (isDeviceCode(root.op) && !(nest.launch && root.kind == LoopKind::Forall))
@@ -127,9 +144,9 @@ void loopmap::findObstacles(const LoopNest &nest, const PlanOptions &options,
 
   Operation *tensorOp = nullptr;
   root.op->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (isa<gpu::LaunchOp, gpu::LaunchFuncOp>(op))
-      obstacles.push_back({op, "a kernel cannot launch another kernel", root.op,
-                           "this nest would become a kernel"});
+    if (std::optional<std::string> why = findHostOnly(op, callees))
+      obstacles.push_back(
+          {op, *why, root.op, "this nest would become a kernel"});
     if (!tensorOp &&
         (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TensorType>) ||
          llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>)))
@@ -141,8 +158,13 @@ void loopmap::findObstacles(const LoopNest &nest, const PlanOptions &options,
 
   for (const auto &loop : nest.loops) {
     checkLoop(*loop, names, obstacles);
-    if (loop->kind == LoopKind::For && !tensorOp)
-      checkForLoop(*loop, options, names, obstacles);
+    if (loop->kind != LoopKind::For)
+      continue;
+    plan.dependences.emplace_back(
+        loop->op, findCarriedDependence(model, loop->op, names));
+    if (!tensorOp)
+      checkForLoop(*loop, plan.dependences.back().second, options, names,
+                   obstacles);
   }
   if (tensorOp || root.kind == LoopKind::For)
     return;

@@ -3,14 +3,15 @@
 #ifndef LOOPMAP_CORE_PLAN_OBSTACLES_H
 #define LOOPMAP_CORE_PLAN_OBSTACLES_H
 
-#include "core/nest/LoopNest.h"
+#include "core/facts/Callees.h"
+#include "core/plan/LaunchPlan.h"
 
 namespace loopmap {
 
-/// Adds what stops `nest` from being lowered at any size.
-void findObstacles(const LoopNest &nest, const PlanOptions &options,
-                   const ValueNames &names,
-                   SmallVectorImpl<Obstacle> &obstacles);
+/// Adds what stops the plan's nest from being lowered at any size.
+void findObstacles(LaunchPlan &plan, IndexModel &model,
+                   const PlanOptions &options, const ValueNames &names,
+                   Callees *callees);
 
 /// Why the `map` of `dim` is not known to permute its iterations, as a clause
 /// that follows "this map". Nothing if it does.

@@ -3,9 +3,9 @@
 #ifndef LOOPMAP_CORE_PLAN_PLANNER_H
 #define LOOPMAP_CORE_PLAN_PLANNER_H
 
-#include "core/facts/Divergence.h"
+#include "core/facts/Callees.h"
 #include "core/facts/Effects.h"
-#include "core/facts/Ranges.h"
+#include "core/facts/Kernel.h"
 #include "core/plan/Team.h"
 
 namespace loopmap {
@@ -27,6 +27,8 @@ using Outcome = std::optional<Setback>;
 struct TeamEffect : BufferEffect {
   enum class Who { Leader, AllAlike, EachItsOwn };
   Who who;
+  /// All ops that have such an effect, unless they are too many to compare.
+  SmallVector<Operation *, 1> ops;
 };
 
 /// The effects of some code: all of them, and those after its last barrier.
@@ -37,10 +39,21 @@ struct TeamEffects {
   void addInner(const TeamEffects &inner);
 };
 
+/// Allocations that the same deallocations may free, so that all or none of
+/// them can leave the heap.
+struct FreedTogether {
+  unsigned allocations = 0;
+  SmallVector<Operation *> deallocations;
+};
+
+/// Nothing if `buffer` may outlive its block, or be freed out of sight.
+std::optional<FreedTogether> findFreedTogether(Value buffer);
+
 class Planner {
 public:
-  Planner(LaunchPlan &plan, const PlanOptions &options,
-          const ValueNames &names);
+  /// `callees` may be null, and calls are then taken to hold no GPU op.
+  Planner(LaunchPlan &plan, Kernel &kernel, const PlanOptions &options,
+          const ValueNames &names, Callees *callees);
   void run();
 
 private:
@@ -49,14 +62,23 @@ private:
   void planAlone(Operation *op);
   void setCoverage(const Loop &loop, Axis &axis);
   void narrowTeam(const Loop &loop, LoopPlan &loopPlan, Team &team);
-  void checkCollectives(const Loop &loop, const LoopPlan &loopPlan,
-                        const Team &team);
   void checkKeptLoops();
   Processor getProcessor(const Loop &loop, unsigned dim) const;
   bool demote(const Loop &within, const Setback &setback);
-  void findTeamOps();
   Team getWholeTeam() const;
   bool keepsUniform(Operation *op, const Team &team);
+
+  // Who runs an op, in Crews.cpp.
+  void findTeamOps();
+  void addCrew(Operation *op);
+  /// Whether `variation` tells apart the threads that run `op` together.
+  bool splitsTeam(Variation variation, Operation *op) const;
+  bool isOfThread(Value memref) const;
+  /// How many threads run `op` if one warp or group does it for all, or zero.
+  int64_t getLeadingCrew(Operation *op) const;
+  void checkCollectives(const Loop &loop, const LoopPlan &loopPlan,
+                        const Team &team);
+  void addObstacle(Obstacle obstacle);
 
   // In ReductionPlan.cpp and ExistingLaunch.cpp.
   Outcome planReduction(const Loop &loop, const Team &outer,
@@ -66,30 +88,49 @@ private:
   // In WorkgroupMemory.cpp.
   /// The attribution that would stand for an allocation.
   static SharedBuffer getAttribution(Operation *allocation);
-  void planWorkgroupMemory();
+  /// Workgroup memory of `slots` values. Nothing if they do not fit there.
+  std::optional<MemRefType> getScratchType(Type element, int64_t slots) const;
+  /// Gives the buffer's number.
+  unsigned addBuffer(const SharedBuffer &buffer);
+
+  // In PrivateMemory.cpp.
   void planPrivateBuffer(Operation *allocation);
-  void planOuterBuffer(Value view, Operation *user);
+  void checkHeap(Operation *allocation);
+
+  // In Pointers.cpp.
+  void planPointers();
+  void planCapture(Value captured, Operation *user);
+  void checkCast(Operation *cast);
+  void checkParameters(ArrayRef<Value> captured);
 
   // Bodies, in BodyPlan.cpp.
   class BodyPlanner;
   Outcome planBody(Block &block, const Team &team, TeamEffects &effects);
-  /// Workgroup memory of `slots` values. Nothing if they do not fit there.
-  std::optional<MemRefType> getScratchType(Type element, int64_t slots) const;
-  bool fitsSharedMemory(int64_t bytes) const;
   int64_t getMaxThreads() const;
+  /// Whether the ops are proven to touch no common element in a run of `scope`.
+  bool areApart(ArrayRef<Operation *> some, ArrayRef<Operation *> others,
+                Block *scope);
   bool needsBarrierBetweenIterations(const TeamEffects &effects) const;
 
   LaunchPlan &plan;
   const LoopNest &nest;
   const PlanOptions &options;
   const ValueNames &names;
-  RangeAnalysis ranges;
-  /// Values by which the user's own code tells the lanes of a warp apart.
-  Divergence laneValues;
-  std::optional<Divergence> threadValues;
+  IndexModel &model;
+  Uniformity &uniformity;
+  Callees *callees;
+  Budget budget;
+  DenseMap<std::tuple<Operation *, Operation *, Block *>, bool> apart;
   /// Ops that are or hold a distributed loop, and those that are or hold code
   /// written for all lanes. A leader cannot run either alone.
   DenseSet<Operation *> distributing, perLane;
+  /// Ops that neither a leader nor a whole team can be known to run rightly,
+  /// and why.
+  DenseMap<Operation *, std::string> undecided;
+  /// What the ops and calls that need several threads ask for.
+  DenseMap<Operation *, GpuOp> collectives;
+  /// The block must be a multiple of this, for ops outside its thread loops.
+  int64_t granularity = 1;
   DenseMap<std::pair<const Loop *, unsigned>, std::string> demotions;
 };
 

@@ -20,6 +20,47 @@ static bool hasSelfContainedCombiners(const Loop &loop) {
   return isContained && isMemoryEffectFree(reduce);
 }
 
+static Contributors findContributors(const LoopPlan &plan, bool ofBlocks) {
+  Contributors found;
+  Expr hasIterations = 1;
+  for (const Axis &axis : plan.axes) {
+    hasIterations = hasIterations * minOf(maxOf(axis.trips, 0), 1);
+    if (ofBlocks ? axis.level != Level::Block : !axis.isInBlock())
+      continue;
+    Expr active = maxOf(minOf(axis.count, axis.trips), 1);
+    if (axis.count.is(1))
+      continue;
+    if (active != axis.count)
+      found.limits.push_back({axis.id, active});
+    found.number = axis.id * found.count + found.number;
+    found.count = found.count * active;
+  }
+  if (!hasIterations.is(1) && !found.count.is(1)) {
+    found.count = maxOf(found.count * hasIterations, 1);
+    found.limits.push_back({found.number, found.count});
+  }
+  llvm::append_range(found.zeros,
+                     ofBlocks ? plan.idleBlocks : plan.idleThreads);
+  llvm::append_range(found.zeros, ofBlocks ? plan.blockRank : plan.threadRank);
+  return found;
+}
+
+/// Sizes the launch that joins the results of `blocks` blocks.
+static void planFinalLaunch(const Loop &loop, const Expr &blocks,
+                            const Target &target, ReductionPlan &reduction) {
+  reduction.finalThreads =
+      std::min(blocks.getConstant().value_or(INT64_MAX), maxFinalThreads);
+  for (;; --reduction.finalThreads) {
+    MemoryLedger memory(target);
+    for (Type type : loop.op->getResultTypes())
+      if (getSizeInBytes(type))
+        memory.add(MemRefType::get(reduction.finalThreads, type));
+    reduction.finalSharedMemory = memory.getStaticBytes();
+    if (!memory.isOverLimit() || reduction.finalThreads <= 1)
+      return;
+  }
+}
+
 Outcome Planner::planReduction(const Loop &loop, const Team &outer,
                                LoopPlan &loopPlan) {
   auto setback = [&](StringRef reason) {
@@ -38,14 +79,10 @@ Outcome Planner::planReduction(const Loop &loop, const Team &outer,
     Expr &workers = axis.level == Level::Block ? blocks : threads;
     workers = workers * axis.count;
   }
-  if (!blocks.is(1)) {
-    int64_t bytes = 0;
-    for (Type type : loop.op->getResultTypes())
-      bytes += getSizeInBytes(type).value_or(1);
-    reduction.finalThreads = std::clamp(
-        plan.target->maxSharedMemory / bytes, int64_t(1),
-        std::min(blocks.getConstant().value_or(INT64_MAX), maxFinalThreads));
-  }
+  reduction.blocks = findContributors(loopPlan, /*ofBlocks=*/true);
+  reduction.threads = findContributors(loopPlan, /*ofBlocks=*/false);
+  if (!blocks.is(1))
+    planFinalLaunch(loop, blocks, *plan.target, reduction);
   // Idle threads get the result through the scratch too.
   if (threads.is(1) && (!loop.parent || loopPlan.idleThreads.empty()))
     return std::nullopt;
@@ -71,9 +108,9 @@ Outcome Planner::planReduction(const Loop &loop, const Team &outer,
              !llvm::is_contained(reduction.scratch, buffer)))
       ++buffer;
     if (buffer == plan.buffers.size()) {
-      if (!type || !fitsSharedMemory(*getSizeInBytes(*type)))
+      if (!type || !plan.memory.fits(*type))
         return setback("its partial results do not fit in workgroup memory");
-      plan.buffers.push_back({*type, loop.op, /*isScratch=*/true});
+      addBuffer({*type, loop.op, /*isScratch=*/true});
     }
     reduction.scratch.push_back(buffer);
   }

@@ -1,7 +1,6 @@
 //===- Repeats.cpp - What goes wrong when all threads run an op -----------===//
 
 #include "core/plan/Repeats.h"
-#include "core/facts/Divergence.h"
 #include "core/proof/Dependence.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -52,13 +51,15 @@ const Loop *RepeatJudge::getInnerLoop(Operation *op) const {
 
 RepeatJudge::RepeatJudge(const UpstreamModel &model, const Loop &loop)
     : model(model), loop(loop) {
-  Divergence lanes(model.getNest().getCode(), Divergence::Scope::Warp);
+  const Uniformity &uniformity = model.getKernel().uniformity;
   unsigned phase = 0;
   loop.getBody()->walk([&](Operation *op) {
     if (const Loop *parent = model.getNest().lookup(op->getParentOp()))
-      phase += isa<gpu::BarrierOp>(op) && model.reaches(*parent);
+      phase += getGpuOp(op).isBarrier && model.reaches(*parent);
     if (op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
-        getCollective(op) != Collective::None || lanes.hasDifferingOperand(op))
+        getGpuOp(op).crew != GpuOp::Crew::Anyone ||
+        any(uniformity.getOfOperands(op) &
+            (Variation::Lanes | Variation::Warps)))
       return;
     EffectSummary summary = summarizeEffects(op);
     if (summary.effects.empty() && !summary.hasOtherEffects)
@@ -78,8 +79,11 @@ RepeatJudge::RepeatJudge(const UpstreamModel &model, const Loop &loop)
 }
 
 bool RepeatJudge::isPrivate(Value buffer) const {
-  return buffer && isAllocation(buffer) &&
-         !model.getNest().isDefinedOutside(buffer);
+  return buffer && llvm::all_of(findOrigins(buffer), [&](Value origin) {
+           return model.getKernel().uniformity.isOfThread(origin) ||
+                  (isAllocation(origin) &&
+                   !model.getNest().isDefinedOutside(origin));
+         });
 }
 
 /// Whether a loop in the body holds both, so that either may come first.
@@ -136,7 +140,8 @@ std::optional<RepeatedEffect> RepeatJudge::judge(size_t index) const {
     Verdict verdict =
         other.op == op && op->getName().getStringRef().contains("atomic")
             ? Verdict::Proven
-            : findOverlap(op, other.op, loop.getBody());
+            : findOverlap(model.getKernel().model, op, other.op,
+                          loop.getBody());
     if (verdict == Verdict::Never)
       continue;
     worst = {op, other.inner ? Why::Unordered : Why::NotIdempotent,
@@ -154,13 +159,16 @@ void RepeatJudge::judgeAllocation(Operation *op) {
   for (auto [position, write] : llvm::enumerate(effects)) {
     if (!write.writes || !write.inner || write.buffer != op->getResult(0))
       continue;
-    bool hasBarrier = holdsOp(write.inner->op, llvm::IsaPred<gpu::BarrierOp>);
+    bool hasBarrier = holdsOp(write.inner->op, [](Operation *inner) {
+      return getGpuOp(inner).isBarrier;
+    });
     for (auto [readPosition, read] : llvm::enumerate(effects)) {
       if (read.writes || read.buffer != write.buffer ||
           (read.inner == write.inner && !hasBarrier) ||
           (readPosition < position && !inOneLoop(write.op, read.op)))
         continue;
-      Verdict verdict = findOverlap(write.op, read.op, loop.getBody());
+      Verdict verdict = findOverlap(model.getKernel().model, write.op, read.op,
+                                    loop.getBody());
       if (verdict == Verdict::Never)
         continue;
       // In another loop, the thread that wrote an element may be its reader.

@@ -1,7 +1,9 @@
 //===- Sizing.cpp - Chooses the grid and the block ------------------------===//
 
 #include "core/plan/Sizing.h"
+#include "core/facts/GpuOps.h"
 #include "core/plan/TransformScript.h"
+#include "core/plan/WrittenCap.h"
 
 #include "llvm/ADT/bit.h"
 
@@ -14,7 +16,6 @@ static constexpr Dim3 fallbackBlock = {128, 4, 2};
 static constexpr unsigned maxHoistDepth = 6;
 
 int64_t loopmap::getGranularity(Level level, const Target &target) {
-  constexpr int64_t warpsPerGroup = 4;
   return level == Level::Warpgroup ? warpsPerGroup * target.warpSize
          : level == Level::Warp    ? target.warpSize
                                    : 1;
@@ -23,8 +24,8 @@ int64_t loopmap::getGranularity(Level level, const Target &target) {
 namespace {
 class Sizer {
 public:
-  Sizer(LaunchPlan &plan, RangeAnalysis &ranges)
-      : plan(plan), nest(*plan.nest), ranges(ranges) {}
+  Sizer(LaunchPlan &plan, IndexModel &model, int64_t granularity)
+      : plan(plan), nest(*plan.nest), model(model), granularity(granularity) {}
 
   void sizeFromLoops();
 
@@ -36,11 +37,11 @@ private:
 
   LaunchPlan &plan;
   const LoopNest &nest;
-  RangeAnalysis &ranges;
+  IndexModel &model;
   std::array<std::optional<Expr>, 3> grid, block;
   /// What linear mappings ask of the whole grid and the whole block.
   Expr allBlocks = 1, allThreads = 1;
-  int64_t granularity = 1;
+  int64_t granularity;
 };
 } // namespace
 
@@ -72,7 +73,7 @@ std::optional<Expr> Sizer::findTrips(const LoopDim &dim, bool mustBeStatic) {
       if (Expr capped = ceilDiv(*cap - dim.lower, dim.step);
           isUsable(capped, 0))
         return capped;
-  if (std::optional<int64_t> most = ranges.getMaxTrips(dim);
+  if (std::optional<int64_t> most = model.getMaxTrips(dim);
       most &&
       (*most <= plan.target->maxThreads || !isUsable(trips, maxHoistDepth)))
     return Expr(*most);
@@ -188,6 +189,13 @@ static void keepSizes(LaunchSizes &sizes, gpu::KernelDim3 operands) {
     size.wanted = size.size = Expr::of(operand);
 }
 
+static bool dependsOnSizes(Operation *op) {
+  GpuOp facts = getGpuOp(op);
+  return (facts.readsRegister() && facts.result != GpuOp::Result::WarpSize) ||
+         (facts.crew == GpuOp::Crew::Block && !facts.isBarrier) ||
+         facts.crew == GpuOp::Crew::Unknown;
+}
+
 /// Whether `launch` does the same at any size: it has no effect outside mapped
 /// loops, and never asks for its ids or sizes. Collects those loops.
 static bool isSizeNeutral(gpu::LaunchOp launch,
@@ -196,10 +204,7 @@ static bool isSizeNeutral(gpu::LaunchOp launch,
   if (!llvm::all_of(launch.getBody().getArguments().take_front(
                         launch.getNumConfigRegionAttributes()),
                     isUnused) ||
-      holdsOp(launch,
-              llvm::IsaPred<gpu::ThreadIdOp, gpu::BlockDimOp, gpu::BlockIdOp,
-                            gpu::GridDimOp, gpu::GlobalIdOp, gpu::LaneIdOp,
-                            gpu::SubgroupIdOp, gpu::AllReduceOp>))
+      holdsOp(launch, dependsOnSizes))
     return false;
   return !launch.getBody()
               .walk<WalkOrder::PreOrder>([&](Operation *op) {
@@ -209,7 +214,7 @@ static bool isSizeNeutral(gpu::LaunchOp launch,
                   return WalkResult::skip();
                 }
                 return op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
-                               isa<gpu::BarrierOp>(op) || isMemoryEffectFree(op)
+                               getGpuOp(op).isBarrier || isMemoryEffectFree(op)
                            ? WalkResult::advance()
                            : WalkResult::interrupt();
               })
@@ -217,11 +222,11 @@ static bool isSizeNeutral(gpu::LaunchOp launch,
 }
 
 void loopmap::chooseSizes(LaunchPlan &plan, const PlanOptions &options,
-                          RangeAnalysis &ranges) {
+                          IndexModel &model, int64_t granularity) {
   const LoopNest &nest = *plan.nest;
   TransformScript script = findTransformScript(nest);
   gpu::LaunchOp launch = nest.launch;
-  Sizer(plan, ranges).sizeFromLoops();
+  Sizer(plan, model, granularity).sizeFromLoops();
   if (!launch) {
     setWanted(plan.grid, options.grid);
     setWanted(plan.block, options.block);
@@ -230,8 +235,14 @@ void loopmap::chooseSizes(LaunchPlan &plan, const PlanOptions &options,
   if (hasBlocks)
     setWanted(plan.grid, script.grid);
   setWanted(plan.block, script.block);
-  clampSizes(plan.grid, plan.target->maxGrid, std::nullopt);
-  clampSizes(plan.block, plan.target->maxBlock, plan.target->maxThreads);
+  const Target &target = *plan.target;
+  clampSizes(plan.block, target.maxBlock, target.maxThreads);
+  Dim3 maxGrid = target.maxGrid;
+  for (auto [limit, size] : llvm::zip(maxGrid, plan.block))
+    limit = std::min(limit,
+                     target.maxGlobalSize /
+                         size.size.getConstant().value_or(target.maxThreads));
+  clampSizes(plan.grid, maxGrid, std::nullopt);
   if (!launch)
     return;
 

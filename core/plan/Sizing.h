@@ -3,7 +3,7 @@
 #ifndef LOOPMAP_CORE_PLAN_SIZING_H
 #define LOOPMAP_CORE_PLAN_SIZING_H
 
-#include "core/facts/Ranges.h"
+#include "core/facts/IndexModel.h"
 #include "core/plan/LaunchPlan.h"
 
 namespace loopmap {
@@ -13,8 +13,9 @@ int64_t getGranularity(Level level, const Target &target);
 
 /// Sets the grid and the block of `plan`. Any sizes give a correct kernel, as
 /// loops are guarded or strided to fit; these are upstream's where it has some.
+/// If the loops decide, the block is a multiple of `granularity`.
 void chooseSizes(LaunchPlan &plan, const PlanOptions &options,
-                 RangeAnalysis &ranges);
+                 IndexModel &model, int64_t granularity);
 
 } // namespace loopmap
 

@@ -3,6 +3,7 @@
 #include "core/plan/UpstreamModel.h"
 #include "core/facts/Effects.h"
 #include "core/plan/Sizing.h"
+#include "core/plan/WrittenCap.h"
 
 #include "mlir/Analysis/AliasAnalysis/LocalAliasAnalysis.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -10,8 +11,9 @@
 
 using namespace loopmap;
 
-UpstreamModel::UpstreamModel(const LaunchPlan &plan)
-    : plan(plan), nest(*plan.nest), script(findTransformScript(nest)) {
+UpstreamModel::UpstreamModel(KernelAnalysis &analysis)
+    : kernel(analysis.kernel), plan(*analysis.getPlan()), nest(*plan.nest),
+      script(findTransformScript(nest)) {
   LoopKind kind = nest.getRoot().kind;
   if (kind == LoopKind::Parallel || kind == LoopKind::Forall)
     addLoops(nest.getRoot());

@@ -9,7 +9,7 @@
 #ifndef LOOPMAP_CORE_PLAN_UPSTREAMMODEL_H
 #define LOOPMAP_CORE_PLAN_UPSTREAMMODEL_H
 
-#include "core/plan/LaunchPlan.h"
+#include "core/plan/KernelAnalysis.h"
 #include "core/plan/TransformScript.h"
 
 namespace loopmap {
@@ -65,9 +65,11 @@ struct Repetition {
 
 class UpstreamModel {
 public:
-  explicit UpstreamModel(const LaunchPlan &plan);
+  /// `analysis` is that of a nest.
+  explicit UpstreamModel(KernelAnalysis &analysis);
 
   const LoopNest &getNest() const { return nest; }
+  Kernel &getKernel() const { return kernel; }
   /// The mapped loops of the root's kind that upstream comes to, outer first.
   /// Empty for affine.parallel and for nests, which it does not take.
   ArrayRef<const Loop *> getLoops() const { return loops; }
@@ -92,6 +94,7 @@ private:
   void addLoops(const Loop &loop);
   void findStops();
 
+  Kernel &kernel;
   const LaunchPlan &plan;
   const LoopNest &nest;
   TransformScript script;

@@ -114,13 +114,14 @@ std::string BoundsCheck::describe(const Place &place, unsigned dim,
     std::optional<int64_t> value = valuation.getValue(form);
     return value ? std::to_string(*value) : "?";
   };
-  std::string worker =
-      kernel
-          .getWorker(*access.scope,
-                     [&](const Linear &form) {
-                       return valuation.getValue(form).value_or(0);
-                     })
-          .str();
+  std::string worker = kernel
+                           .getWorker(
+                               *access.scope,
+                               [&](const Linear &form) {
+                                 return valuation.getValue(form).value_or(0);
+                               },
+                               names)
+                           .str();
   size_t rank = place.subscripts.size();
   StringRef unit = rank == 1  ? "element"
                    : rank > 2 ? "index"

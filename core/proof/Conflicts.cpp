@@ -136,15 +136,9 @@ Solution TwoRuns::solveForAnyCaller(Budget &budget) {
   return solution;
 }
 
-/// Whether `buffer` is memory of its own, which no other such value shares.
+/// Whether `buffer` is memory of its own, and not just a name for some.
 static bool isDistinctBuffer(Value buffer) {
-  if (auto argument = dyn_cast<BlockArgument>(buffer))
-    return argument.getOwner()->isEntryBlock() &&
-           isa<gpu::LaunchOp, FunctionOpInterface>(
-               argument.getOwner()->getParentOp());
-  return isAllocation(buffer) ||
-         isa<gpu::AllocOp, memref::GetGlobalOp, gpu::DynamicSharedMemoryOp>(
-             buffer.getDefiningOp());
+  return getBufferKind(buffer) != BufferKind::Unknown;
 }
 
 /// Whether both runs see the same memory in two values.
@@ -157,10 +151,9 @@ static bool isSameMemref(IndexModel &model, Value a, Value b,
     return a == b && isDistinctBuffer(a);
   if (x->getName() != y->getName() || a.getType() != b.getType())
     return false;
-  if (auto global = dyn_cast<memref::GetGlobalOp>(x))
-    return global.getName() == cast<memref::GetGlobalOp>(y).getName();
   if (!isa<memref::ViewOp>(x))
-    return isa<gpu::DynamicSharedMemoryOp>(x);
+    return getBufferKind(a) != BufferKind::Allocation && isDistinctBuffer(a) &&
+           isSameBuffer(a, b);
   for (auto [left, right] :
        llvm::drop_begin(llvm::zip(x->getOperands(), y->getOperands())))
     if (Linear form = model.get(left);
@@ -181,20 +174,17 @@ static std::optional<Interval> getViewedBytes(IndexModel &model, Value memref) {
 
 BufferRelation loopmap::relateBuffers(IndexModel &model, const Access &a,
                                       const Access &b, unsigned sharedDepth) {
+  auto isOfOneRun = [&](Value origin) {
+    return getBufferKind(origin) == BufferKind::Allocation &&
+           model.getScope(origin.getParentBlock()).depth > sharedDepth;
+  };
   for (Value buffer : {a.buffer, b.buffer})
-    if (buffer &&
-        (isAllocation(buffer) || buffer.getDefiningOp<gpu::AllocOp>()) &&
-        model.getScope(buffer.getParentBlock()).depth > sharedDepth)
+    if (buffer && llvm::all_of(findOrigins(buffer), isOfOneRun))
       return BufferRelation::Apart;
-  if (!a.buffer || !b.buffer)
+  if (!mayAlias(a.buffer, b.buffer, ArgumentAliasing::None))
+    return BufferRelation::Apart;
+  if (!a.buffer || !b.buffer || !isSameBuffer(a.buffer, b.buffer))
     return BufferRelation::Unknown;
-  if (a.buffer != b.buffer &&
-      !isSameMemref(model, a.buffer, b.buffer, sharedDepth)) {
-    bool areApart =
-        (isDistinctBuffer(a.buffer) && isDistinctBuffer(b.buffer)) ||
-        !mayAlias(a.buffer, b.buffer, ArgumentAliasing::None);
-    return areApart ? BufferRelation::Apart : BufferRelation::Unknown;
-  }
   if (!a.isLocated() || !b.isLocated())
     return BufferRelation::Unknown;
   if (a.resolved.isFlat == b.resolved.isFlat &&

@@ -22,14 +22,18 @@ static Verdict findMeeting(IndexModel &model, const Access &a, const Access &b,
   return a.isExact && b.isExact ? verdict : std::min(verdict, Verdict::Unknown);
 }
 
-Verdict loopmap::findOverlap(Operation *first, Operation *second,
-                             Block *scope) {
-  IndexModel model(scope->getParentOp());
+Verdict loopmap::findOverlap(IndexModel &model, Operation *first,
+                             Operation *second, Block *scope) {
+  Budget budget;
+  return findOverlap(model, first, second, scope, budget);
+}
+
+Verdict loopmap::findOverlap(IndexModel &model, Operation *first,
+                             Operation *second, Block *scope, Budget &budget) {
   std::vector<Access> ofFirst, ofSecond;
   collectAccesses(model, first, ofFirst);
   collectAccesses(model, second, ofSecond);
   unsigned depth = model.getScope(scope).depth;
-  Budget budget;
   Verdict verdict = Verdict::Never;
   for (const Access &a : ofFirst) {
     for (const Access &b : ofSecond) {
@@ -103,9 +107,9 @@ static CarriedDependence checkPair(IndexModel &model, const Scope &body,
                witness + describeSymbols(model, solution, names));
 }
 
-CarriedDependence loopmap::findCarriedDependence(Operation *loop,
+CarriedDependence loopmap::findCarriedDependence(IndexModel &model,
+                                                 Operation *loop,
                                                  const ValueNames &names) {
-  IndexModel model(loop);
   std::vector<Access> accesses;
   collectAccesses(model, loop, accesses);
   const Scope &body = model.getScope(&loop->getRegion(0).front());

@@ -7,6 +7,7 @@
 #ifndef LOOPMAP_CORE_PROOF_DEPENDENCE_H
 #define LOOPMAP_CORE_PROOF_DEPENDENCE_H
 
+#include "core/facts/IndexModel.h"
 #include "core/nest/Expr.h"
 #include "core/proof/Solver.h"
 
@@ -15,7 +16,10 @@ namespace loopmap {
 /// Whether two ops with memory effects touch a common element within one run of
 /// `scope`, a block that holds both. They agree on every value that is defined
 /// outside the ops of `scope` that hold them; loops in `scope` range freely.
-Verdict findOverlap(Operation *first, Operation *second, Block *scope);
+Verdict findOverlap(IndexModel &model, Operation *first, Operation *second,
+                    Block *scope, Budget &budget);
+Verdict findOverlap(IndexModel &model, Operation *first, Operation *second,
+                    Block *scope);
 
 struct CarriedDependence {
   Verdict verdict = Verdict::Never;
@@ -28,7 +32,7 @@ struct CarriedDependence {
 
 /// Whether two iterations of an scf.for or affine.for, within one iteration of
 /// the loops around it, touch a common element that one of them writes.
-CarriedDependence findCarriedDependence(Operation *loop,
+CarriedDependence findCarriedDependence(IndexModel &model, Operation *loop,
                                         const ValueNames &names);
 
 } // namespace loopmap

@@ -7,11 +7,11 @@
 
 #include "core/proof/Races.h"
 #include "core/proof/Conflicts.h"
-#include "core/proof/Dependence.h"
 #include "core/proof/Phases.h"
 #include "core/proof/Sources.h"
 
 #include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace loopmap;
@@ -33,7 +33,8 @@ static Linear differInAny(VarTable &vars, TwoRuns &runs,
 
 static std::pair<Worker, Worker> getWorkers(Kernel &kernel, TwoRuns &runs,
                                             const Solution &solution,
-                                            const Scope &a, const Scope &b) {
+                                            const Scope &a, const Scope &b,
+                                            const ValueNames &names) {
   Valuation valuation = solution.getValuation(kernel.model.vars);
   auto inFirst = [&](const Linear &form) {
     return valuation.getValue(form).value_or(0);
@@ -41,7 +42,8 @@ static std::pair<Worker, Worker> getWorkers(Kernel &kernel, TwoRuns &runs,
   auto inSecond = [&](const Linear &form) {
     return inFirst(runs.inSecond(form));
   };
-  return {kernel.getWorker(a, inFirst), kernel.getWorker(b, inSecond)};
+  return {kernel.getWorker(a, inFirst, names),
+          kernel.getWorker(b, inSecond, names)};
 }
 
 static std::string getLevelName(const Worker::Position &position) {
@@ -99,7 +101,6 @@ public:
   RaceReport run();
 
 private:
-  void checkForLoops();
   void checkWrite(const Access &write);
   void checkPair(const Access &write, const Access &other);
   SmallVector<unsigned, 6> orderDims(const Scope &loop) const;
@@ -153,9 +154,17 @@ RaceFinder::findStoredSources(const Suspect &suspect) {
     isUniform &= !isa<ShapedType>(x.getType()) ||
                  isa_and_nonnull<SplatElementsAttr>(left);
   }
+  // A body computes each element, and may use values from around it.
+  SetVector<Value> used(inputs.begin(), inputs.end());
+  for (Operation *op : {a.op, b.op}) {
+    getUsedValuesDefinedAbove(op->getRegions(), used);
+    isUniform &= op->getNumRegions() == 0 ||
+                 op->getName().getStringRef() == "linalg.fill";
+  }
   if (!isUniform && a.op != b.op)
     return std::nullopt;
-  auto sources = findSources(kernel, inputs, MemoryTrust::SameElement);
+  auto sources =
+      findSources(kernel, used.getArrayRef(), MemoryTrust::SameElement, a.op);
   if (sources && !isUniform)
     sources->append(a.elements);
   return sources;
@@ -257,7 +266,7 @@ void RaceFinder::checkPhase(const Suspect &suspect, const Phase &phase,
       solution = differing;
   }
   auto [first, second] =
-      getWorkers(kernel, runs, solution, *write.scope, *other.scope);
+      getWorkers(kernel, runs, solution, *write.scope, *other.scope, names);
   Valuation valuation = solution.getValuation(model.vars);
   std::string element = describeElement(write.resolved, valuation, names);
   race.witness = other.writes
@@ -398,31 +407,9 @@ void RaceFinder::checkWrite(const Access &write) {
     report.races.push_back(*std::exchange(found, std::nullopt));
 }
 
-/// The loops of a for nest have an order, so any dependence is a race.
-void RaceFinder::checkForLoops() {
-  for (const auto &loop : kernel.getNest()->loops) {
-    if (loop->kind != LoopKind::For)
-      continue;
-    CarriedDependence dependence = findCarriedDependence(loop->op, names);
-    auto isKnown = [&](const Race &race) {
-      return race.write == dependence.write;
-    };
-    if (dependence.verdict == Verdict::Unknown)
-      addDoubt([&] { return dependence.explanation; });
-    else if (dependence.verdict == Verdict::Proven &&
-             llvm::none_of(report.races, isKnown))
-      report.races.push_back({dependence.write, dependence.other,
-                              dependence.explanation, loop->op});
-  }
-}
-
 RaceReport RaceFinder::run() {
   if (!kernel.getRoot()->getRegion(0).hasOneBlock())
     return {.doubt = "the launch has unstructured control flow"};
-  if (kernel.getNest() && kernel.getNest()->getRoot().kind == LoopKind::For) {
-    checkForLoops();
-    return report;
-  }
   constexpr size_t maxRaces = 8;
   for (const Access &write : kernel.accesses)
     if (write.writes && !kernel.isThreadPrivate(write) &&
@@ -475,7 +462,8 @@ static std::optional<DivergentBarrier> checkBarrier(Kernel &kernel,
     Solution solution = runs.solve(budget, conditions);
     if (solution.verdict != Verdict::Proven)
       continue;
-    auto [first, second] = getWorkers(kernel, runs, solution, *scope, *scope);
+    auto [first, second] =
+        getWorkers(kernel, runs, solution, *scope, *scope, names);
     bool isLoop = !scope->counters.empty();
     return DivergentBarrier{
         barrier, scope->getOp(),

@@ -377,9 +377,8 @@ Verdict CaseSearch::search() {
     return Verdict::Unknown;
   Box point;
   for (Var var : columns) {
-    if (vars[var].range.isEmpty())
+    if (point.emplace_back(vars[var].getLimits()).isEmpty())
       return Verdict::Never;
-    point.push_back(vars[var].range);
   }
   Verdict verdict = Sampler(rows, order, budget).sample(point);
   if (verdict != Verdict::Proven || acceptWitness(point))

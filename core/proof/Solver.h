@@ -4,6 +4,7 @@
 #define LOOPMAP_CORE_PROOF_SOLVER_H
 
 #include "core/facts/Linear.h"
+#include "core/facts/Valuation.h"
 
 namespace loopmap {
 

@@ -17,7 +17,8 @@ public:
       : kernel(kernel), model(kernel.model), trust(trust),
         code(kernel.getLaunch() ? kernel.getLaunch() : kernel.getRoot()) {}
 
-  std::optional<SmallVector<Linear, 0>> run(ValueRange values);
+  std::optional<SmallVector<Linear, 0>> run(ValueRange values,
+                                            Operation *reader);
 
 private:
   bool addValue(Value value);
@@ -54,7 +55,9 @@ bool SourceSlice::addAccess(const Access &access) {
                     relateBuffers(model, access, other, VarInfo::anyDepth) !=
                         BufferRelation::Apart;
            });
-  if (isAllocation(access.buffer) || kernel.isThreadPrivate(access))
+  if (kernel.isThreadPrivate(access))
+    addCounters(access.op->getBlock(), /*onlyBlocks=*/false);
+  else if (isAllocation(access.buffer))
     addCounters(Value(access.buffer).getParentBlock(), /*onlyBlocks=*/false);
   else if (access.isWorkgroup())
     addCounters(access.op->getBlock(), /*onlyBlocks=*/true);
@@ -62,14 +65,15 @@ bool SourceSlice::addAccess(const Access &access) {
 }
 
 bool SourceSlice::addOp(Operation *op) {
-  if (getCollective(op) != Collective::None) {
+  GpuOp facts = getGpuOp(op);
+  if (facts.isCollective()) {
     addCounters(op->getBlock(), /*onlyBlocks=*/true);
     return trust != MemoryTrust::None;
   }
-  if (readsHardwareId(op))
-    return false;
+  if (facts.result != GpuOp::Result::Operands)
+    return facts.isOfLaunch();
   op->walk([&](Operation *inner) {
-    if (readsHardwareId(inner) || getCollective(inner) != Collective::None)
+    if (getGpuOp(inner).result != GpuOp::Result::Operands)
       values.insert_range(inner->getResults());
     for (Value operand : inner->getOperands())
       if (!op->isAncestor(operand.getParentBlock()->getParentOp()))
@@ -134,16 +138,23 @@ bool SourceSlice::addValue(Value value) {
   return addOp(value.getDefiningOp());
 }
 
-std::optional<SmallVector<Linear, 0>> SourceSlice::run(ValueRange start) {
+std::optional<SmallVector<Linear, 0>> SourceSlice::run(ValueRange start,
+                                                       Operation *reader) {
   constexpr size_t maxValues = 512;
   values.insert_range(start);
+  if (reader)
+    for (const Access &access : kernel.accesses)
+      if (access.op == reader && access.reads && !addAccess(access))
+        return std::nullopt;
   for (size_t next = 0; next < values.size(); ++next)
     if (next == maxValues || !addValue(values[next]))
       return std::nullopt;
   return sources;
 }
 
-std::optional<SmallVector<Linear, 0>>
-loopmap::findSources(Kernel &kernel, ValueRange values, MemoryTrust trust) {
-  return SourceSlice(kernel, trust).run(values);
+std::optional<SmallVector<Linear, 0>> loopmap::findSources(Kernel &kernel,
+                                                           ValueRange values,
+                                                           MemoryTrust trust,
+                                                           Operation *reader) {
+  return SourceSlice(kernel, trust).run(values, reader);
 }

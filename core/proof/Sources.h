@@ -14,10 +14,12 @@ enum class MemoryTrust {
   SameElement
 };
 
-/// Forms such that two runs that agree on them agree on `values`. Nothing if no
-/// such forms are known.
-std::optional<SmallVector<Linear, 0>>
-findSources(Kernel &kernel, ValueRange values, MemoryTrust trust);
+/// Forms such that two runs that agree on them agree on `values`, and on what
+/// `reader` reads. Nothing if no such forms are known.
+std::optional<SmallVector<Linear, 0>> findSources(Kernel &kernel,
+                                                  ValueRange values,
+                                                  MemoryTrust trust,
+                                                  Operation *reader = nullptr);
 
 } // namespace loopmap
 

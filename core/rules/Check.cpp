@@ -14,8 +14,8 @@ static void checkMappings(MappingContext context) {
 #include "core/rules/Rules.def"
 }
 
-static void predictUpstream(const NestContext &nest) {
-  UpstreamModel model(nest.plan);
+static void predictUpstream(const NestContext &nest, KernelAnalysis &analysis) {
+  UpstreamModel model(analysis);
   SmallVector<Consequence> consequences;
   UpstreamContext context{nest, model, consequences};
 #define UPSTREAM_RULE(id, function)                                            \
@@ -26,14 +26,13 @@ static void predictUpstream(const NestContext &nest) {
 }
 
 size_t loopmap::checkNest(const ParsedUnit &unit, const CheckOptions &options,
-                          const LoopNest &nest,
+                          KernelAnalysis &nest,
                           std::vector<Finding> &findings) {
+  const LaunchPlan &plan = *nest.getPlan();
   ValueNames names = [&](Value value) { return unit.getName(value); };
-  MappingContext mappings{{unit, options, names, findings}, nest};
+  MappingContext mappings{{unit, options, names, findings}, *plan.nest};
   size_t first = findings.size();
   checkMappings(mappings);
-  LaunchPlan plan =
-      planLaunch(mappings.nest, mappings.options.plan, mappings.names);
   NestContext context{mappings, plan};
   bool hasValidMappings = findings.size() == first;
 #define NEST_RULE(id, function)                                                \
@@ -41,26 +40,23 @@ size_t loopmap::checkNest(const ParsedUnit &unit, const CheckOptions &options,
   if (hasValidMappings)                                                        \
     function(context);
 #include "core/rules/Rules.def"
-  if (hasValidMappings) {
-    Kernel kernel(context.nest);
-    checkKernel(context, kernel, &plan);
-  }
+  if (hasValidMappings)
+    checkKernel(context, nest);
   if (context.options.lowering != Lowering::Upstream)
     return 0;
 
   bool isLowerable =
       plan.obstacles.empty() && !hasError(ArrayRef(findings).drop_front(first));
   first = findings.size();
-  predictUpstream(context);
+  predictUpstream(context, nest);
   return isLowerable ? findings.size() - first : 0;
 }
 
 void loopmap::checkLaunch(const ParsedUnit &unit, const CheckOptions &options,
-                          gpu::LaunchOp launch, ArrayRef<LoopNest> nests,
+                          KernelAnalysis &launch,
                           std::vector<Finding> &findings) {
   ValueNames names = [&](Value value) { return unit.getName(value); };
-  Kernel kernel(launch, nests);
-  checkKernel({unit, options, names, findings}, kernel, nullptr);
+  checkKernel({unit, options, names, findings}, launch);
 }
 
 std::vector<Finding> loopmap::checkInvalidUnit(const ParsedUnit &unit,

@@ -3,10 +3,12 @@
 #ifndef LOOPMAP_CORE_RULES_CHECK_H
 #define LOOPMAP_CORE_RULES_CHECK_H
 
-#include "core/nest/LoopNest.h"
+#include "core/nest/Options.h"
 #include "core/source/ParsedUnit.h"
 
 namespace loopmap {
+
+class KernelAnalysis;
 
 struct CheckOptions {
   PlanOptions plan;
@@ -20,12 +22,11 @@ struct CheckOptions {
 /// Runs the rules on a nest of a valid unit. Returns how many of the last
 /// findings would go if the nest were replaced with Loopmap's kernel.
 size_t checkNest(const ParsedUnit &unit, const CheckOptions &options,
-                 const LoopNest &nest, std::vector<Finding> &findings);
+                 KernelAnalysis &nest, std::vector<Finding> &findings);
 
-/// Runs the kernel rules on a launch, apart from the `nests` in it.
+/// Runs the kernel rules on a launch, apart from the nests in it.
 void checkLaunch(const ParsedUnit &unit, const CheckOptions &options,
-                 gpu::LaunchOp launch, ArrayRef<LoopNest> nests,
-                 std::vector<Finding> &findings);
+                 KernelAnalysis &launch, std::vector<Finding> &findings);
 
 /// The findings of a unit that is not valid. Where MLIR's verifier rejects a
 /// mapping, the mapping rules say so in its place.

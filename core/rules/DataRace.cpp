@@ -23,7 +23,7 @@ static void offerSequential(const KernelContext &context, const Race &race,
 }
 
 void loopmap::checkDataRace(const KernelContext &context) {
-  for (const Race &race : findRaces(context.kernel, context.names).races) {
+  for (const Race &race : context.analysis.getRaces().races) {
     Finding &finding = context.report(
         race.storesSameValue ? Severity::Warning : Severity::Error,
         context.unit.getNameRange(race.write), race.witness);

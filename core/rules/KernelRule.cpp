@@ -42,14 +42,15 @@ std::vector<TextEdit> KernelContext::remap(
   return edits;
 }
 
-void loopmap::checkKernel(const RuleContext &rules, Kernel &kernel,
-                          const LaunchPlan *plan) {
+void loopmap::checkKernel(const RuleContext &rules, KernelAnalysis &analysis) {
+  Kernel &kernel = analysis.kernel;
   SmallVector<WarpAccess, 8> warpAccesses;
-  WarpModel warps(kernel, plan, *rules.options.plan.target);
+  WarpModel warps(analysis, *rules.options.plan.target);
   for (const Access &access : kernel.accesses)
     if (std::optional<WarpAccess> warp = warps.trace(access))
       warpAccesses.push_back(std::move(*warp));
-  KernelContext context{rules, kernel, plan, warpAccesses};
+  KernelContext context{rules, analysis, kernel, analysis.getPlan(),
+                        warpAccesses};
 #define KERNEL_RULE(id, function)                                              \
   context.rule = id;                                                           \
   function(context);

@@ -10,6 +10,7 @@ namespace loopmap {
 
 /// For rules that hold for mapped nests and hand-written launches alike.
 struct KernelContext : RuleContext {
+  KernelAnalysis &analysis;
   Kernel &kernel;
   /// Null for a hand-written launch.
   const LaunchPlan *plan;
@@ -26,8 +27,7 @@ struct KernelContext : RuleContext {
   remap(ArrayRef<std::pair<Operation *, ArrayAttr>> mappings) const;
 };
 
-void checkKernel(const RuleContext &context, Kernel &kernel,
-                 const LaunchPlan *plan);
+void checkKernel(const RuleContext &context, KernelAnalysis &analysis);
 
 #define KERNEL_RULE(id, function) void function(const KernelContext &);
 #include "core/rules/Rules.def"

@@ -12,7 +12,32 @@ static void reportLimit(const UpstreamContext &context, const Loop &loop,
                   cause, loop.dims[dim].entry.processor.level);
 }
 
+/// AMD counts a dimension of the grid in threads, in 32 bits.
+static void checkGlobalSize(const UpstreamContext &context) {
+  const LaunchPlan &plan = context.plan;
+  for (const Loop *loop : context.upstream.getLoops()) {
+    for (auto [index, dim] : llvm::enumerate(loop->dims)) {
+      Processor processor = dim.entry.processor;
+      if (!processor.isBlock() || processor.dim > 2)
+        continue;
+      int64_t blocks =
+          plan.grid[processor.dim].wanted.getConstant().value_or(1);
+      int64_t threads =
+          plan.block[processor.dim].size.getConstant().value_or(1);
+      if (blocks <= plan.target->maxGrid[processor.dim] && threads > 0 &&
+          blocks > plan.target->maxGlobalSize / threads)
+        reportLimit(context, *loop, index,
+                    formatv("{0} asks for {1} blocks of {2} threads on {3}, "
+                            "and {4} allows {5} threads in all there",
+                            context.names(dim.iv), blocks, threads,
+                            processor.str(), plan.target->name,
+                            plan.target->maxGlobalSize));
+    }
+  }
+}
+
 static void checkParallelSizes(const UpstreamContext &context) {
+  checkGlobalSize(context);
   const Target &target = *context.plan.target;
   SmallVector<Processor> seen;
   SmallVector<std::string> factors;

@@ -1,14 +1,9 @@
 //===- NestedInControlFlow.cpp - The rule nested-in-control-flow ----------===//
 
-#include "core/facts/Divergence.h"
 #include "core/plan/Sizing.h"
 #include "core/rules/Rule.h"
 
 using namespace loopmap;
-
-static bool dividesBlock(const Loop &loop) {
-  return Processor{loop.getLevel()}.isInBlock();
-}
 
 /// Whether the script would keep some threads of the block out of `loop`.
 static bool isPredicated(const Loop &loop, const LaunchPlan &plan) {
@@ -23,7 +18,7 @@ static bool isPredicated(const Loop &loop, const LaunchPlan &plan) {
 static void checkBarrierAfter(const UpstreamContext &context,
                               const Loop &loop) {
   const Loop *outer = loop.parent;
-  if (!dividesBlock(loop) || !outer || !dividesBlock(*outer))
+  if (!loop.dividesBlock() || !outer || !outer->dividesBlock())
     return;
   auto report = [&](Consequence consequence, Operation *around,
                     const Twine &note) {
@@ -38,15 +33,9 @@ static void checkBarrierAfter(const UpstreamContext &context,
                                             : Consequence::WrongKernel,
                   outer->op, "this loop has no iteration for the others");
 
-  Divergence values(context.nest.getCode(), Divergence::Scope::Block);
-  for (const Loop *each = outer; each && dividesBlock(*each);
-       each = each->parent)
-    for (const LoopDim &dim : each->dims)
-      if (!dim.getTrips().is(1))
-        values.add(dim.iv);
   for (Operation *op = loop.op->getParentOp(); op != outer->op;
        op = op->getParentOp())
-    if (values.divertsControl(op))
+    if (context.upstream.getKernel().uniformity.mayDivert(op))
       return report(Consequence::MayBeWrong, op,
                     "threads may take different ways here");
 }

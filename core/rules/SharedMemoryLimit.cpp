@@ -13,19 +13,21 @@ void loopmap::checkSharedMemoryLimit(const KernelContext &context) {
     Operation *op = buffer.getDefiningOp();
     return op ? context.unit.getNameRange(op) : context.unit.getRange(buffer);
   };
-  int64_t total = 0;
+  MemoryLedger memory = context.analysis.getMemory().getWritten();
   std::vector<Note> earlier;
-  for (auto [buffer, bytes] : findWorkgroupBuffers(context.kernel)) {
+  int64_t sum = 0;
+  for (auto [buffer, bytes, end] : memory.getEntries()) {
     std::string takes =
         formatv("{0} takes {1} bytes", context.names(buffer), bytes);
-    total += bytes;
-    if (total <= target.maxSharedMemory) {
+    sum += bytes;
+    if (end <= target.maxSharedMemory) {
       earlier.push_back({locate(buffer), takes});
       continue;
     }
     takes += " of workgroup memory";
-    if (total != bytes)
-      takes += formatv(", which makes {0} in all", total);
+    if (end != bytes)
+      takes += formatv(", which makes {0} in all{1}", end,
+                       end == sum ? "" : " with padding");
     context
         .report(Severity::Error, locate(buffer),
                 formatv("{0}, and {1} allows a block {2}", takes, target.name,
@@ -33,4 +35,14 @@ void loopmap::checkSharedMemoryLimit(const KernelContext &context) {
         .notes = std::move(earlier);
     return;
   }
+  if (memory.isOverLimit())
+    context
+        .report(Severity::Error,
+                context.unit.getNameRange(context.kernel.getRoot()),
+                formatv("this launch takes {0} bytes of dynamic and {1} of "
+                        "static workgroup memory, and {2} allows a block {3} "
+                        "in all",
+                        memory.getDynamicBytes(), memory.getStaticBytes(),
+                        target.name, target.maxDynamicSharedMemory))
+        .notes = std::move(earlier);
 }

@@ -34,14 +34,16 @@ static std::string explainStop(const UpstreamContext &context,
 }
 
 /// Whether one writes an element that the other touches.
-static Verdict findConflict(const Loop &first, const Loop &second) {
+static Verdict findConflict(IndexModel &model, const Loop &first,
+                            const Loop &second) {
   Verdict worst = Verdict::Never;
   EffectSummary later = summarizeEffects(second.op);
   for (const BufferEffect &a : summarizeEffects(first.op).effects)
     for (const BufferEffect &b : later.effects)
       if (worst != Verdict::Proven && (a.writes || b.writes) &&
           mayAlias(a.buffer, b.buffer, ArgumentAliasing::None))
-        worst = std::max(worst, findOverlap(a.op, b.op, second.op->getBlock()));
+        worst = std::max(worst,
+                         findOverlap(model, a.op, b.op, second.op->getBlock()));
   return worst;
 }
 
@@ -61,7 +63,8 @@ static void judgeLaunched(const UpstreamContext &context,
   for (const Loop *first : earlier) {
     if (!model.getRepetition(*second.parent).happens())
       break;
-    Verdict verdict = findConflict(*first, second);
+    Verdict verdict =
+        findConflict(context.upstream.getKernel().model, *first, second);
     Consequence consequence = verdict == Verdict::Proven
                                   ? Consequence::WrongKernel
                                   : Consequence::MayBeWrong;

@@ -23,10 +23,9 @@ struct Score {
 } // namespace
 
 static Score scoreNest(const LoopNest &nest, const PlanOptions &options) {
-  LaunchPlan plan =
-      planLaunch(nest, options, [](Value) { return std::string(); });
-  return {countSectors(plan),
-          llvm::any_of(plan.block, [](const LaunchSize &size) {
+  KernelAnalysis analysis(nest, options, [](Value) { return std::string(); });
+  return {countSectors(analysis),
+          llvm::any_of(analysis.getPlan()->block, [](const LaunchSize &size) {
             return size.wanted.getConstant() > size.size.getConstant();
           })};
 }

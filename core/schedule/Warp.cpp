@@ -5,12 +5,7 @@
 
 using namespace loopmap;
 
-static constexpr int64_t bankCount = 32;
-
-/// Advice needs no proof, so absurd sizes may simply wrap around.
-static int64_t multiplyAdd(int64_t a, int64_t b, int64_t sum = 0) {
-  return int64_t(uint64_t(a) * uint64_t(b) + uint64_t(sum));
-}
+using Lanes = Valuation::Lanes;
 
 bool WarpAccess::isUncoalesced() const {
   constexpr int64_t leastWorthMention = 4;
@@ -19,9 +14,11 @@ bool WarpAccess::isUncoalesced() const {
              2 * llvm::divideCeilSigned(activeLanes * width, sectorBytes);
 }
 
-WarpModel::WarpModel(Kernel &kernel, const LaunchPlan *plan,
-                     const Target &target, const WarpChoice *choice)
-    : kernel(kernel), plan(plan), target(target), choice(choice) {
+WarpModel::WarpModel(KernelAnalysis &analysis, const Target &target,
+                     const WarpChoice *choice)
+    : analysis(analysis), kernel(analysis.kernel), plan(analysis.getPlan()),
+      target(target), choice(choice),
+      values(kernel.model.vars, [this](Var var) { return assume(var); }) {
   for (auto [dim, size] : llvm::enumerate(blockSize)) {
     Expr threads;
     if (plan) {
@@ -30,116 +27,84 @@ WarpModel::WarpModel(Kernel &kernel, const LaunchPlan *plan,
       gpu::KernelDim3 sizes = kernel.getLaunch().getBlockSizeOperandValues();
       threads = Expr::of(std::array{sizes.x, sizes.y, sizes.z}[dim]);
     }
-    size = std::clamp<int64_t>(evaluate(threads)[0], 1, target.maxThreads);
+    size = std::clamp<int64_t>(
+        values.getValue(kernel.model.get(threads)).value_or(1), 1,
+        target.maxThreads);
   }
-  placeWarp(choice ? choice->warp * target.warpSize : 0);
+  placeWarp(0, choice ? choice->warp * target.warpSize : 0);
 }
 
-void WarpModel::placeWarp(int64_t firstThread) {
+void WarpModel::placeWarp(int64_t block, int64_t firstThread) {
+  blockId = block;
   auto [x, y, z] = blockSize;
   laneCount = std::min(target.warpSize, x * y * z - firstThread);
   Dim3 thread = {firstThread % x, firstThread / x % y, firstThread / (x * y)};
   for (Lanes &ids : threadIds)
-    ids.values.resize(laneCount);
+    ids.clear();
   for (unsigned lane = 0; lane < laneCount; ++lane) {
     for (unsigned dim : {0, 1, 2})
-      threadIds[dim].values[lane] = thread[dim];
+      threadIds[dim].push_back(Interval::point(thread[dim]));
     for (unsigned dim = 0; dim < 3 && ++thread[dim] == blockSize[dim]; ++dim)
       thread[dim] = 0;
   }
   for (Lanes &ids : threadIds)
-    if (llvm::all_equal(ids.values))
-      ids.values.truncate(1);
-}
-
-WarpModel::Lanes WarpModel::evaluate(const Expr &expr) {
-  switch (expr.getKind()) {
-  case Expr::Kind::Constant:
-    return {{*expr.getConstant()}};
-  case Expr::Kind::Value:
-    return evaluate(kernel.model.get(expr.getValue()));
-  case Expr::Kind::BlockId:
-    if (choice)
-      return {{choice->block[expr.getDim()]}};
-    return {{plan->grid[expr.getDim()].size.is(1) ? 0 : blockId}};
-  case Expr::Kind::ThreadId:
-    return threadIds[expr.getDim()];
-  case Expr::Kind::GridSize:
-    return evaluate(plan->grid[expr.getDim()].size);
-  case Expr::Kind::BlockSize:
-    return {{blockSize[expr.getDim()]}};
-  default:
-    break;
+    if (llvm::all_of(ids, [&](Interval id) { return id.lo == ids[0].lo; }))
+      ids.truncate(1);
+  if (!plan)
+    return;
+  IndexModel &model = kernel.model;
+  for (unsigned dim : {0, 1, 2}) {
+    const Expr &blocks = plan->grid[dim].size;
+    values.set(model.getHardware(Expr::Kind::ThreadId, dim), threadIds[dim]);
+    values.set(model.getHardware(Expr::Kind::BlockId, dim),
+               choice         ? choice->block[dim]
+               : blocks.is(1) ? 0
+                              : blockId);
+    if (!plan->block[dim].size.getConstant())
+      values.set(model.getHardware(Expr::Kind::BlockSize, dim), blockSize[dim]);
+    if (!blocks.getConstant())
+      values.set(model.getHardware(Expr::Kind::GridSize, dim),
+                 values.getValue(model.get(blocks)).value_or(1));
   }
-  Lanes a = evaluate(expr.getLhs()), b = evaluate(expr.getRhs());
-  Lanes result{{}, std::max(a.certainty, b.certainty)};
-  for (size_t lane : llvm::seq(std::max(a.values.size(), b.values.size())))
-    result.values.push_back(Expr::binary(expr.getKind(), a[lane], b[lane])
-                                .getConstant()
-                                .value_or(0));
-  return result;
 }
 
-WarpModel::Lanes WarpModel::evaluate(const Linear &form) {
-  Lanes sum{{form.getOffset()},
-            form.hasOverflowed() ? Lanes::Unknown : Lanes::Exact};
-  for (auto [var, factor] : form.getTerms()) {
-    const Lanes &term = lookup(var);
-    sum.certainty = std::max(sum.certainty, term.certainty);
-    if (term.values.size() > sum.values.size())
-      sum.values.assign(term.values.size(), sum[0]);
-    for (unsigned lane = 0; lane < sum.values.size(); ++lane)
-      sum.values[lane] = multiplyAdd(term[lane], factor, sum.values[lane]);
-  }
-  return sum;
-}
-
-const WarpModel::Lanes &WarpModel::lookup(Var var) {
-  if (const Lanes *found = known.lookup(var))
-    return *found;
+std::optional<Interval> WarpModel::assume(Var var) const {
   const VarInfo &info = kernel.model.vars[var];
-  Lanes &result = storage.emplace_back();
-  known[var] = &result;
   if (std::optional<int64_t> chosen =
-          choice && !info.isDerived() ? choice->getValue(var) : std::nullopt) {
-    result = {{*chosen}};
-  } else if (info.kind == VarInfo::Kind::Symbol || info.dim) {
-    result = {{std::min(assumedSize, info.range.hi)}, Lanes::AssumedSize};
-  } else if (info.kind == VarInfo::Kind::Opaque) {
-    // What all lanes share only shifts their addresses.
-    result.certainty =
-        info.depth < threadDepth ? Lanes::AssumedData : Lanes::Unknown;
-  } else if (info.isDerived()) {
-    SmallVector<Lanes, 3> operands;
-    size_t count = 1;
-    for (const Linear &operand : info.operands) {
-      operands.push_back(evaluate(operand));
-      count = std::max(count, operands.back().values.size());
+          choice ? choice->getValue(var) : std::nullopt)
+    return Interval::point(*chosen);
+  if (info.kind == VarInfo::Kind::Symbol || info.dim)
+    return Interval::point(std::min(assumedSize, info.range.hi));
+  // What all lanes share only shifts their addresses.
+  if (info.kind == VarInfo::Kind::Opaque && info.depth < threadDepth)
+    return Interval::point(0);
+  return std::nullopt;
+}
+
+WarpModel::Certainty WarpModel::getCertainty(const Linear &form) {
+  Certainty least = Certainty::Exact;
+  for (const Linear::Term &term : form.getTerms()) {
+    const VarInfo &info = kernel.model.vars[term.var];
+    Certainty own = certainties.lookup(term.var);
+    if (info.isDerived() && !certainties.contains(term.var)) {
+      for (const Linear &operand : info.operands)
+        own = std::max(own, getCertainty(operand));
+      certainties[term.var] = own;
+    } else if (!info.isDerived() && info.kind != VarInfo::Kind::Counter &&
+               !(choice && choice->getValue(term.var))) {
+      own = info.kind == VarInfo::Kind::Symbol || info.dim
+                ? Certainty::AssumedSize
+                : Certainty::AssumedData;
     }
-    result.values.resize(count);
-    for (auto [lane, value] : llvm::enumerate(result.values)) {
-      SmallVector<Interval, 3> inputs;
-      for (const Lanes &operand : operands)
-        inputs.push_back(operand.certainty == Lanes::Unknown ||
-                                 !Interval::point(operand[lane]).isBounded()
-                             ? Interval()
-                             : Interval::point(operand[lane]));
-      Interval output = info.apply(inputs);
-      value = output.lo;
-      if (!output.isPoint())
-        result.certainty = Lanes::Unknown;
-    }
-    for (const Lanes &operand : operands)
-      if (operand.certainty != Lanes::Unknown)
-        result.certainty = std::max(result.certainty, operand.certainty);
+    least = std::max(least, own);
   }
-  return result;
+  return least;
 }
 
 /// Gives the counters of `scope` the iteration that each lane starts with.
 void WarpModel::numberIterations(const Scope &scope) {
   auto assign = [&](unsigned dim, Lanes lanes) {
-    known[scope.counters[dim].var] = &storage.emplace_back(std::move(lanes));
+    values.set(scope.counters[dim].var, std::move(lanes));
     if (kernel.getProcessor(scope, dim).isInBlock())
       threadDepth = std::min(threadDepth, scope.depth);
   };
@@ -148,7 +113,7 @@ void WarpModel::numberIterations(const Scope &scope) {
   if (!plan) {
     for (unsigned dim : {0, 1, 2}) {
       int64_t last = kernel.model.vars[scope.counters[dim].var].range.hi;
-      assign(dim, {{std::min(blockId, last)}});
+      assign(dim, {Interval::point(std::min(blockId, last))});
       assign(3 + dim, threadIds[dim]);
     }
     return;
@@ -158,25 +123,35 @@ void WarpModel::numberIterations(const Scope &scope) {
     return;
   for (const Axis &axis : (*plan)[*loop].axes) {
     for (unsigned dim : axis.dims) {
-      const LoopDim &range = loop->dims[dim];
-      if (axis.dims.size() == 1 && !range.entry.map)
-        assign(dim, evaluate(axis.id));
-      else
-        assign(dim, evaluate(floorDiv(getIndex(*loop, axis, dim, axis.id) -
-                                          range.lower,
-                                      range.step)));
+      Linear number =
+          kernel.model.get(getIndexNumber(*loop, axis, dim, axis.id));
+      assign(dim, values.evaluateLanes(number));
+      if (Certainty certainty = getCertainty(number);
+          certainty != Certainty::Exact)
+        certainties[scope.counters[dim].var] = certainty;
     }
   }
 }
 
 uint64_t WarpModel::keepLanes(uint64_t active, ArrayRef<Linear> conditions) {
   for (const Linear &condition : conditions) {
-    Lanes truth = evaluate(condition);
-    if (truth.certainty > Lanes::AssumedSize)
+    if (getCertainty(condition) > Certainty::AssumedSize)
       continue;
-    for (auto [lane, value] : llvm::enumerate(truth.values))
-      if (value < 0)
-        active &= truth.values.size() == 1 ? 0 : ~(uint64_t(1) << lane);
+    Lanes truth = values.evaluateLanes(condition);
+    for (auto [lane, value] : llvm::enumerate(truth))
+      if (value.hi < 0)
+        active &= truth.size() == 1 ? 0 : ~(uint64_t(1) << lane);
+  }
+  return active;
+}
+
+/// Keeps the lanes in which all of `idle` are zero.
+uint64_t WarpModel::dropIdle(uint64_t active, ArrayRef<Expr> idle) {
+  for (const Expr &expr : idle) {
+    Lanes isIdle = values.evaluateLanes(kernel.model.get(expr));
+    for (unsigned lane : llvm::seq(laneCount))
+      if (!isIdle[lane].contains(0))
+        active &= ~(uint64_t(1) << lane);
   }
   return active;
 }
@@ -189,39 +164,47 @@ uint64_t WarpModel::getActiveLanes(const Scope &scope) {
                            : getActiveLanes(*scope.parent);
   numberIterations(scope);
   active = keepLanes(active, scope.conditions);
-  const Loop *loop = plan ? plan->nest->lookup(scope.getOp()) : nullptr;
-  if (loop && plan->loops.contains(loop)) {
-    for (const Expr &idle : (*plan)[*loop].idleThreads) {
-      Lanes isIdle = evaluate(idle);
-      for (unsigned lane : llvm::seq(laneCount))
-        if (isIdle[lane] != 0)
-          active &= ~(uint64_t(1) << lane);
-    }
+  if (plan) {
+    active = dropIdle(active, plan->getRank(scope.getOp()));
+    if (const Loop *loop = plan->nest->lookup(scope.getOp());
+        loop && plan->loops.contains(loop))
+      active = dropIdle(active, (*plan)[*loop].idleThreads);
   }
   return activeLanes[&scope] = active;
 }
 
-/// In elements. Dynamic strides are taken as those of a dense buffer.
+/// In elements. Dynamic strides are taken as those of a dense buffer, in which
+/// they lie outside the static ones.
 std::optional<SmallVector<int64_t>> WarpModel::getStrides(const Place &place,
                                                           bool &assumesSizes) {
   if (place.isFlat)
     return SmallVector<int64_t>{1};
-  auto type = cast<MemRefType>(place.memref.getType());
-  SmallVector<int64_t> strides(type.getRank(), ShapedType::kDynamic);
-  if (int64_t offset; !type.getLayout().isIdentity() &&
-                      failed(type.getStridesAndOffset(strides, offset)))
+  SmallVector<int64_t> strides;
+  int64_t offset = 0;
+  if (failed(cast<MemRefType>(place.memref.getType())
+                 .getStridesAndOffset(strides, offset)))
     return std::nullopt;
+  auto getSpan = [&](size_t dim) {
+    Linear size = kernel.model.getSize(place.memref, dim);
+    Certainty certainty = getCertainty(size);
+    assumesSizes |= certainty != Certainty::Exact;
+    Interval count = certainty > Certainty::AssumedSize
+                         ? Interval::point(assumedSize)
+                         : values.evaluate(size);
+    return (count * Interval::point(strides[dim])).hi;
+  };
+  if (ShapedType::isStaticShape(strides))
+    return strides;
   int64_t dense = 1;
-  for (int64_t dim = type.getRank() - 1; dim >= 0; --dim) {
-    if (ShapedType::isDynamic(strides[dim]))
-      strides[dim] = dense;
-    if (dim == 0)
-      break;
-    Lanes size = evaluate(kernel.model.getSize(place.memref, dim));
-    assumesSizes |= size.certainty != Lanes::Exact;
-    dense = multiplyAdd(strides[dim], size.certainty > Lanes::AssumedSize
-                                          ? assumedSize
-                                          : size[0]);
+  for (auto [dim, stride] : llvm::enumerate(strides))
+    if (ShapedType::isStatic(stride))
+      dense = std::max(dense, getSpan(dim));
+  for (size_t dim = strides.size(); dim-- > 0;) {
+    if (ShapedType::isStatic(strides[dim]))
+      continue;
+    strides[dim] = dense;
+    if (dim != 0)
+      dense = getSpan(dim);
   }
   return strides;
 }
@@ -286,16 +269,17 @@ std::optional<WarpAccess> WarpModel::trace(const Access &access,
       kernel.getRoot()->isAncestor(access.buffer.getDefiningOp()))
     return std::nullopt;
   uint64_t active = keepLanes(getActiveLanes(*access.scope), access.conditions);
+  if (plan)
+    active = dropIdle(active, plan->getRank(access.op));
   if (active == 0) {
     if (choice)
       return warp;
     if (blockId != 0)
       return std::nullopt;
     if (!innerWarp) {
-      innerWarp = std::make_unique<WarpModel>(kernel, plan, target);
-      innerWarp->blockId = 1;
+      innerWarp = std::make_unique<WarpModel>(analysis, target);
       int64_t threads = blockSize[0] * blockSize[1] * blockSize[2];
-      innerWarp->placeWarp(llvm::alignDown(threads / 2, target.warpSize));
+      innerWarp->placeWarp(1, llvm::alignDown(threads / 2, target.warpSize));
     }
     return innerWarp->trace(access, detail);
   }
@@ -320,27 +304,29 @@ std::optional<WarpAccess> WarpModel::trace(const Access &access,
     warp.width = std::min(warp.width, maxWidth + 1) *
                  (std::min(kernel.model.vars[var].range.hi, maxWidth) + 1);
   }
-  Lanes bytes = evaluate(offset * *elementBytes);
-  if (bytes.certainty == Lanes::Unknown || warp.width > maxWidth)
+  if (warp.width > maxWidth)
     return std::nullopt;
-  warp.assumesSizes |= bytes.certainty == Lanes::AssumedSize;
+  Lanes bytes = values.evaluateLanes(offset * *elementBytes);
+  warp.assumesSizes |= getCertainty(offset) == Certainty::AssumedSize;
 
   SmallVector<int64_t, 64> addresses;
   for (unsigned lane : llvm::seq(laneCount)) {
     if (!(active >> lane & 1))
       continue;
-    if (!Interval::point(bytes[lane]).isBounded())
+    if (!bytes[lane].isPoint())
       return std::nullopt;
-    addresses.push_back(bytes[lane]);
+    addresses.push_back(bytes[lane].lo);
     if (detail == Detail::Lanes)
       warp.lanes.push_back(
           {lane,
-           {threadIds[0][lane], threadIds[1][lane], threadIds[2][lane]},
-           llvm::map_to_vector<2>(place.subscripts,
-                                  [&](const Linear &subscript) {
-                                    return evaluate(subscript)[lane];
-                                  }),
-           bytes[lane]});
+           {threadIds[0][lane].lo, threadIds[1][lane].lo,
+            threadIds[2][lane].lo},
+           llvm::map_to_vector<2>(
+               place.subscripts,
+               [&](const Linear &subscript) {
+                 return values.evaluateLanes(subscript)[lane].lo;
+               }),
+           bytes[lane].lo});
   }
   warp.activeLanes = addresses.size();
   if (addresses.size() > 1)
@@ -357,11 +343,10 @@ std::optional<WarpAccess> WarpModel::trace(const Access &access,
   return warp;
 }
 
-SectorCount loopmap::countSectors(const LaunchPlan &plan) {
-  Kernel kernel(*plan.nest);
-  WarpModel warps(kernel, &plan, *plan.target);
+SectorCount loopmap::countSectors(KernelAnalysis &nest) {
+  WarpModel warps(nest, *nest.getPlan()->target);
   SectorCount count;
-  for (const Access &access : kernel.accesses) {
+  for (const Access &access : nest.kernel.accesses) {
     if (std::optional<WarpAccess> warp = warps.trace(access);
         warp && !warp->isWorkgroup) {
       count.sectors += warp->sectors;

@@ -9,12 +9,10 @@
 #ifndef LOOPMAP_CORE_SCHEDULE_WARP_H
 #define LOOPMAP_CORE_SCHEDULE_WARP_H
 
-#include "core/facts/Kernel.h"
-#include "core/plan/LaunchPlan.h"
+#include "core/plan/KernelAnalysis.h"
 
 namespace loopmap {
 
-inline constexpr int64_t sectorBytes = 32, bankBytes = 4;
 /// What stands in for each size that is not known before the kernel runs.
 inline constexpr int64_t assumedSize = 1024;
 
@@ -60,9 +58,9 @@ struct WarpChoice {
 
 class WarpModel {
 public:
-  /// `plan` is that of the kernel's nest, or null for a hand-written launch.
-  WarpModel(Kernel &kernel, const LaunchPlan *plan, const Target &target,
+  WarpModel(KernelAnalysis &analysis, const Target &target,
             const WarpChoice *choice = nullptr);
+  WarpModel(const WarpModel &) = delete;
 
   enum class Detail { Totals, Lanes };
   /// Nothing if the addresses depend on data, or if the memory is private.
@@ -70,23 +68,13 @@ public:
                                   Detail detail = Detail::Totals);
 
 private:
-  /// A number for each lane, or a single one for all.
-  struct Lanes {
-    /// From the most certain to the least.
-    enum Certainty { Exact, AssumedSize, AssumedData, Unknown };
+  /// From the most certain to the least.
+  enum class Certainty { Exact, AssumedSize, AssumedData };
 
-    SmallVector<int64_t, 32> values = {0};
-    Certainty certainty = Exact;
-
-    int64_t operator[](unsigned lane) const {
-      return values[values.size() == 1 ? 0 : lane];
-    }
-  };
-
-  void placeWarp(int64_t firstThread);
-  Lanes evaluate(const Expr &expr);
-  Lanes evaluate(const Linear &form);
-  const Lanes &lookup(Var var);
+  void placeWarp(int64_t block, int64_t firstThread);
+  std::optional<Interval> assume(Var var) const;
+  Certainty getCertainty(const Linear &form);
+  uint64_t dropIdle(uint64_t active, ArrayRef<Expr> idle);
   void numberIterations(const Scope &scope);
   uint64_t keepLanes(uint64_t active, ArrayRef<Linear> conditions);
   uint64_t getActiveLanes(const Scope &scope);
@@ -94,6 +82,7 @@ private:
                                                  bool &assumesSizes);
   bool isWorkgroup(const Access &access) const;
 
+  KernelAnalysis &analysis;
   Kernel &kernel;
   const LaunchPlan *plan;
   const Target &target;
@@ -101,11 +90,11 @@ private:
   Dim3 blockSize = {1, 1, 1};
   int64_t blockId = 0;
   unsigned laneCount = 1;
-  std::array<Lanes, 3> threadIds;
+  std::array<Valuation::Lanes, 3> threadIds;
   /// The least depth at which lanes may differ.
   unsigned threadDepth = VarInfo::anyDepth;
-  std::deque<Lanes> storage;
-  DenseMap<Var, const Lanes *> known;
+  Valuation values;
+  DenseMap<Var, Certainty> certainties;
   DenseMap<const Scope *, uint64_t> activeLanes;
   std::unique_ptr<WarpModel> innerWarp;
 };
@@ -117,7 +106,7 @@ struct SectorCount {
   int64_t lanes = 0;
 };
 
-SectorCount countSectors(const LaunchPlan &plan);
+SectorCount countSectors(KernelAnalysis &nest);
 
 } // namespace loopmap
 

@@ -12,7 +12,8 @@ static constexpr int64_t kibibyte = 1024;
 static constexpr Dim3 commonMaxGrid = {INT32_MAX, 65535, 65535};
 
 static constexpr Target nvidia(llvm::StringRef name, int64_t warps,
-                               int64_t blocks, int64_t sharedKiB) {
+                               int64_t blocks, int64_t sharedKiB,
+                               int64_t reservedKiB = 1) {
   return {.name = name,
           .isNvidia = true,
           .warpSize = 32,
@@ -22,7 +23,11 @@ static constexpr Target nvidia(llvm::StringRef name, int64_t warps,
           .maxSharedMemory = 48 * kibibyte,
           .warpsPerSM = warps,
           .blocksPerSM = blocks,
-          .sharedMemoryPerSM = sharedKiB * kibibyte};
+          .sharedMemoryPerSM = sharedKiB * kibibyte,
+          .maxDynamicSharedMemory = (sharedKiB - reservedKiB) * kibibyte,
+          .maxStack = 512 * kibibyte,
+          .maxParameters = 4 * kibibyte,
+          .heapSize = 8 * kibibyte * kibibyte};
 }
 
 static constexpr Target amd(llvm::StringRef name, int64_t waveSize) {
@@ -32,10 +37,15 @@ static constexpr Target amd(llvm::StringRef name, int64_t waveSize) {
           .maxThreads = 1024,
           .maxBlock = {1024, 1024, 1024},
           .maxGrid = commonMaxGrid,
-          .maxSharedMemory = 64 * kibibyte};
+          .maxSharedMemory = 64 * kibibyte,
+          .maxDynamicSharedMemory = 64 * kibibyte,
+          .maxStack = 128 * kibibyte - 16,
+          .maxParameters = 4 * kibibyte,
+          .heapSize = 8 * kibibyte * kibibyte,
+          .maxGlobalSize = UINT32_MAX};
 }
 
-static constexpr Target knownTargets[] = {nvidia("sm_75", 32, 16, 64),
+static constexpr Target knownTargets[] = {nvidia("sm_75", 32, 16, 64, 0),
                                           nvidia("sm_80", 64, 32, 164),
                                           nvidia("sm_86", 48, 16, 100),
                                           nvidia("sm_89", 48, 24, 100),

@@ -12,6 +12,9 @@ namespace loopmap {
 
 using Dim3 = std::array<int64_t, 3>;
 
+inline constexpr int64_t sectorBytes = 32, bankBytes = 4, bankCount = 32;
+inline constexpr int64_t warpsPerGroup = 4;
+
 struct Target {
   llvm::StringRef name;
   bool isNvidia;
@@ -26,6 +29,16 @@ struct Target {
   int64_t warpsPerSM = 0;
   int64_t blocksPerSM = 0;
   int64_t sharedMemoryPerSM = 0;
+  /// Static and dynamic workgroup memory together, if there is any of the
+  /// latter.
+  int64_t maxDynamicSharedMemory = 0;
+  /// Bytes of one thread's stack, of a kernel's parameters, and of the heap
+  /// that all threads allocate from.
+  int64_t maxStack = 0;
+  int64_t maxParameters = 0;
+  int64_t heapSize = 0;
+  /// The grid's size times the block's, in any one dimension.
+  int64_t maxGlobalSize = INT64_MAX;
 };
 
 llvm::ArrayRef<Target> getTargets();

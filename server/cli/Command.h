@@ -22,7 +22,8 @@ enum ExitStatus {
   ExitErrors = 1,
   /// Wrong usage, or a file that cannot be read or written.
   ExitUsage = 2,
-  ExitCannotRun = 3
+  ExitCannotRun = 3,
+  ExitInternalError = 4
 };
 
 class CommandLine {

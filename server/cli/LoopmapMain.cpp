@@ -71,7 +71,8 @@ static void printOverview(raw_ostream &os) {
   os << "\n'loopmap COMMAND --help' shows a command's flags and examples, and\n"
         "'loopmap --version' the version. The file '-' is standard input.\n\n"
         "Exit status: 0 clean, 1 errors found or lowering refused, 2 wrong\n"
-        "usage or an unreadable file, 3 the function could not be run.\n";
+        "usage or an unreadable file, 3 the function could not be run, 4 a\n"
+        "crash of Loopmap's own.\n";
 }
 
 static int dispatch(SmallVector<const char *> args, DialectRegistry &registry) {
@@ -108,7 +109,12 @@ static int dispatch(SmallVector<const char *> args, DialectRegistry &registry) {
   std::string examples = ("\nEXAMPLES:\n\n" + command.examples).str();
   cl::extrahelp help(examples);
   CommandLine line(command.name, command.summary, args, registry);
-  return command.run(line);
+  // A crash in the work on one unit is a finding. This takes any other.
+  int status = ExitInternalError;
+  if (auto crash = runContained([&] { status = command.run(line); }))
+    reportError("internal error: '" + command.name + "' crashed (" + *crash +
+                "); this is a fault in Loopmap");
+  return status;
 }
 
 int loopmap::loopmapMain(int argc, char **argv, DialectRegistry &registry) {

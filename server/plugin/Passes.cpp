@@ -130,8 +130,11 @@ public:
 
   void runOnOperation() override {
     Operation *root = getOperation();
+    // On a function, other threads may be rewriting its callees.
+    Callees callees;
     if (failed(checkOp(root, options, /*withAdvice=*/false)) ||
-        failed(lowerNests(root, options.plan)))
+        failed(lowerNests(root, options.plan,
+                          isa<ModuleOp>(root) ? &callees : nullptr)))
       signalPassFailure();
   }
 };

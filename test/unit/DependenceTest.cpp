@@ -31,9 +31,10 @@ static std::string describeDependence(StringRef body) {
   ParsedUnit unit = parseLoop(body);
   if (!unit.isValid())
     return unit.getFindings().front().message;
-  CarriedDependence found =
-      findCarriedDependence(test::findOps<scf::ForOp>(unit).front(),
-                            [&](Value value) { return unit.getName(value); });
+  Operation *loop = test::findOps<scf::ForOp>(unit).front();
+  IndexModel model(loop);
+  CarriedDependence found = findCarriedDependence(
+      model, loop, [&](Value value) { return unit.getName(value); });
   const char *verdicts[] = {"never", "unknown: ", "proven: "};
   return verdicts[int(found.verdict)] + found.explanation;
 }
@@ -110,7 +111,8 @@ TEST(Dependence, OverlapWithinOneIteration) {
     scf.for %j = %c0 to %c8 step %c1 { memref.store %v, %g[%i, %j] : !grid })");
   auto stores = test::findOps<memref::StoreOp>(unit);
   Block *body = stores[0]->getBlock();
-  EXPECT_EQ(findOverlap(stores[0], stores[1], body), Verdict::Never);
-  EXPECT_EQ(findOverlap(stores[0], stores[2], body), Verdict::Never);
-  EXPECT_EQ(findOverlap(stores[0], stores[3], body), Verdict::Proven);
+  IndexModel model(body->getParentOp());
+  EXPECT_EQ(findOverlap(model, stores[0], stores[1], body), Verdict::Never);
+  EXPECT_EQ(findOverlap(model, stores[0], stores[2], body), Verdict::Never);
+  EXPECT_EQ(findOverlap(model, stores[0], stores[3], body), Verdict::Proven);
 }

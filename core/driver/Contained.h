@@ -1,0 +1,23 @@
+//===- Contained.h - The one entry to work on a unit ----------------------===//
+
+#ifndef LOOPMAP_CORE_DRIVER_CONTAINED_H
+#define LOOPMAP_CORE_DRIVER_CONTAINED_H
+
+#include "core/source/ParsedUnit.h"
+
+namespace loopmap {
+
+/// Runs `work` on the IR of `unit`. If it crashes, gives an `internal-error` at
+/// `place` that names it as `what`; the IR must then not be used again.
+[[nodiscard]] std::optional<Finding> runContained(const ParsedUnit &unit,
+                                                  StringRef what,
+                                                  TextRange place,
+                                                  function_ref<void()> work);
+
+/// The name of the first op in `scope`, or else of the unit's first.
+TextRange getFirstPlace(const ParsedUnit &unit,
+                        ArrayRef<Operation *> scope = {});
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_DRIVER_CONTAINED_H

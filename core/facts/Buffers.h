@@ -1,0 +1,65 @@
+//===- Buffers.h - Where memrefs come from, and where they go -------------===//
+
+#ifndef LOOPMAP_CORE_FACTS_BUFFERS_H
+#define LOOPMAP_CORE_FACTS_BUFFERS_H
+
+#include "core/facts/MemoryTypes.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+namespace loopmap {
+
+enum class BufferKind {
+  Argument,
+  Global,
+  Allocation,
+  WorkgroupAttribution,
+  PrivateAttribution,
+  DynamicShared,
+  /// It comes from somewhere else, and may be any buffer.
+  Unknown
+};
+BufferKind getBufferKind(Value buffer);
+
+/// Whether `buffer` is the result of a memref.alloc or memref.alloca.
+bool isAllocation(Value buffer);
+
+/// The memref that `view` is a view or a cast of. Null if it is none.
+Value getViewSource(Value view);
+/// The memref behind all views.
+Value getUnderlyingBuffer(Value view);
+/// The buffers that `memref` may be, also by way of selects, branches and
+/// loops. Never empty.
+SmallVector<Value, 2> findOrigins(Value memref);
+
+/// Whether each block has a copy of its own, whatever its type is called.
+bool isWorkgroupBuffer(Value memref);
+
+/// Whether two origins are one piece of memory under two names.
+bool isSameBuffer(Value a, Value b);
+
+enum class ArgumentAliasing { Possible, None };
+
+/// The one alias test. Either memref may be null, for any buffer.
+bool mayAlias(Value a, Value b, ArgumentAliasing arguments);
+
+struct BufferUses {
+  /// Of the buffer, and of every memref that may be it.
+  SmallVector<OpOperand *> uses;
+  /// Whether it is stored, reallocated or yielded out of its block.
+  bool escapes = false;
+  /// Whether an op gets it that may keep or free it, as a call may.
+  bool isHandedOver = false;
+};
+BufferUses traceUses(Value buffer);
+
+/// Null unless `buffer` names a global whose declaration is in sight.
+memref::GlobalOp findGlobal(Value buffer);
+
+/// Whether `op` names a global of which host and kernel must see one copy.
+/// Outlining makes another, which suits only constants and workgroup memory.
+bool needsHostsGlobal(Operation *op);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_FACTS_BUFFERS_H

@@ -1,0 +1,45 @@
+//===- KernelAnalysis.h - All that is known of one kernel -----------------===//
+
+#ifndef LOOPMAP_CORE_PLAN_KERNELANALYSIS_H
+#define LOOPMAP_CORE_PLAN_KERNELANALYSIS_H
+
+#include "core/facts/Callees.h"
+#include "core/facts/Kernel.h"
+#include "core/plan/LaunchPlan.h"
+#include "core/proof/Races.h"
+
+namespace loopmap {
+
+/// The facts, the plan and the proofs of a nest or a launch. Rules, hovers and
+/// the lowering all read this one account. The nests must outlive it.
+class KernelAnalysis {
+public:
+  /// Plans any nest. Entries that the mapping rules reject count as sequential.
+  /// `memory` is what the nests before it in its launch have taken.
+  KernelAnalysis(const LoopNest &nest, const PlanOptions &options,
+                 ValueNames names, Callees *callees = nullptr,
+                 const MemoryLedger *memory = nullptr);
+  /// A launch without the `nests` in it, but with their `memory`.
+  KernelAnalysis(gpu::LaunchOp launch, ArrayRef<LoopNest> nests,
+                 const PlanOptions &options, ValueNames names,
+                 const MemoryLedger *memory = nullptr);
+
+  Kernel kernel;
+
+  /// Null for a launch.
+  const LaunchPlan *getPlan() const { return plan ? &*plan : nullptr; }
+  const MemoryLedger &getMemory() const {
+    return plan ? plan->memory : *memory;
+  }
+  const RaceReport &getRaces();
+
+private:
+  ValueNames names;
+  std::optional<LaunchPlan> plan;
+  std::optional<MemoryLedger> memory;
+  std::optional<RaceReport> races;
+};
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_PLAN_KERNELANALYSIS_H

@@ -1,0 +1,148 @@
+//===- Pointers.cpp - What a kernel is given, and where it points ---------===//
+//
+// Only a launch's attributions, and globals that the kernel itself names, lie
+// in a block's memory. A back end takes the address space of any other pointer
+// on trust, and the kernel then touches the wrong memory.
+//
+//===----------------------------------------------------------------------===//
+
+#include "core/plan/Planner.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace loopmap;
+
+using llvm::formatv;
+
+/// The kernel names a workgroup global itself, by the views that led to it.
+static void repeatInKernel(Value view, LaunchPlan &plan) {
+  SmallVector<Operation *> chain;
+  for (; view; view = getViewSource(view))
+    chain.push_back(view.getDefiningOp());
+  for (Operation *op : llvm::reverse(chain))
+    if (!llvm::is_contained(plan.repeatedInKernel, op))
+      plan.repeatedInKernel.push_back(op);
+}
+
+/// `captured` is a memref that the host would pass to a new launch.
+void Planner::planCapture(Value captured, Operation *user) {
+  Value buffer = getUnderlyingBuffer(captured);
+  if (getBufferKind(buffer) == BufferKind::Global &&
+      isWorkgroupMemory(buffer.getType()))
+    return repeatInKernel(captured, plan);
+  SmallVector<Value, 2> memrefs = findOrigins(captured);
+  memrefs.push_back(captured);
+  for (Value memref : memrefs) {
+    Space space = getSpace(memref.getType());
+    if (space < Space::Workgroup || space == Space::Foreign)
+      continue;
+    if (space == Space::Workgroup && isAllocation(memref))
+      return addObstacle(
+          {memref.getDefiningOp(),
+           formatv("{0} is allocated on the host, which has no workgroup "
+                   "memory; allocate it inside the nest's block loop",
+                   names(memref)),
+           user, "the nest uses it here"});
+    return addObstacle(
+        {user, formatv("the host passes {0} to the kernel, and can pass only "
+                       "global memory; take the address space out of its type",
+                       names(memref))});
+  }
+}
+
+/// A cast into an address space does not move the memory there.
+void Planner::checkCast(Operation *cast) {
+  Space claimed = getSpace(cast->getResult(0).getType());
+  if (claimed == Space::Generic || claimed == Space::Foreign)
+    return;
+  for (Value origin : findOrigins(cast->getOperand(0))) {
+    bool isShared = llvm::any_of(plan.buffers, [&](const SharedBuffer &buffer) {
+      return buffer.origin == origin.getDefiningOp();
+    });
+    bool isOwn = isAllocation(origin) && !nest.isDefinedOutside(origin);
+    Space actual = isShared || (!isOwn && isWorkgroupBuffer(origin))
+                       ? Space::Workgroup
+                   : isOwn || isOfThread(origin) ? Space::Private
+                   : getBufferKind(origin) == BufferKind::Unknown
+                       ? getSpace(origin.getType())
+                       : Space::Global;
+    if (actual != claimed)
+      return addObstacle(
+          {cast, formatv("{0} is not known to lie in the address space that "
+                         "this casts it to; use it without the cast",
+                         names(origin))});
+  }
+}
+
+void Planner::checkParameters(ArrayRef<Value> captured) {
+  constexpr int64_t word = 8;
+  // Two pointers and an offset, then a size and a stride for each dimension.
+  auto getDescriptorBytes = [](int64_t rank) { return word * (3 + 2 * rank); };
+  int64_t bytes = nest.getRoot().op->getNumResults() * getDescriptorBytes(1);
+  for (Value value : captured) {
+    // Outlining moves these into the kernel.
+    if (Operation *op = value.getDefiningOp();
+        op && (matchPattern(op, m_Constant()) ||
+               (isa<memref::GetGlobalOp>(op) && !needsHostsGlobal(op))))
+      continue;
+    auto memref = dyn_cast<MemRefType>(value.getType());
+    bytes = llvm::alignTo(bytes,
+                          memref ? word : getAlignmentInBytes(value.getType()));
+    bytes +=
+        memref ? getDescriptorBytes(memref.getRank())
+               : std::min<int64_t>(
+                     getSizeInBytes(value.getType()).value_or(word), INT32_MAX);
+  }
+  if (bytes > plan.target->maxParameters)
+    plan.obstacles.push_back(
+        {nest.getRoot().op,
+         formatv("the values that this nest takes from the host need {0} bytes "
+                 "of parameters, and {1} allows {2}; split the nest, or join "
+                 "its buffers",
+                 bytes, plan.target->name, plan.target->maxParameters)});
+}
+
+void Planner::planPointers() {
+  DenseSet<Operation *> shared;
+  for (const SharedBuffer &buffer : plan.buffers)
+    shared.insert(buffer.origin);
+  SetVector<Value> captured;
+  if (nest.launch)
+    getUsedValuesDefinedAbove(nest.getCode()->getRegions(), captured);
+
+  nest.getRoot().op->walk([&](Operation *op) {
+    for (Value operand : op->getOperands()) {
+      if (!nest.launch && nest.isDefinedOutside(operand) &&
+          captured.insert(operand) && isa<BaseMemRefType>(operand.getType()))
+        planCapture(operand, op);
+      if (!isa<BaseMemRefType>(operand.getType()))
+        continue;
+      for (Value origin : findOrigins(operand))
+        if (memref::GlobalOp global = isWorkgroupMemory(origin.getType())
+                                          ? findGlobal(origin)
+                                          : nullptr;
+            global && !global.isExternal() && !global.isUninitialized())
+          addObstacle({origin.getDefiningOp(),
+                       formatv("@{0} has an initial value, but workgroup "
+                               "memory starts with none; take the address "
+                               "space out of its type",
+                               global.getSymName())});
+    }
+    if (auto use = dyn_cast<memref::GetGlobalOp>(op);
+        use && needsHostsGlobal(use) &&
+        !llvm::is_contained(plan.hostGlobals, use.getName())) {
+      plan.hostGlobals.push_back(use.getName());
+      captured.insert(use);
+    }
+    if (isa<memref::MemorySpaceCastOp>(op))
+      checkCast(op);
+    // The lowering that takes up a kept loop also places its buffers.
+    if (isa<memref::AllocOp, memref::AllocaOp>(op) && !shared.contains(op) &&
+        !plan[*nest.getEnclosingLoop(op)].isKept)
+      planPrivateBuffer(op);
+  });
+  checkParameters(captured.getArrayRef());
+}
