@@ -73,6 +73,7 @@ namespace {
 /// The script that stands in for a file's own, for one launch.
 struct ForallScript {
   bool mapsBlocks = false;
+  Dim3 grid = {1, 1, 1};
   Dim3 block = {1, 1, 1};
 
   void add(const LoopNest &nest, const PlanOptions &options) {
@@ -82,6 +83,8 @@ struct ForallScript {
     // A size that is not static makes the script fail, whatever it says here.
     for (auto [size, planned] : llvm::zip_equal(block, plan.block))
       size = std::max(size, planned.size.getConstant().value_or(1));
+    for (auto [size, planned] : llvm::zip_equal(grid, plan.grid))
+      size = std::max(size, planned.size.getConstant().value_or(1));
   }
 
   /// `target` is the launch, or the outermost loop if there is none yet.
@@ -90,8 +93,22 @@ struct ForallScript {
 };
 } // namespace
 
+/// Upstream makes a launch only for a loop over blocks. Any other loop needs
+/// one to be there, of a size that the script then sets.
+static gpu::LaunchOp wrapInLaunch(Operation *loop) {
+  ImplicitLocOpBuilder builder(loop->getLoc(), loop);
+  builder.getContext()->loadDialect<arith::ArithDialect>();
+  Value one = arith::ConstantIndexOp::create(builder, 1);
+  auto launch = gpu::LaunchOp::create(builder, one, one, one, one, one, one);
+  builder.setInsertionPointToEnd(&launch.getBody().front());
+  loop->moveBefore(gpu::TerminatorOp::create(builder));
+  return launch;
+}
+
 LogicalResult ForallScript::run(ModuleOp module, Operation *target,
                                 const PlanOptions &options) const {
+  if (!mapsBlocks && !isa<gpu::LaunchOp>(target) && target->use_empty())
+    target = wrapInLaunch(target);
   auto formatDims = [](SmallVector<int64_t, 3> dims) {
     dims.resize(3, 1);
     return llvm::formatv("[{0}]", llvm::make_range(dims.begin(), dims.end()))
@@ -108,7 +125,9 @@ LogicalResult ForallScript::run(ModuleOp module, Operation *target,
     os << "%launch = transform.gpu.map_forall_to_blocks %target";
     if (!isa<gpu::LaunchOp>(target))
       os << " generate_gpu_launch";
-    if (!options.grid.empty())
+    if (isa<gpu::LaunchOp>(target))
+      os << " grid_dims = " << formatDims({grid.begin(), grid.end()});
+    else if (!options.grid.empty())
       os << " grid_dims = " << formatDims(options.grid);
     os << type;
   }
@@ -127,6 +146,14 @@ LogicalResult ForallScript::run(ModuleOp module, Operation *target,
       module, cast<transform::TransformOpInterface>(script->getBody()->front()),
       arguments, transform::TransformOptions(),
       /*enforceToplevelTransformOp=*/false);
+}
+
+static bool hasConstantSizes(gpu::LaunchOp launch) {
+  return llvm::all_of(
+      std::array<Value, 6>{launch.getGridSizeX(), launch.getGridSizeY(),
+                           launch.getGridSizeZ(), launch.getBlockSizeX(),
+                           launch.getBlockSizeY(), launch.getBlockSizeZ()},
+      [](Value size) { return matchPattern(size, m_Constant()); });
 }
 
 static LogicalResult lowerForalls(ModuleOp module, ArrayRef<LoopNest> nests,
@@ -187,6 +214,15 @@ std::vector<Finding> loopmap::lowerWithUpstream(const ParsedUnit &chunk,
         chosen.insert(loop->op->getLoc());
 
   ModuleOp module = chunk.getModule();
+  if (!hasMappingScript(module))
+    for (const LoopNest &nest : nests.mapped)
+      if (nest.getRoot().kind == LoopKind::Forall && nest.launch &&
+          !hasConstantSizes(nest.launch))
+        return {{"cannot-lower", Severity::Error,
+                 chunk.getNameRange(nest.getRoot().op),
+                 "the sizes of this loop's launch are not constant, so no "
+                 "transform script can be made for it; write one with the "
+                 "sizes to use"}};
   TextRange first = chunk.getNameRange(nests.mapped.front().getRoot().op);
   std::vector<Finding> findings =
       transformChunk(chunk, "upstream's lowering", first, [&] {

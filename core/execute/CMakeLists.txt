@@ -1,14 +1,18 @@
 loopmap_add_layer(execute
   DEPENDS support target
   SOURCES
+    AsyncOps.cpp
     Data.cpp
     Emitter.cpp
     GpuOps.cpp
+    LoopSchedule.cpp
     Machine.cpp
+    MatrixOps.cpp
     MemoryChecks.cpp
     ParallelLoops.cpp
     Program.cpp
     Scheduler.cpp
+    ThreadDependence.cpp
     Verify.cpp
 )
 

@@ -17,7 +17,7 @@ Operation *execute::getOriginal(Operation *op) {
 }
 
 std::optional<int64_t> execute::getStorageBytes(Type element) {
-  if (isa<gpu::AsyncTokenType>(element))
+  if (isToken(element))
     return sizeof(int64_t);
   if (auto complex = dyn_cast<ComplexType>(element))
     return 2 * *getStorageBytes(complex.getElementType());
@@ -39,8 +39,14 @@ Emitter::Emitter(ModuleOp module, const VerifyOptions &options)
     : ImplicitLocOpBuilder(module.getLoc(), module.getContext()),
       module(module), options(options), converter(module.getContext()),
       symbols(module) {
-  // Everything runs at once, so a token is a number that nothing reads.
-  converter.addConversion([&](gpu::AsyncTokenType) { return getI64Type(); });
+  // A token is a number that nothing reads.
+  converter.addConversion([&](Type type) -> std::optional<Type> {
+    if (isToken(type))
+      return getI64Type();
+    if (auto matrix = dyn_cast<gpu::MMAMatrixType>(type))
+      return getMatrixStorage(matrix);
+    return std::nullopt;
+  });
 }
 
 void Emitter::moveTo(Operation *op) {
@@ -76,6 +82,26 @@ Value Emitter::getElementCount(Value memref) {
   for (int64_t dim : llvm::seq(cast<MemRefType>(memref.getType()).getRank()))
     count = multiply(count, getSize(memref, dim));
   return count;
+}
+
+Value Emitter::getLinearIndex(Value memref, ValueRange indices) {
+  auto layout = memref::ExtractStridedMetadataOp::create(*this, memref);
+  Value linear = layout.getOffset();
+  for (auto [index, stride] : llvm::zip(indices, layout.getStrides()))
+    linear = add(linear, multiply(index, stride));
+  return linear;
+}
+
+Value Emitter::enterLoop(Value end) {
+  auto loop = scf::ForOp::create(*this, index(0), end, index(1));
+  setInsertionPointToStart(loop.getBody());
+  return loop.getInductionVar();
+}
+
+void Emitter::enterIf(Value condition) {
+  setInsertionPointToStart(
+      scf::IfOp::create(*this, condition, /*withElseRegion=*/false)
+          .thenBlock());
 }
 
 Type Emitter::getPointerType() { return getType<LLVM::LLVMPointerType>(); }

@@ -7,6 +7,7 @@
 
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 namespace loopmap::execute {
 
@@ -21,6 +22,17 @@ bool isInWorkgroupSpace(MemRefType type);
 /// Whether `op` calls the clock or a printer of mlir-runner's library, for
 /// which the machine stands in.
 bool isRunnerCall(Operation *op);
+
+/// Everything that a token could wait for is ordered by other means.
+bool isToken(Type type);
+/// Whether `op` is one of the `gpu.subgroup_mma_*` ops that can run.
+bool isMatrixOp(Operation *op);
+/// What holds the elements of an MMA matrix.
+VectorType getMatrixStorage(gpu::MMAMatrixType type);
+/// An arrival or a wait.
+bool isClusterBarrier(Operation *op);
+/// Whether `op` is a fence, or commits or awaits its thread's async copies.
+bool ordersOwnAccesses(Operation *op);
 
 /// A builder over a private copy of the function and all that it names.
 class Emitter : public ImplicitLocOpBuilder {
@@ -42,7 +54,12 @@ public:
   Value multiply(Value lhs, Value rhs);
   Value getSize(Value memref, int64_t dim);
   Value getElementCount(Value memref);
+  /// The distance of an element from the buffer's aligned pointer, in elements.
+  Value getLinearIndex(Value memref, ValueRange indices);
   Type getPointerType();
+  /// Goes on to build inside a new loop, and returns its variable.
+  Value enterLoop(Value end);
+  void enterIf(Value condition);
 
   /// Numbers the op that is being rewritten, for the machine to report.
   Value addSite(std::string text = "");
@@ -80,10 +97,13 @@ void checkMemoryAccesses(Emitter &emitter, bool isKernel);
 void expandAtomics(Emitter &emitter);
 /// Turns copies and fills into loops, which can then be checked.
 void expandCopies(Emitter &emitter);
-/// Rewrites the parallel loops that cannot simply run in order.
-void scheduleParallelLoops(Emitter &emitter);
+/// Turns MMA ops into loops that the first lane of a whole warp runs.
+void expandMatrixOps(Emitter &emitter);
+/// Replaces async copies, fences and cluster barriers. A kernel's copies land
+/// as late as they may, and those of loops at once.
+void expandAsyncOps(Emitter &emitter, bool isKernel);
 /// Replaces the GPU dialect, and what else needs the machine.
-void replaceGpuOps(Emitter &emitter);
+void replaceGpuOps(Emitter &emitter, bool isKernel);
 
 } // namespace loopmap::execute
 

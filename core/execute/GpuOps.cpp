@@ -13,7 +13,8 @@ namespace {
 
 class GpuOpReplacer {
 public:
-  explicit GpuOpReplacer(Emitter &emitter) : emitter(emitter) {}
+  GpuOpReplacer(Emitter &emitter, bool isKernel)
+      : emitter(emitter), isKernel(isKernel) {}
   void visit(Operation *op);
 
 private:
@@ -29,6 +30,7 @@ private:
   bool replaceMeeting(Operation *op);
 
   Emitter &emitter;
+  bool isKernel;
   DenseMap<const void *, int64_t> workgroupBufferIds;
 };
 
@@ -60,6 +62,12 @@ bool execute::isInWorkgroupSpace(MemRefType type) {
 
 static bool isWorkgroupGlobal(memref::GetGlobalOp original) {
   return original && isInWorkgroupSpace(original.getType());
+}
+
+static bool isConstantTable(memref::GetGlobalOp original) {
+  return bool(SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
+                  original, original.getNameAttr())
+                  .getConstantInitValue());
 }
 
 bool execute::isRunnerCall(Operation *op) {
@@ -329,8 +337,11 @@ void GpuOpReplacer::visit(Operation *op) {
         scramble(op->getResult(0));
       })
       .Case([&](memref::GetGlobalOp global) {
-        if (isWorkgroupGlobal(
-                dyn_cast_if_present<memref::GetGlobalOp>(getOriginal(op))))
+        // To loops a constant is what it says. A GPU has no way to set it.
+        auto original =
+            dyn_cast_if_present<memref::GetGlobalOp>(getOriginal(op));
+        if (isWorkgroupGlobal(original) &&
+            (isKernel || !isConstantTable(original)))
           replace(op, getStaticWorkgroupBuffer(
                           global.getNameAttr().getAsOpaquePointer(),
                           global.getType()));
@@ -372,18 +383,23 @@ void GpuOpReplacer::visit(Operation *op) {
       });
 }
 
-void execute::replaceGpuOps(Emitter &emitter) {
+void execute::replaceGpuOps(Emitter &emitter, bool isKernel) {
   // Inner ops come first, so a launch is outlined with its body finished.
   std::vector<Operation *> ops;
   emitter.module.walk([&](Operation *op) { ops.push_back(op); });
-  GpuOpReplacer replacer(emitter);
+  GpuOpReplacer replacer(emitter, isKernel);
   for (Operation *op : ops)
     replacer.visit(op);
 
-  AttrTypeReplacer tokens;
-  tokens.addReplacement(
-      [&](gpu::AsyncTokenType) -> Type { return emitter.getIndexType(); });
-  tokens.recursivelyReplaceElementsIn(emitter.module, /*replaceAttrs=*/true,
-                                      /*replaceLocs=*/false,
-                                      /*replaceTypes=*/true);
+  AttrTypeReplacer types;
+  types.addReplacement([&](Type type) -> std::optional<Type> {
+    if (isToken(type))
+      return emitter.getIndexType();
+    if (auto matrix = dyn_cast<gpu::MMAMatrixType>(type))
+      return getMatrixStorage(matrix);
+    return std::nullopt;
+  });
+  types.recursivelyReplaceElementsIn(emitter.module, /*replaceAttrs=*/true,
+                                     /*replaceLocs=*/false,
+                                     /*replaceTypes=*/true);
 }

@@ -21,6 +21,17 @@ struct WorkgroupBuffer {
   int64_t owner = -1;
 };
 
+/// The async copies of one thread that have not landed, oldest first.
+struct CopiesInFlight {
+  struct Copy {
+    char *destination;
+    std::string bytes;
+    int64_t group;
+  };
+  std::deque<Copy> copies;
+  int64_t committedGroups = 0;
+};
+
 struct Machine {
   ArrayRef<Site> sites;
   const Target &target;
@@ -38,6 +49,8 @@ struct Machine {
   int64_t blocksStarted = 0;
   int64_t dynamicSharedBytes = 0;
   std::vector<WorkgroupBuffer> workgroupBuffers;
+  /// By thread of the current block.
+  std::map<int64_t, CopiesInFlight> copiesInFlight;
   llvm::BumpPtrAllocator allocator;
 };
 
@@ -169,6 +182,7 @@ static void onLaunch(int64_t site, Routine body, void *captures, int64_t gridX,
       machine->scheduler.add(fibre);
     }
     runFibres();
+    machine->copiesInFlight.clear();
   }
 }
 
@@ -209,6 +223,8 @@ static int64_t onQuery(int64_t site, Query query) {
   if (!isInLaunch())
     raiseOutsideLaunch(site);
   int64_t warpSize = machine->target.warpSize;
+  if (query == Query::LinearThreadId)
+    return *fibre->thread;
   if (query == Query::LaneId)
     return *fibre->thread % warpSize;
   if (query == Query::SubgroupId)
@@ -246,14 +262,59 @@ static void onBarrier(int64_t site) {
 
 static void onLoopEnd(int64_t site) { meet(Fibre::State::AtLoopEnd, {site}); }
 
-/// Lanes that wait here let all others of their warp go first.
-static void onLaneLoopEnd() {
-  machine->scheduler.getCurrent()->meeting = {/*site=*/INT64_MAX};
-  machine->scheduler.suspend(Fibre::State::AtWarpOp);
+/// Returns the `value` of the team's first thread.
+static char *onTeamBroadcast(int64_t site, int64_t width, char *value) {
+  Meeting meeting{site, value};
+  meeting.teamWidth = width;
+  meet(Fibre::State::AtTeamBarrier, meeting);
+  return getMeetingFibre(site).meeting.value;
 }
 
-static void onUnsupported(int64_t site) {
-  raiseFault(VerifyVerdict::CannotRun, site, machine->sites[site].text);
+static void onTeamBarrier(int64_t site, int64_t width) {
+  onTeamBroadcast(site, width, nullptr);
+}
+
+/// Faults unless `needed` lanes come. Returns whether this is the first.
+static bool gatherLanes(Fibre &fibre, int64_t site, int64_t needed) {
+  meet(Fibre::State::AtWarpOp, {site});
+  if (fibre.meeting.lanes < needed)
+    raiseFault(
+        VerifyVerdict::DivergentBarrier, site,
+        formatv("{0} runs '{1}' with {2} of the {3} lanes that it needs",
+                fibre.thread ? describeActor(&fibre) : describeFibre(fibre),
+                machine->sites[site].op->getName().getStringRef(),
+                fibre.meeting.lanes, needed));
+  return fibre.meeting.isFirst;
+}
+
+/// Returns whether the caller is the one that does the warp's work.
+static int64_t onWholeWarp(int64_t site) {
+  Fibre *fibre = machine->scheduler.getCurrent();
+  return !fibre || gatherLanes(*fibre, site, machine->target.warpSize);
+}
+
+/// An aligned op needs all the lanes that its warp has.
+static void onAligned(int64_t site) {
+  Fibre *fibre = machine->scheduler.getCurrent();
+  if (!isInLaunch() || fibre->parent)
+    return;
+  int64_t warpSize = machine->target.warpSize;
+  int64_t firstLane = fibre->position / warpSize * warpSize;
+  gatherLanes(*fibre, site,
+              std::min(warpSize, llvm::product_of(machine->block) - firstLane));
+}
+
+static void onClusterArrive() {
+  if (Fibre *fibre = machine->scheduler.getCurrent())
+    ++fibre->clusterArrivals;
+}
+
+/// A cluster is one block.
+static void onClusterWait(int64_t site) {
+  if (Fibre *fibre = machine->scheduler.getCurrent()) {
+    ++fibre->clusterWaits;
+    meet(Fibre::State::AtClusterWait, {site});
+  }
 }
 
 /// A cluster size of 0 is the whole block.
@@ -321,6 +382,30 @@ static void onScramble(char *data, int64_t bytes) {
   }
 }
 
+static CopiesInFlight &getOwnCopies() {
+  return machine
+      ->copiesInFlight[isInLaunch() ? *machine->scheduler.getCurrent()->thread
+                                    : -1];
+}
+
+/// Takes back what an async copy just stored. Garbage stands there meanwhile,
+/// since the copy may land at any time.
+static void onHoldBack(char *data, int64_t bytes) {
+  CopiesInFlight &own = getOwnCopies();
+  own.copies.push_back({data, std::string(data, bytes), own.committedGroups});
+  onScramble(data, bytes);
+}
+
+static void onCommitCopies() { ++getOwnCopies().committedGroups; }
+
+/// Lands all committed groups but the latest `groupsLeft`.
+static void onAwaitCopies(int64_t groupsLeft) {
+  auto &[copies, committedGroups] = getOwnCopies();
+  for (; !copies.empty() && copies.front().group < committedGroups - groupsLeft;
+       copies.pop_front())
+    llvm::copy(copies.front().bytes, copies.front().destination);
+}
+
 static int64_t onDynamicSharedSize() { return machine->dynamicSharedBytes; }
 
 /// Blocks run one by one, so they can share a buffer that each finds spoilt.
@@ -386,8 +471,15 @@ std::vector<std::pair<StringRef, void *>> execute::getMachineFunctions() {
           entry("loopmap.query", onQuery),
           entry("loopmap.barrier", onBarrier),
           entry("loopmap.loop_end", onLoopEnd),
-          entry("loopmap.lane_loop_end", onLaneLoopEnd),
-          entry("loopmap.unsupported", onUnsupported),
+          entry("loopmap.team_barrier", onTeamBarrier),
+          entry("loopmap.team_broadcast", onTeamBroadcast),
+          entry("loopmap.whole_warp", onWholeWarp),
+          entry("loopmap.aligned", onAligned),
+          entry("loopmap.cluster_arrive", onClusterArrive),
+          entry("loopmap.cluster_wait", onClusterWait),
+          entry("loopmap.hold_back", onHoldBack),
+          entry("loopmap.commit_copies", onCommitCopies),
+          entry("loopmap.await_copies", onAwaitCopies),
           entry("loopmap.reduce", onReduce),
           entry("loopmap.shuffle", onShuffle),
           entry("loopmap.store", onStore),

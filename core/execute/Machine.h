@@ -29,6 +29,7 @@ enum class Query : int64_t {
   LaneId = 12,
   SubgroupId,
   SubgroupCount,
+  LinearThreadId,
   Iteration,
 };
 

@@ -26,6 +26,10 @@ struct LaneAccess {
   Value mask;
   /// Of a gather or scatter. Null if the lanes are neighbours.
   Value offsets;
+  /// The dimension of the memref along which each of the mask's runs.
+  SmallVector<unsigned> dims;
+  /// The dimensions in which the op itself skips what is past the end.
+  SmallVector<unsigned> clipped;
 };
 
 class AccessChecker {
@@ -40,7 +44,6 @@ private:
   void checkIndex(Value index, Value size, const Twine &text);
   void checkElement(Value memref, ValueRange indices, const std::string &text);
   void checkSource(Value view, ValueRange indices, const std::string &text);
-  Value getLinearIndex(Value memref, ValueRange indices);
 
   Emitter &emitter;
   bool isKernel;
@@ -88,13 +91,35 @@ static std::optional<CheckedAccess> getCheckedAccess(Operation *op) {
       .Default(std::nullopt);
 }
 
+static std::optional<LaneAccess>
+getMaskedTransfer(VectorTransferOpInterface op) {
+  if (!op.getMask() || isa<VectorType>(op.getShapedType().getElementType()))
+    return std::nullopt;
+  LaneAccess access{op.getBase(), op.getIndices(), op.getMask()};
+  for (auto [lane, result] :
+       llvm::enumerate(op.getPermutationMap().getResults()))
+    if (auto dim = dyn_cast<AffineDimExpr>(result)) {
+      access.dims.push_back(dim.getPosition());
+      if (!op.isDimInBounds(lane))
+        access.clipped.push_back(dim.getPosition());
+    }
+  // The mask is laid out as the memref is, however the vector is permuted.
+  llvm::sort(access.dims);
+  return access;
+}
+
 static std::optional<LaneAccess> getLaneAccess(Operation *op) {
   using Result = std::optional<LaneAccess>;
   Result access =
       TypeSwitch<Operation *, Result>(op)
           .Case<vector::MaskedLoadOp, vector::MaskedStoreOp>([](auto op) {
-            return LaneAccess{op.getBase(), op.getIndices(), op.getMask()};
+            unsigned rank = op.getIndices().size();
+            unsigned lanes = op.getMaskVectorType().getRank();
+            return LaneAccess{
+                op.getBase(), op.getIndices(), op.getMask(), Value(),
+                llvm::to_vector(llvm::seq(rank - std::min(rank, lanes), rank))};
           })
+          .Case(getMaskedTransfer)
           .Case<vector::GatherOp, vector::ScatterOp>([](auto op) -> Result {
             auto type = dyn_cast<MemRefType>(op.getBase().getType());
             if (!type || !type.getLayout().isIdentity())
@@ -129,14 +154,6 @@ void AccessChecker::checkIndex(Value index, Value size, const Twine &text) {
                        ValueRange{emitter.addSite(text.str()), index, size});
 }
 
-Value AccessChecker::getLinearIndex(Value memref, ValueRange indices) {
-  auto layout = memref::ExtractStridedMetadataOp::create(emitter, memref);
-  Value linear = layout.getOffset();
-  for (auto [index, stride] : llvm::zip(indices, layout.getStrides()))
-    linear = emitter.add(linear, emitter.multiply(index, stride));
-  return linear;
-}
-
 /// A view may reach past what it views, so its source is checked as well.
 void AccessChecker::checkSource(Value view, ValueRange indices,
                                 const std::string &text) {
@@ -165,15 +182,16 @@ void AccessChecker::checkSource(Value view, ValueRange indices,
     // The base that extract_strided_metadata gives has rank 0 and no true size.
     auto source = dyn_cast<MemRefType>(cast.getSource().getType());
     if (source && source.getRank() && source.getLayout().isIdentity())
-      checkIndex(getLinearIndex(view, indices),
+      checkIndex(emitter.getLinearIndex(view, indices),
                  emitter.getElementCount(cast.getSource()),
                  text + ", as a flat buffer,");
   } else if (auto bytes = dyn_cast_if_present<memref::ViewOp>(definition)) {
     int64_t size =
         getStorageBytes(bytes.getType().getElementType()).value_or(1);
-    Value first = emitter.add(
-        bytes.getByteShift(),
-        emitter.multiply(getLinearIndex(view, indices), emitter.index(size)));
+    Value first =
+        emitter.add(bytes.getByteShift(),
+                    emitter.multiply(emitter.getLinearIndex(view, indices),
+                                     emitter.index(size)));
     checkIndex(emitter.add(first, emitter.index(size - 1)),
                emitter.getSize(bytes.getSource(), 0), text + ", in bytes,");
   }
@@ -259,9 +277,7 @@ void AccessChecker::guard(Operation *op, const LaneAccess &access) {
   for (int64_t number : llvm::seq(type.getNumElements())) {
     OpBuilder::InsertionGuard restore(emitter);
     SmallVector<int64_t> lane = delinearize(number, strides);
-    Value isOn = vector::ExtractOp::create(emitter, access.mask, lane);
-    emitter.setInsertionPointToStart(
-        scf::IfOp::create(emitter, isOn, /*withElseRegion=*/false).thenBlock());
+    emitter.enterIf(vector::ExtractOp::create(emitter, access.mask, lane));
     SmallVector<Value> indices = access.indices;
     if (access.offsets) {
       // The offsets count elements, and may run on into the next row.
@@ -269,13 +285,17 @@ void AccessChecker::guard(Operation *op, const LaneAccess &access) {
       if (!offset.getType().isIndex())
         offset =
             arith::IndexCastOp::create(emitter, emitter.getIndexType(), offset);
-      checkIndex(emitter.add(getLinearIndex(access.memref, indices), offset),
-                 emitter.getElementCount(access.memref), text);
+      checkIndex(
+          emitter.add(emitter.getLinearIndex(access.memref, indices), offset),
+          emitter.getElementCount(access.memref), text);
       continue;
     }
-    for (auto [index, step] :
-         llvm::zip(llvm::reverse(indices), llvm::reverse(lane)))
-      index = emitter.add(index, emitter.index(step));
+    for (auto [dim, step] : llvm::zip(access.dims, lane))
+      indices[dim] = emitter.add(indices[dim], emitter.index(step));
+    for (unsigned dim : access.clipped)
+      emitter.enterIf(arith::CmpIOp::create(
+          emitter, arith::CmpIPredicate::slt, indices[dim],
+          emitter.getSize(access.memref, dim)));
     checkElement(access.memref, indices, text);
   }
   allowSwitchAround(op);
@@ -314,13 +334,8 @@ void execute::expandCopies(Emitter &emitter) {
       return false;
     emitter.moveTo(op);
     SmallVector<Value> indices;
-    for (int64_t dim : llvm::seq(type.getRank())) {
-      Value size = emitter.getSize(destination, dim);
-      auto loop =
-          scf::ForOp::create(emitter, emitter.index(0), size, emitter.index(1));
-      indices.push_back(loop.getInductionVar());
-      emitter.setInsertionPointToStart(loop.getBody());
-    }
+    for (int64_t dim : llvm::seq(type.getRank()))
+      indices.push_back(emitter.enterLoop(emitter.getSize(destination, dim)));
     if (isa<MemRefType>(source.getType()))
       source = memref::LoadOp::create(emitter, source, indices);
     memref::StoreOp::create(emitter, source, destination, indices);

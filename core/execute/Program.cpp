@@ -2,7 +2,7 @@
 
 #include "core/execute/Program.h"
 
-#include "core/execute/Emitter.h"
+#include "core/execute/LoopSchedule.h"
 
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Affine/Transforms/Passes.h"
@@ -10,7 +10,9 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/Vector/Transforms/Passes.h"
 #include "mlir/ExecutionEngine/ExecutionEngine.h"
 #include "mlir/ExecutionEngine/OptUtils.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -175,6 +177,9 @@ public:
     });
   }
   void add(std::unique_ptr<Pass> pass) { passes.addPass(std::move(pass)); }
+  void addForFunctions(std::unique_ptr<Pass> pass) {
+    passes.addNestedPass<func::FuncOp>(std::move(pass));
+  }
   LogicalResult run() { return passes.run(module); }
 
 private:
@@ -188,6 +193,10 @@ private:
 /// Leaves scf loops around plain loads and stores.
 static LogicalResult lowerToLoops(ModuleOp module) {
   PassSelection passes(module);
+  if (passes.has({"vector.mask"}))
+    passes.addForFunctions(vector::createLowerVectorMaskPass());
+  if (passes.has({"vector.multi_reduction"}))
+    passes.addForFunctions(vector::createLowerVectorMultiReductionPass());
   if (passes.has({"linalg."}))
     passes.add(createConvertLinalgToLoopsPass());
   if (passes.has({"affine.linearize_index", "affine.delinearize_index"}))
@@ -304,7 +313,7 @@ execute::compileProgram(func::FuncOp function, const CompileSettings &settings,
   MLIRContext *context = function.getContext();
   context->loadDialect<arith::ArithDialect, cf::ControlFlowDialect,
                        LLVM::LLVMDialect, memref::MemRefDialect,
-                       scf::SCFDialect>();
+                       scf::SCFDialect, ub::UBDialect, vector::VectorDialect>();
   registerBuiltinDialectTranslation(*context);
   registerLLVMDialectTranslation(*context);
   std::string firstError;
@@ -324,11 +333,14 @@ execute::compileProgram(func::FuncOp function, const CompileSettings &settings,
   program.results = addEntry(emitter);
   if (failed(lowerToLoops(*module)))
     return refuse(nullptr, firstError);
+  std::vector<LoopSchedule> schedules = chooseSchedules(emitter);
   expandCopies(emitter);
+  expandMatrixOps(emitter);
+  expandAsyncOps(emitter, settings.isKernel);
   checkMemoryAccesses(emitter, settings.isKernel);
   expandAtomics(emitter);
-  scheduleParallelLoops(emitter);
-  replaceGpuOps(emitter);
+  applySchedules(emitter, schedules);
+  replaceGpuOps(emitter, settings.isKernel);
   program.sites = std::move(emitter.sites);
   if (failed(lowerToLLVM(*module)))
     return refuse(nullptr, firstError);

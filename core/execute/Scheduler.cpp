@@ -134,26 +134,84 @@ bool Scheduler::releaseOneWarp() {
 
   if (lanes.front()->meeting.combine)
     reduceInWarp(lanes, warpSize);
-  else
+  else if (lanes.front()->meeting.value)
     shuffleInWarp(lanes, warpSize);
-  for (Fibre *fibre : lanes)
+  for (Fibre *fibre : lanes) {
     fibre->state = State::Ready;
+    fibre->meeting.lanes = int64_t(lanes.size()) * fibre->width;
+    fibre->meeting.isFirst = fibre == lanes.front();
+  }
   return true;
+}
+
+/// Releases each team that is complete, with the value of its first thread.
+bool Scheduler::releaseTeams() {
+  bool released = false;
+  // The threads of the launch come first, in the order of their positions.
+  ArrayRef<Fibre *> threads = ArrayRef(live).take_while(
+      [](Fibre *fibre) { return fibre->thread && !fibre->parent; });
+  for (Fibre *first : threads) {
+    const Meeting &meeting = first->meeting;
+    if (first->state != State::AtTeamBarrier ||
+        first->position % meeting.teamWidth)
+      continue;
+    ArrayRef<Fibre *> team =
+        threads.drop_front(first->position).take_front(meeting.teamWidth);
+    if (!llvm::all_of(team, [&](Fibre *fibre) {
+          return fibre->state == State::AtTeamBarrier &&
+                 fibre->meeting.site == meeting.site;
+        }))
+      continue;
+    for (Fibre *fibre : team) {
+      fibre->state = State::Ready;
+      fibre->meeting.value = meeting.value;
+    }
+    released = true;
+  }
+  return released;
+}
+
+/// As in PTX, a thread that has ended is not waited for.
+Fibre *Scheduler::findLateForCluster(const Fibre &waiting) const {
+  for (Fibre *fibre : live)
+    if (!llvm::is_contained(
+            {State::Done, State::AwaitingChildren, State::AtLoopEnd},
+            fibre->state) &&
+        fibre->clusterArrivals < waiting.clusterWaits)
+      return fibre;
+  return nullptr;
+}
+
+bool Scheduler::releaseClusterWaits() {
+  bool released = false;
+  for (Fibre *fibre : live)
+    if (fibre->state == State::AtClusterWait && !findLateForCluster(*fibre)) {
+      fibre->state = State::Ready;
+      released = true;
+    }
+  return released;
 }
 
 std::optional<Scheduler::Divergence> Scheduler::releaseBlock() {
   auto inState = [](State state) {
     return [state](Fibre *fibre) { return fibre->state == state; };
   };
-  State state = llvm::any_of(live, inState(State::AtBarrier))
-                    ? State::AtBarrier
-                    : State::AtLoopEnd;
+  if (auto stuck = llvm::find_if(live, inState(State::AtClusterWait));
+      stuck != live.end())
+    return Divergence{**stuck, *findLateForCluster(**stuck)};
+  State state = State::AtLoopEnd;
+  for (State earlier : {State::AtTeamBarrier, State::AtBarrier})
+    if (llvm::any_of(live, inState(earlier)))
+      state = earlier;
   auto waiting = llvm::to_vector(llvm::make_filter_range(live, inState(state)));
   const Fibre &first = *waiting.front();
-  for (Fibre *fibre : live)
-    if (fibre->state == State::Done ||
-        (fibre->state == state && fibre->meeting.site != first.meeting.site))
+  for (Fibre *fibre : live) {
+    bool isElsewhere = fibre->state == state
+                           ? fibre->meeting.site != first.meeting.site
+                           : state == State::AtTeamBarrier;
+    if (fibre->state == State::Done || isElsewhere)
       return Divergence{first, *fibre};
+  }
 
   if (first.meeting.combine)
     reduceAmong(waiting, first.width);
@@ -184,7 +242,8 @@ std::optional<Scheduler::Divergence> Scheduler::run() {
 
     if (allDone)
       break;
-    if (ready.empty() && !releaseOneWarp())
+    if (ready.empty() && !releaseOneWarp() && !releaseTeams() &&
+        !releaseClusterWaits())
       if (auto divergence = releaseBlock())
         return divergence;
 

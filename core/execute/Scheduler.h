@@ -38,6 +38,12 @@ struct Meeting {
   int64_t clusterStride = 1;
   /// For a shuffle: the lane to read, or none for the first active one.
   std::optional<int64_t> sourceLane;
+  /// For a team's barrier: the number of neighbouring threads that meet.
+  int64_t teamWidth = 0;
+  /// For an op of a warp: set to the number of lanes that came.
+  int64_t lanes = 0;
+  /// Set for the first of the lanes that came.
+  bool isFirst = false;
 };
 
 /// A GPU thread, or one iteration of a thread loop that holds a barrier.
@@ -48,6 +54,9 @@ struct Fibre {
     AtWarpOp,
     /// Past its share of a distributed loop, whose barriers do not concern it.
     AtLoopEnd,
+    /// Keeping in step with the other threads of one iteration.
+    AtTeamBarrier,
+    AtClusterWait,
     AwaitingChildren,
     Done
   };
@@ -65,6 +74,9 @@ struct Fibre {
 
   State state = State::Ready;
   int64_t liveChildren = 0;
+  /// How often it has arrived at the cluster's barrier, and waited there.
+  int64_t clusterArrivals = 0;
+  int64_t clusterWaits = 0;
   Meeting meeting;
   Stack *stack = nullptr;
   void *context = nullptr;
@@ -95,6 +107,9 @@ private:
   void resume(Fibre &fibre);
   void retire(Fibre &fibre);
   bool releaseOneWarp();
+  bool releaseTeams();
+  Fibre *findLateForCluster(const Fibre &waiting) const;
+  bool releaseClusterWaits();
   std::optional<Divergence> releaseBlock();
 
   Order order;

@@ -169,9 +169,7 @@ static Error readExcludes(const json::Value &value, Settings &settings) {
 
 static const ConfigKey configKeys[] = {
     {"$schema", "The schema of this file, for editors.",
-     [] {
-       return json::Object{{"type", "string"}};
-     },
+     [] { return json::Object{{"type", "string"}}; },
      [](const json::Value &, Settings &) -> Error { return Error::success(); }},
     {"target", "The GPU whose limits apply.",
      [] { return getChoiceSchema(getTargetNames()); },

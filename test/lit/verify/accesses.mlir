@@ -46,3 +46,34 @@ func.func @product(%a: memref<i32>, %factor: i32) {
   }
   return
 }
+
+// RUN: loopmap verify --map %s --function ragged --arg end=30
+// RUN: not loopmap verify --map %s --function ragged --arg end=31 2>&1 | FileCheck %s --check-prefix=RAGGED
+// RAGGED: writes %a at index 30, and the size is 30 [out-of-bounds]
+func.func @ragged(%a: memref<30xf32>, %end: index) {
+  %ones = arith.constant dense<1.0> : vector<4xf32>
+  scf.forall (%at) = (0) to (32) step (4) {
+    %left = arith.subi %end, %at : index
+    %mask = vector.create_mask %left : vector<4xi1>
+    vector.mask %mask { vector.transfer_write %ones, %a[%at] {in_bounds = [true]} : vector<4xf32>, memref<30xf32> } : vector<4xi1>
+  } {mapping = [#gpu.thread<x>]}
+  return
+}
+
+// The mask is laid out as the memref is. Rows past the end are padded.
+// RUN: loopmap verify --map %s --function transposed --arg columns=3
+// RUN: not loopmap verify --map %s --function transposed --arg columns=4 2>&1 | FileCheck %s --check-prefix=TRANSPOSED
+// TRANSPOSED: reads %a in dimension 1 at index 3, and the size is 3 [out-of-bounds]
+func.func @transposed(%a: memref<3x3xf32>, %sums: memref<3xf32>, %columns: index) {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %pad = arith.constant 0.0 : f32
+  %mask = vector.create_mask %c2, %columns : vector<2x4xi1>
+  scf.forall (%i) in (3) {
+    %tile = vector.transfer_read %a[%i, %c0], %pad, %mask
+        {in_bounds = [true, false], permutation_map = affine_map<(i, j) -> (j, i)>} : memref<3x3xf32>, vector<4x2xf32>
+    %sum = vector.multi_reduction <add>, %tile, %pad [0, 1] : vector<4x2xf32> to f32
+    memref.store %sum, %sums[%i] : memref<3xf32>
+  } {mapping = [#gpu.thread<x>]}
+  return
+}
