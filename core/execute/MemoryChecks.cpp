@@ -222,6 +222,8 @@ static bool isRead(Operation *op) {
 std::string AccessChecker::describe(Operation *op) const {
   // Ops that were expanded into several accesses are known only as a whole.
   Operation *original = getOriginal(op);
+  if (auto mask = dyn_cast_if_present<vector::MaskOp>(original))
+    original = mask.getMaskableOp();
   SmallVector<Value> buffers;
   if (original)
     llvm::copy_if(original->getOperands(), std::back_inserter(buffers),

@@ -6,7 +6,7 @@
 
 // RUN: sed 's/scf.if %%all { .. wait/scf.if %%first {/' %t/kernel.mlir | not %{verify} - 2>&1 | FileCheck %s --check-prefix=LATE
 // RUN: sed 's/numGroups = 1/numGroups = 2/' %t/kernel.mlir | not %{verify} - 2>&1 | FileCheck %s --check-prefix=LATE
-// RUN: grep -v nvvm.cluster.wait %t/kernel.mlir | not %{verify} - 2>&1 | FileCheck %s --check-prefix=LATE
+// RUN: grep -v nvvm.cluster %t/kernel.mlir | not %{verify} - 2>&1 | FileCheck %s --check-prefix=LATE
 // LATE: %out[{{.*}} [different]
 
 // RUN: sed 's/4, %%c3/4/' %t/kernel.mlir | not %{verify} - 2>&1 | FileCheck %s --check-prefix=OUTSIDE

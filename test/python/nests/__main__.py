@@ -8,21 +8,26 @@ import sys
 
 from . import generate, runner
 
+JUDGES = {"lowering": runner.judge_lowering, "ptx": runner.judge_ptx, "rules": runner.judge_rules}
+
 parser = argparse.ArgumentParser(prog="python3 -m nests", description=__doc__)
-parser.add_argument("action", choices=["print", "lowering", "rules"])
+parser.add_argument("action", choices=["print", *JUDGES])
 parser.add_argument("--first", type=int, default=0, help="the first seed")
 parser.add_argument("--count", type=int, default=1)
 parser.add_argument("--jobs", type=int, default=os.cpu_count())
 parser.add_argument("--save", type=pathlib.Path, help="a folder for the nests that fail")
+parser.add_argument("--plain", action="store_true", help="leave out the hardware features")
 args = parser.parse_args()
+if args.action == "ptx" and not runner.PTXAS:
+    parser.error("no ptxas is in CUDA_HOME or on PATH")
 
-nests = [generate(seed) for seed in range(args.first, args.first + args.count)]
+nests = [generate(seed, hardware=not args.plain)
+         for seed in range(args.first, args.first + args.count)]
 if args.action == "print":
     print(*(nest.text for nest in nests), sep="// -----\n", end="")
     sys.exit()
 
-judge = runner.judge_lowering if args.action == "lowering" else runner.judge_rules
-outcomes = runner.judge_all(judge, nests, args.jobs)
+outcomes = runner.judge_all(JUDGES[args.action], nests, args.jobs)
 # The shortest come first: among many seeds, some nest shows a fault by itself.
 failures = sorted((each for each in outcomes if each.problem), key=lambda each: len(each.nest.text))
 for each in failures:

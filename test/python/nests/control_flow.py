@@ -7,7 +7,7 @@ class ControlFlow:
         self.features = features
         self.out = out
 
-    def write(self, scope, write_inside):
+    def write(self, scope, write_inside, form=None):
         """Writes one op, with `write_inside(scope)` in its regions."""
         def write_body(digest, terminator="scf.yield", **changes):
             inner = scope.inner(digest=digest, control_depth=scope.control_depth + 1, **changes)
@@ -17,7 +17,7 @@ class ControlFlow:
             return inner.digest
 
         forms = [self.scf_for, self.scf_if] * 3 + [self.affine_for, self.scf_while, self.switch]
-        scope.digest = self.random.choice(forms)(scope, write_body)
+        scope.digest = (form or self.random.choice(forms))(scope, write_body)
 
     def count(self, scope):
         """The number of iterations of a sequential loop: at most 3."""

@@ -10,29 +10,17 @@ import math
 import random as random_module
 
 from . import mappings
+from .buffers import Buffers
+from .callees import Callees
+from .collectives import TEAMS, Collectives
 from .control_flow import ControlFlow
-from .ranges import SIZE_ARGUMENTS, choose_range
+from .features import BARRIER_FEATURES, KINDS, choose_features, choose_hardware_features
+from .launches import Launch
+from .ranges import SIZE_ARGUMENTS, Range, choose_range
 from .reductions import AFFINE_KINDS, Reduction
 from .statements import HELPER, TILE_TYPE, Statements
-from .writer import Right, Scope, Slice, Writer
+from .writer import Right, Scope, Slice, Writer, comma
 
-KINDS = ["parallel"] * 9 + ["unmapped"] * 2 + ["affine"] * 2 + ["forall"] * 5 + ["for"] * 2
-BOUND_FEATURES = ["offsets", "degenerate", "dynamic", "triangular", "data-bounds", "huge"]
-BODY_FEATURES = ["effects", "siblings", "control-flow", "buffers", "calls", "host-code",
-                 "views"]
-PARALLEL_FEATURES = ["reductions", "bound-maps", "index-maps", "sequential", "unmapped-inner",
-                     "wild", "barriers"]
-FEATURES = {
-    "parallel": BOUND_FEATURES + BODY_FEATURES + PARALLEL_FEATURES,
-    "affine": BOUND_FEATURES + BODY_FEATURES + PARALLEL_FEATURES,
-    "unmapped": BOUND_FEATURES + BODY_FEATURES + ["reductions", "barriers"],
-    "forall": BOUND_FEATURES + BODY_FEATURES + ["in-launch", "block-flag", "levels-flag",
-                                                "script"],
-    "for": ["offsets", "degenerate", "dynamic", "huge", "effects", "siblings", "imperfect"],
-}
-RARITY = {"huge": 0.4, "barriers": 0.4}
-# A user's barrier needs every thread of the block to have exactly one iteration.
-BARRIER_FEATURES = {"barriers", "offsets", "effects", "reductions", "index-maps", "buffers"}
 # The values of %n and %m in each call of the kernel.
 SIZES = [(5, 37), (1, 1), (3, 32)]
 EMPTY_SIZES = [(0, 2), (2, 0)]
@@ -66,21 +54,21 @@ class Nest:
     text: str
 
 
-def comma(items):
-    return ", ".join(str(item) for item in items)
-
-
 class Generator:
-    def __init__(self, seed):
+    def __init__(self, seed, hardware):
         self.seed = seed
         self.random = random = random_module.Random(seed)
         self.out = Writer()
         self.statements = Statements(random, self.out)
         self.kind = random.choice(KINDS)
-        density = random.choice([0.1, 0.25, 0.25, 0.5])
-        self.features = {name for name in FEATURES[self.kind]
-                         if random.random() < density * RARITY.get(name, 1)}
+        self.features = choose_features(random, self.kind)
+        if hardware:
+            self.features |= choose_hardware_features(seed, self.kind)
         self.flow = ControlFlow(random, self.features, self.out)
+        self.buffers = Buffers(random, self.out, self.statements)
+        self.callees = Callees(random, self.out, self.statements)
+        self.collectives = Collectives(random, self.out, self.flow)
+        self.launch = None
         self.depth = random.choice([1, 2, 2, 2, 3, 3])
         self.flags = []
         self.block = None
@@ -89,6 +77,10 @@ class Generator:
             self.depth = 2
         self.size = random.choice([5000, 5000, 140000] if "huge" in self.features
                                   else [60, 300, 1000])
+        if "collectives" in self.features:
+            # Lanes are numbered by the thread, not by the iteration that a map gives it.
+            self.features.discard("index-maps")
+            self.size = 1000
         if self.size > 5000:
             # These multiply a huge grid by threads or blocks that only sit idle.
             self.features -= {"bound-maps", "siblings"}
@@ -101,7 +93,8 @@ class Generator:
 
     def configure_forall(self):
         random, features = self.random, self.features
-        self.levels = random.choice(mappings.FORALL_LEVELS)
+        self.levels = random.choice([levels for levels in mappings.FORALL_LEVELS
+                                     if "ids" not in features or levels != ["thread"]])
         self.depth = len(self.levels)
         self.linear = {level: level == "lane" or random.random() < 0.4 for level in self.levels}
         has_warps = not set(self.levels) <= {"block", "thread"}
@@ -149,8 +142,13 @@ class Generator:
                 choices += [write.bulk] * 2
             if "calls" in self.features:
                 choices += [write.call] + [write.print] * (scope.depth > 0)
+        if self.features & {"scratch", "tables", "private"}:
+            choices.append(write.sweep)
+        if "callees" in self.features:
+            choices += [self.callees.compute] * 2
         if scope.barrier_team and scope.control_depth == 0:
-            choices += [write.exchange] * 6
+            choices += [write.exchange] * (1 if "collectives" in self.features else 6)
+            choices += [self.collectives.write] * 5 * ("collectives" in self.features)
         if self.kind != "for" and scope.control_depth < 2 and self.chance("control-flow", 0.2):
             return self.flow.write(scope, self.plain_statement)
         self.random.choice(choices)(scope)
@@ -164,6 +162,7 @@ class Generator:
         count = 1 + self.chance("siblings", 0.7) + self.chance("siblings", 0.2)
         for _ in range(count if scope.control_depth == 0 else min(count, 2)):
             self.plain_statements(scope, 1)
+            self.use_ids(scope)
             if self.chance("views", 0.5):
                 self.statements.rename(scope)
             if scope.control_depth < 2 and self.chance("control-flow", 0.4 / scope.depth):
@@ -173,24 +172,52 @@ class Generator:
         if "effects" in self.features:
             self.plain_statements(scope, 1)
 
+    def use_ids(self, scope):
+        if self.chance("ids", 0.7) and self.levels[scope.depth - 1] not in ("thread", "lane"):
+            self.launch.use_id(scope, self.levels[scope.depth - 1])
+
+    def make_buffers(self, scope):
+        """Adds the body's own buffers to its scope. Returns the lines that free them."""
+        random, buffers = self.random, self.buffers
+        shared = scope.depth < self.depth
+        release = []
+        if self.launch and scope.depth == 1 and self.levels[0] == "block":
+            self.launch.fill_private(scope)
+        if self.chance("buffers", 0.8 if shared else 0.3) and scope.teams <= 8:
+            release += buffers.words(scope, random.choice([1, 8, 40, 70] if shared else [1, 3]),
+                                     shared)
+        if self.chance("tables", 0.6):
+            release += buffers.table(scope)
+        if shared and scope.teams > 8:
+            return release
+        for _ in range(random.randint(1, 3) if self.chance("scratch", 0.7) else 0):
+            release += buffers.scratch(scope, shared)
+        if self.chance("escapes", 0.7):
+            release += buffers.escaping_pair(scope, shared,
+                                             self.loop if shared else self.plain_statement)
+        return release
+
     def body(self, scope):
         is_innermost = scope.depth == self.depth
-        release = None
-        has_buffer = self.chance("buffers", 0.3 if is_innermost else 0.8) and scope.teams <= 8
-        if has_buffer:
-            size = self.random.choice([1, 3] if is_innermost else [1, 8, 40, 70])
-            release = self.statements.allocate(scope, size, shared=not is_innermost)
+        inherited = len(scope.slices)
+        release = self.make_buffers(scope)
+        if self.chance("mapped-callee", 0.4):
+            self.callees.spread(scope)
         if is_innermost:
             self.plain_statements(scope, 2)
+            if "collectives" in self.features:
+                self.collectives.write(scope)
             self.touch_shared_slice(scope)
         else:
             self.loops(scope)
-        if has_buffer:
-            self.statements.load(scope, scope.slices[-1])
-        if is_innermost or has_buffer or self.features & {"effects", "reductions"}:
+        self.use_ids(scope)
+        own = scope.slices[inherited:]
+        for slice in own:
+            (self.statements.load if slice.is_plain else self.statements.sweep)(scope, slice)
+        if is_innermost or own or self.features & {"effects", "reductions"}:
             self.statements.update(scope, scope.slices[0])
-        if release:
-            self.out.line(release)
+        for line in release:
+            self.out.line(line)
 
     def touch_shared_slice(self, scope):
         slice = self.random.choice(scope.slices[1:])
@@ -203,7 +230,12 @@ class Generator:
     def choose_ranges(self, scope, rank, affine):
         remaining = self.depth - scope.depth
         limit = scope.slices[0].size
-        if "barriers" in self.features and scope.depth == 1:
+        if "collectives" in self.features and scope.depth == 1:
+            threads = self.random.choice(TEAMS)
+            return [Range(0, threads, 1, threads)]
+        if "collectives" in self.features:
+            limit //= max(TEAMS)
+        elif "barriers" in self.features and scope.depth == 1:
             limit = min(limit, 64)
         elif remaining > 1 and not self.chance("huge", 0.4):
             limit = max(2, round(limit ** (1 / remaining))) if limit > 1 else 1
@@ -225,14 +257,14 @@ class Generator:
 
         slices = []
         for slice in scope.slices:
-            if slice.right == Right.OWN and slice.size >= trips and (
+            if slice.right == Right.OWN and slice.size >= trips and not slice.is_private and (
                     not slices or random.random() < 0.55):
                 size = slice.size // trips
                 owner = out.op("subi", trips - 1, rank) if random.random() < 0.3 else rank
                 start = out.op("addi", slice.start, out.op("muli", owner, size))
                 slice = dataclasses.replace(slice, start=start, size=size)
             elif slice.right == Right.OWN:
-                adds = self.kind != "for" and random.random() < 0.15
+                adds = self.kind != "for" and slice.is_plain and random.random() < 0.15
                 slice = dataclasses.replace(slice, right=Right.ADD if adds else Right.READ)
             slices.append(slice)
 
@@ -263,7 +295,7 @@ class Generator:
         variables = [out.name("i") for _ in ranges]
         processors, mapping = [], ""
         if self.kind != "unmapped" and not (scope.depth and self.chance("unmapped-inner", 0.4)):
-            processors = mappings.choose_processors(random, self.features, scope, rank)
+            processors = mappings.choose_processors(random, self.features, scope, len(ranges))
             mapping = mappings.loop_mapping(random, self.features, processors, ranges)
         trips = math.prod(range.most for range in ranges)
         reductions = [Reduction.choose(random, trips, affine) for probability in (0.7, 0.25, 0.1)
@@ -352,24 +384,28 @@ class Generator:
 
     # The function
 
-    def launch(self, scope):
+    def nests_in_launch(self, scope):
         """Foralls in a launch that is already there."""
-        out, random = self.out, self.random
+        random = self.random
         has_blocks = self.levels[0] == "block"
         grid = [random.choice([1, 2, 3]) if has_blocks else 1 for _ in range(3)]
-
-        def sizes(stem, values):
-            return comma(f"%{stem}{axis} = {out.constant(n)}" for axis, n in zip("xyz", values))
-
-        with out.region(f"gpu.launch blocks(%bx, %by, %bz) in ({sizes('grid_', grid)})"
-                        f" threads(%tx, %ty, %tz) in ({sizes('block_', self.block)})"):
-            for _ in range(1 if has_blocks else random.randint(1, 2)):
-                self.loop(scope.inner())
-            out.line("gpu.terminator")
+        self.launch = Launch(random, self.features, self.out, self.buffers, self.block)
+        with self.launch.region(grid):
+            scope = scope.inner()
+            if not has_blocks:
+                self.launch.fill_private(scope)
+            count = 1 if has_blocks else random.randint(1, 2)
+            if "nests" in self.features:
+                count = random.randint(2, 3)
+            for number in range(count):
+                self.loop(self.launch.share_of(scope, number, count) if has_blocks
+                          else scope.inner())
 
     def host(self, scope):
+        if self.chance("mapped-callee", 0.5):
+            self.callees.spread(scope)
         if "in-launch" in self.features:
-            return self.launch(scope)
+            return self.nests_in_launch(scope)
         if self.chance("host-code", 0.5):
             self.flow.write(scope, self.loop)
         else:
@@ -409,7 +445,7 @@ class Generator:
         text += f"// flags: {' '.join(self.flags)}\n" if self.flags else ""
         text += f'memref.global "private" @tile : {TILE_TYPE}\n' if "@tile" in kernel else ""
         text += HELPER if "@bump" in kernel else ""
-        text += kernel
+        text += "".join(out.symbols.values()) + kernel
 
         # Data-dependent branches and bounds go other ways in each call.
         varies = self.features & {"dynamic", "data-bounds", "control-flow", "host-code"}
@@ -428,5 +464,6 @@ class Generator:
         return Nest(self.seed, self.kind, frozenset(self.features), tuple(self.flags), text)
 
 
-def generate(seed):
-    return Generator(seed).generate()
+def generate(seed, hardware=True):
+    """Without `hardware`, the nest has none of `features.HARDWARE_FEATURES`."""
+    return Generator(seed, hardware).generate()

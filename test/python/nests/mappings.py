@@ -26,6 +26,8 @@ def separable_levels(levels):
 
 def choose_processors(random, features, scope, rank):
     """Processors that no ancestor has. Blocks come first, unless the nest is wild."""
+    if "collectives" in features and scope.depth:
+        return THREADS[:1]
     usual = BLOCKS if scope.depth == 0 else THREADS
     pool = [name for name in (BLOCKS + THREADS if "wild" in features else usual)
             if name not in scope.processors]
@@ -45,6 +47,11 @@ def permutation(random, range):
     return f"{range.lower + last} - d0"
 
 
+def dim_mapping(processor, map="d0", bound="d0"):
+    return (f"#gpu.loop_dim_map<processor = {processor}, "
+            f"map = (d0) -> ({map}), bound = (d0) -> ({bound})>")
+
+
 def loop_mapping(random, features, processors, ranges):
     entries = []
     for processor, range in zip(processors, ranges):
@@ -53,8 +60,7 @@ def loop_mapping(random, features, processors, ranges):
             bound = random.choice(BOUND_MAPS)
         if "index-maps" in features and range.is_static and random.random() < 0.4:
             map = permutation(random, range)
-        entries.append(f"#gpu.loop_dim_map<processor = {processor}, "
-                       f"map = (d0) -> ({map}), bound = (d0) -> ({bound})>")
+        entries.append(dim_mapping(processor, map, bound))
     return f" {{mapping = [{', '.join(entries)}]}}"
 
 

@@ -6,6 +6,8 @@ import concurrent.futures
 import dataclasses
 import itertools
 import json
+import os
+import shutil
 import subprocess
 
 from .generator import Nest
@@ -13,6 +15,10 @@ from .generator import Nest
 BATCH = 20
 OTHER_DATA = 300
 ADVICE = {"uncoalesced-access", "bank-conflict", "partial-warp", "low-occupancy"}
+# With these the lowering may find no right kernel. It must then refuse, and `check` say so.
+MAY_BE_REFUSED = {"mapped-callee"}
+CUDA_HOME = os.environ.get("CUDA_HOME")
+PTXAS = shutil.which("ptxas", path=CUDA_HOME and os.path.join(CUDA_HOME, "bin"))
 
 
 @dataclasses.dataclass
@@ -23,9 +29,9 @@ class Outcome:
     problem: str = ""
 
 
-def run(command, nests):
+def run(command, nests, format=("--format", "json")):
     text = "// -----\n".join(nest.text for nest in nests)
-    done = subprocess.run(["loopmap", *command, *nests[0].flags, "--format", "json", "-"],
+    done = subprocess.run(["loopmap", *command, *nests[0].flags, *format, "-"],
                           input=text, capture_output=True, text=True)
     if done.returncode not in (0, 1, 3):
         raise RuntimeError(f"{done.args} ended with {done.returncode} on seeds "
@@ -61,18 +67,56 @@ def errors_among(findings):
     return [each for each in findings if each["severity"] == "error"]
 
 
+def check_kernels(nests):
+    """The errors that `check` finds in the lowered text of each nest, by seed."""
+    if not nests:
+        return {}
+    chunks = run(["lower"], nests, format=()).stdout.split("// -----\n")
+    kernels = [dataclasses.replace(nest, flags=(), text=text)
+               for nest, text in zip(nests, chunks, strict=True)]
+    return {kernel.seed: errors_among(findings)
+            for kernel, findings in zip(kernels, check(kernels, "loopmap"))}
+
+
+def judge_refusal(nest, findings, command):
+    if nest.features & MAY_BE_REFUSED and any(
+            each["rule"] == "cannot-lower" for each in errors_among(findings)):
+        return Outcome(nest, "refused, as check says")
+    lines = run(command, [nest], format=()).stderr.splitlines()
+    return Outcome(nest, "refused", next((line for line in lines if "error" in line), "no reason"))
+
+
 def judge_lowering(nests):
-    """Every nest must be accepted, become a launch, and compute what its loops do."""
-    for nest, result, findings in zip(nests, verify(nests, "loopmap", "all_sizes"),
-                                      check(nests, "loopmap")):
+    """Every nest must become a launch that has no error, and computes what its loops do."""
+    results = verify(nests, "loopmap", "all_sizes")
+    in_kernels = check_kernels([nest for nest, result in zip(nests, results) if result])
+    for nest, result, findings in zip(nests, results, check(nests, "loopmap")):
         if result is None:
-            yield Outcome(nest, "refused", run(["verify"], [nest]).stderr.splitlines()[0])
+            yield judge_refusal(nest, findings, ["lower"])
         elif result["verdict"] != "same":
             yield Outcome(nest, result["verdict"], result["message"])
         elif errors_among(findings):
             yield Outcome(nest, "false error", describe(errors_among(findings)))
+        elif in_kernels[nest.seed]:
+            yield Outcome(nest, "error in the kernel", describe(in_kernels[nest.seed]))
         else:
             yield Outcome(nest, "same")
+
+
+def judge_ptx(nests):
+    """ptxas must take the PTX of every nest that is lowered whole."""
+    command = ["lower", "--emit", "ptx"]
+    for nest in nests:
+        if "--levels" in nest.flags:
+            continue
+        lowered = run(command, [nest], format=())
+        if lowered.returncode:
+            yield judge_refusal(nest, check([nest], "loopmap")[0], command)
+            continue
+        done = subprocess.run([PTXAS, "-O0", "-arch", "sm_80", "-o", os.devnull, "-"],
+                              input=lowered.stdout, capture_output=True, text=True)
+        yield (Outcome(nest, "does not assemble", done.stderr.strip() or "no reason")
+               if done.returncode else Outcome(nest, "assembles"))
 
 
 def fails_on_other_data(nest):

@@ -2,9 +2,8 @@
 
 import dataclasses
 
-from .writer import Right, Slice
+from .writer import PRIVATE, WORKGROUP, Right
 
-WORKGROUP = "#gpu.address_space<workgroup>"
 STRIDED = "strided<[1], offset: ?>"
 ANY_BUFFER = f"memref<?xi32, {STRIDED}>"
 TILE_TYPE = f"memref<1024xi32, {WORKGROUP}>"
@@ -25,8 +24,9 @@ class Statements:
         self.random = random
         self.out = out
 
-    def pick(self, scope, *rights):
-        return self.random.choice([each for each in scope.slices if each.right in rights])
+    def pick(self, scope, *rights, plain=False):
+        return self.random.choice([each for each in scope.slices
+                                   if each.right in rights and (each.is_plain or not plain)])
 
     def element(self, scope, slice):
         """An index into the slice: fixed, by iteration, or by data."""
@@ -45,31 +45,47 @@ class Statements:
     def place(self, scope, slice):
         return f"{slice.buffer}[{self.element(scope, slice)}] : {slice.type}"
 
+    def read(self, slice, place):
+        return slice.element.unpack(self.out, self.out.value(f"memref.load {place}"))
+
+    def write(self, slice, place, digest):
+        self.out.line(f"memref.store {slice.element.pack(self.out, digest)}, {place}")
+
     def load(self, scope, slice=None):
-        place = self.place(scope, slice or self.pick(scope, Right.OWN, Right.READ))
-        scope.digest = self.out.mix(scope.digest, self.out.value(f"memref.load {place}"))
+        slice = slice or self.pick(scope, Right.OWN, Right.READ)
+        scope.digest = self.out.mix(scope.digest, self.read(slice, self.place(scope, slice)))
+
+    def sweep(self, scope, slice=None):
+        """Reads neighbours, which LLVM may merge into one wide load."""
+        slice = slice or self.pick(scope, Right.OWN, Right.READ)
+        for offset in range(min(slice.size, 1 if slice.element.lanes else 4)):
+            place = f"{slice.buffer}[{self.out.op('addi', slice.start, offset)}] : {slice.type}"
+            scope.digest = self.out.mix(scope.digest, self.read(slice, place))
 
     def store(self, scope):
-        place = self.place(scope, self.pick(scope, Right.OWN))
-        self.out.line(f"memref.store {scope.digest}, {place}")
+        slice = self.pick(scope, Right.OWN)
+        self.write(slice, self.place(scope, slice), scope.digest)
 
     def update(self, scope, slice=None):
         """Shows how often it ran, and in which order."""
-        place = self.place(scope, slice or self.pick(scope, Right.OWN))
-        new = self.out.mix(self.out.value(f"memref.load {place}"), scope.digest)
-        self.out.line(f"memref.store {new}, {place}")
+        slice = slice or self.pick(scope, Right.OWN)
+        place = self.place(scope, slice)
+        self.write(slice, place, self.out.mix(self.read(slice, place), scope.digest))
 
     def atomic(self, scope, slice=None):
-        slice = slice or self.pick(scope, Right.OWN, Right.ADD)
+        slice = slice or self.pick(scope, Right.OWN, Right.ADD, plain=True)
         old = self.out.value(
             f"memref.atomic_rmw addi {scope.digest}, {slice.buffer}[{self.element(scope, slice)}]"
             f" : (i32, {slice.type}) -> i32")
         if slice.right == Right.OWN:
             scope.digest = self.out.mix(scope.digest, old)
 
+    def any_buffer(self, slice):
+        return self.out.value(f"memref.cast {slice.buffer} : {slice.type} to {ANY_BUFFER}")
+
     def call(self, scope):
         slice = scope.slices[0]
-        buffer = self.out.value(f"memref.cast {slice.buffer} : {slice.type} to {ANY_BUFFER}")
+        buffer = self.any_buffer(slice)
         old = self.out.value(
             f"func.call @bump({buffer}, {self.element(scope, slice)}, {scope.digest})"
             f" : ({ANY_BUFFER}, index, i32) -> i32")
@@ -77,12 +93,13 @@ class Statements:
 
     def view(self, slice, offset, size):
         """A part of a slice, through memref.subview."""
-        space = f", {WORKGROUP}" if WORKGROUP in slice.type else ""
-        type = f"memref<{size}xi32, {STRIDED}{space}>"
+        space = "".join(f", {name}" for name in (WORKGROUP, PRIVATE) if name in slice.type)
+        type = f"memref<{size}x{slice.element.type}, {STRIDED}{space}>"
         start = self.out.op("addi", slice.start, offset)
         view = self.out.value(
             f"memref.subview {slice.buffer}[{start}] [{size}] [1] : {slice.type} to {type}", "view")
-        return Slice(view, type, self.out.constant(0), size, slice.right)
+        return dataclasses.replace(slice, buffer=view, type=type, start=self.out.constant(0),
+                                   size=size)
 
     def rename(self, scope):
         """Reaches the same memory by other names from here on."""
@@ -104,8 +121,9 @@ class Statements:
     def bulk(self, scope):
         """Writes through a view, with an op other than a store."""
         out, random = self.out, self.random
-        target = self.pick(scope, Right.OWN)
-        sources = [each for each in scope.slices if each is not target and each.right != Right.ADD]
+        target = self.pick(scope, Right.OWN, plain=True)
+        sources = [each for each in scope.slices
+                   if each.is_plain and each is not target and each.right != Right.ADD]
         source = random.choice(sources or [target])
         size = min(3, target.size, source.size)
         to = self.view(target, random.randrange(target.size - size + 1), size)
@@ -122,21 +140,6 @@ class Statements:
 
     def print(self, scope):
         self.out.line(f'gpu.printf "{self.out.name("line")[1:]}: %d\\n", {scope.digest} : i32')
-
-    def allocate(self, scope, size, shared):
-        """A filled buffer. Returns what frees it, if anything must."""
-        out = self.out
-        space = f", {WORKGROUP}" if shared and self.random.random() < 0.6 else ""
-        type = f"memref<{size}xi32{space}>"
-        op = self.random.choice(["alloca", "alloc"]) if shared else "alloca"
-        buffer = out.value(f"memref.{op}() : {type}", "buffer")
-        at = out.name("k")
-        with out.region(f"scf.for {at} = {out.constant(0)} to {out.constant(size)}"
-                        f" step {out.constant(1)}"):
-            value = out.op("addi", scope.digest, out.cast("index_cast", at, "index", "i32"), "i32")
-            out.line(f"memref.store {value}, {buffer}[{at}] : {type}")
-        scope.slices.append(Slice(buffer, type, out.constant(0), size))
-        return f"memref.dealloc {buffer} : {type}" if op == "alloc" else None
 
     def exchange(self, scope):
         """Passes digests around the block, with barriers of the user's own."""

@@ -4,6 +4,15 @@ import contextlib
 import dataclasses
 import enum
 
+from .elements import Element
+
+PRIVATE = "#gpu.address_space<private>"
+WORKGROUP = "#gpu.address_space<workgroup>"
+
+
+def comma(items):
+    return ", ".join(str(item) for item in items)
+
 
 class Right(enum.Enum):
     """What a body may do to a slice, given what runs beside it."""
@@ -15,13 +24,18 @@ class Right(enum.Enum):
 
 @dataclasses.dataclass(frozen=True)
 class Slice:
-    """`size` elements of a flat i32 buffer, from the index value `start`."""
+    """`size` elements of a flat buffer, from the index value `start`."""
 
     buffer: str
     type: str
     start: str
     size: int
     right: Right = Right.OWN
+    element: Element = Element()
+    # It holds i32, and takes atomics, views and copies as well as loads and stores.
+    is_plain: bool = True
+    # Each thread has its own, so the iterations of a loop can only read it.
+    is_private: bool = False
 
 
 @dataclasses.dataclass
@@ -56,6 +70,8 @@ class Writer:
     def __init__(self):
         self.lines = []
         self.constants = {}
+        # The text of each global and function that the body names.
+        self.symbols = {}
         self.indent = 1
         self.count = 0
 
@@ -83,6 +99,12 @@ class Writer:
     def constant(self, number, type="index"):
         name = f"%c{number}".replace("-", "m") + ("" if type == "index" else f"_{type}")
         self.constants[name] = f"{number} : {type}"
+        return name
+
+    def function(self, stem, signature, *lines):
+        name = "@" + self.name(stem)[1:]
+        body = "".join(f"  {line}\n" for line in lines)
+        self.symbols[name] = f"func.func private {name}{signature} {{\n{body}}}\n"
         return name
 
     def operand(self, value, type="index"):
