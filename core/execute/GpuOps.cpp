@@ -36,6 +36,8 @@ private:
 
 } // namespace
 
+static constexpr uint64_t widestVectorBytes = 64;
+
 static int64_t getStaticBytes(Type type) {
   auto memref = cast<MemRefType>(type);
   if (!memref.hasStaticShape())
@@ -332,7 +334,11 @@ void GpuOpReplacer::visit(Operation *op) {
       .Case<gpu::WaitOp, gpu::MemcpyOp, gpu::MemsetOp, gpu::HostRegisterOp,
             gpu::HostUnregisterOp, gpu::SetDefaultDeviceOp>(
           [&](auto) { replace(op); })
-      .Case<memref::AllocOp, memref::AllocaOp>([&](auto) {
+      .Case<memref::AllocOp, memref::AllocaOp>([&](auto alloc) {
+        // Bytes may be viewed as vectors, which the CPU wants aligned.
+        if (alloc.getType().getElementType().isInteger(8))
+          alloc.setAlignment(
+              std::max(alloc.getAlignment().value_or(0), widestVectorBytes));
         emitter.setInsertionPointAfter(op);
         scramble(op->getResult(0));
       })

@@ -2,6 +2,7 @@
 
 #include "core/execute/Machine.h"
 
+#include "core/execute/CopiesInFlight.h"
 #include "core/execute/Scheduler.h"
 
 #include <boost/context/detail/fcontext.hpp>
@@ -19,17 +20,6 @@ struct WorkgroupBuffer {
   int64_t bytes = 0;
   /// The block that last asked for it.
   int64_t owner = -1;
-};
-
-/// The async copies of one thread that have not landed, oldest first.
-struct CopiesInFlight {
-  struct Copy {
-    char *destination;
-    std::string bytes;
-    int64_t group;
-  };
-  std::deque<Copy> copies;
-  int64_t committedGroups = 0;
 };
 
 struct Machine {
@@ -391,19 +381,14 @@ static CopiesInFlight &getOwnCopies() {
 /// Takes back what an async copy just stored. Garbage stands there meanwhile,
 /// since the copy may land at any time.
 static void onHoldBack(char *data, int64_t bytes) {
-  CopiesInFlight &own = getOwnCopies();
-  own.copies.push_back({data, std::string(data, bytes), own.committedGroups});
+  getOwnCopies().add(data, bytes);
   onScramble(data, bytes);
 }
 
-static void onCommitCopies() { ++getOwnCopies().committedGroups; }
+static void onCommitCopies() { getOwnCopies().commit(); }
 
-/// Lands all committed groups but the latest `groupsLeft`.
 static void onAwaitCopies(int64_t groupsLeft) {
-  auto &[copies, committedGroups] = getOwnCopies();
-  for (; !copies.empty() && copies.front().group < committedGroups - groupsLeft;
-       copies.pop_front())
-    llvm::copy(copies.front().bytes, copies.front().destination);
+  getOwnCopies().land(groupsLeft);
 }
 
 static int64_t onDynamicSharedSize() { return machine->dynamicSharedBytes; }

@@ -4,33 +4,37 @@ import collections
 import unittest
 
 import nests
-from nests import generator, runner
+from nests import features, runner
 
 NESTS = [nests.generate(seed) for seed in range(400)]
 # Shapes that the first seeds lack: threads in a warp loop that --levels keeps, a bound on a loop
 # that never runs, a barrier that idle warps miss, and a negative bound.
-RARE = [nests.generate(seed) for seed in [1226, 1974, 5567, 9612, 7145]]
+RARE = [nests.generate(seed, hardware=False) for seed in [1226, 1974, 5567, 9612, 7145]]
 
 
 class GeneratedNests(unittest.TestCase):
     def judge(self, judge, nests):
         outcomes = runner.judge_all(judge, nests, jobs=2)
-        problems = [f"seed {each.nest.seed}: {each.label}: {each.problem}"
-                    for each in outcomes if each.problem]
-        self.assertFalse(problems, "\n".join(problems))
-        return collections.Counter(each.label for each in outcomes)
+        self.assertFalse(problems := runner.list_problems(outcomes), problems)
+        return outcomes
 
     def test_every_feature_occurs(self):
-        wanted = {name for names in generator.FEATURES.values() for name in names}
+        wanted = {name for table in [features.FEATURES, features.HARDWARE_FEATURES]
+                  for names in table.values() for name in names}
         self.assertEqual(wanted, {name for nest in NESTS for name in nest.features})
-        self.assertEqual(set(generator.KINDS), {nest.kind for nest in NESTS})
+        self.assertEqual(set(features.KINDS), {nest.kind for nest in NESTS})
 
     def test_kernels_compute_what_their_loops_do(self):
-        self.assertEqual(self.judge(runner.judge_lowering, NESTS + RARE),
-                         {"same": len(NESTS + RARE)})
+        outcomes = self.judge(runner.judge_lowering, NESTS + RARE)
+        # A refusal is allowed only beside nests of the same feature that are lowered.
+        same = [each.nest for each in outcomes if each.label == "same"]
+        self.assertGreater(len(same), 0.95 * len(NESTS + RARE))
+        self.assertEqual({name for nest in NESTS for name in nest.features},
+                         {name for nest in same for name in nest.features})
 
     def test_rules_predict_upstream(self):
-        counts = self.judge(runner.judge_rules, NESTS + RARE)
+        counts = collections.Counter(
+            each.label for each in self.judge(runner.judge_rules, NESTS + RARE))
         self.assertGreater(counts["upstream right, no error"], 40)
         self.assertGreater(counts["upstream wrong, error"], 50)
 

@@ -398,7 +398,7 @@ class Generator:
             if "nests" in self.features:
                 count = random.randint(2, 3)
             for number in range(count):
-                self.loop(self.launch.share_of(scope, number, count) if has_blocks
+                self.loop(self.launch.share_of(scope, number) if has_blocks and count > 1
                           else scope.inner())
 
     def host(self, scope):

@@ -5,7 +5,7 @@ import dataclasses
 import math
 
 from .collectives import WARP
-from .writer import PRIVATE, Right, comma
+from .writer import PRIVATE, comma
 
 ID_SLOT = "memref<index>"
 
@@ -90,12 +90,11 @@ class Launch:
         else:
             add(value, out.op("remui", id, slice.size))
 
-    def share_of(self, scope, number, count):
-        """The scope of one of `count` nests. No barrier joins their blocks, so each has
-        its own part of what may be written."""
+    def share_of(self, scope, number):
+        """The scope of one of several nests. No barrier joins their blocks, so each has
+        a buffer to itself."""
+        whole, count = scope.slices[number], len(scope.slices)
+        size = whole.size // count
         return scope.inner(slices=[
-            dataclasses.replace(
-                slice, size=slice.size // count,
-                start=self.out.op("addi", slice.start, slice.size // count * number))
-            if slice.right == Right.OWN and not slice.is_private else slice
-            for slice in scope.slices])
+            dataclasses.replace(whole, size=size, start=self.out.constant(part * size))
+            for part in range(count)])

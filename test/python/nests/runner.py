@@ -160,6 +160,11 @@ def judge_rules(nests):
                check(nests, "upstream"))
 
 
+def list_problems(outcomes):
+    return "\n".join(f"seed {each.nest.seed}: {each.label}: {each.problem}"
+                     for each in outcomes if each.problem)
+
+
 def judge_all(judge, nests, jobs):
     by_flags = collections.defaultdict(list)
     for nest in nests:
