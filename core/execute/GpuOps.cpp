@@ -13,7 +13,8 @@ namespace {
 
 class GpuOpReplacer {
 public:
-  explicit GpuOpReplacer(Emitter &emitter) : emitter(emitter) {}
+  GpuOpReplacer(Emitter &emitter, bool isKernel)
+      : emitter(emitter), isKernel(isKernel) {}
   void visit(Operation *op);
 
 private:
@@ -29,10 +30,13 @@ private:
   bool replaceMeeting(Operation *op);
 
   Emitter &emitter;
+  bool isKernel;
   DenseMap<const void *, int64_t> workgroupBufferIds;
 };
 
 } // namespace
+
+static constexpr uint64_t widestVectorBytes = 64;
 
 static int64_t getStaticBytes(Type type) {
   auto memref = cast<MemRefType>(type);
@@ -60,6 +64,12 @@ bool execute::isInWorkgroupSpace(MemRefType type) {
 
 static bool isWorkgroupGlobal(memref::GetGlobalOp original) {
   return original && isInWorkgroupSpace(original.getType());
+}
+
+static bool isConstantTable(memref::GetGlobalOp original) {
+  return bool(SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
+                  original, original.getNameAttr())
+                  .getConstantInitValue());
 }
 
 bool execute::isRunnerCall(Operation *op) {
@@ -324,13 +334,20 @@ void GpuOpReplacer::visit(Operation *op) {
       .Case<gpu::WaitOp, gpu::MemcpyOp, gpu::MemsetOp, gpu::HostRegisterOp,
             gpu::HostUnregisterOp, gpu::SetDefaultDeviceOp>(
           [&](auto) { replace(op); })
-      .Case<memref::AllocOp, memref::AllocaOp>([&](auto) {
+      .Case<memref::AllocOp, memref::AllocaOp>([&](auto alloc) {
+        // Bytes may be viewed as vectors, which the CPU wants aligned.
+        if (alloc.getType().getElementType().isInteger(8))
+          alloc.setAlignment(
+              std::max(alloc.getAlignment().value_or(0), widestVectorBytes));
         emitter.setInsertionPointAfter(op);
         scramble(op->getResult(0));
       })
       .Case([&](memref::GetGlobalOp global) {
-        if (isWorkgroupGlobal(
-                dyn_cast_if_present<memref::GetGlobalOp>(getOriginal(op))))
+        // To loops a constant is what it says. A GPU has no way to set it.
+        auto original =
+            dyn_cast_if_present<memref::GetGlobalOp>(getOriginal(op));
+        if (isWorkgroupGlobal(original) &&
+            (isKernel || !isConstantTable(original)))
           replace(op, getStaticWorkgroupBuffer(
                           global.getNameAttr().getAsOpaquePointer(),
                           global.getType()));
@@ -372,18 +389,23 @@ void GpuOpReplacer::visit(Operation *op) {
       });
 }
 
-void execute::replaceGpuOps(Emitter &emitter) {
+void execute::replaceGpuOps(Emitter &emitter, bool isKernel) {
   // Inner ops come first, so a launch is outlined with its body finished.
   std::vector<Operation *> ops;
   emitter.module.walk([&](Operation *op) { ops.push_back(op); });
-  GpuOpReplacer replacer(emitter);
+  GpuOpReplacer replacer(emitter, isKernel);
   for (Operation *op : ops)
     replacer.visit(op);
 
-  AttrTypeReplacer tokens;
-  tokens.addReplacement(
-      [&](gpu::AsyncTokenType) -> Type { return emitter.getIndexType(); });
-  tokens.recursivelyReplaceElementsIn(emitter.module, /*replaceAttrs=*/true,
-                                      /*replaceLocs=*/false,
-                                      /*replaceTypes=*/true);
+  AttrTypeReplacer types;
+  types.addReplacement([&](Type type) -> std::optional<Type> {
+    if (isToken(type))
+      return emitter.getIndexType();
+    if (auto matrix = dyn_cast<gpu::MMAMatrixType>(type))
+      return getMatrixStorage(matrix);
+    return std::nullopt;
+  });
+  types.recursivelyReplaceElementsIn(emitter.module, /*replaceAttrs=*/true,
+                                     /*replaceLocs=*/false,
+                                     /*replaceTypes=*/true);
 }
