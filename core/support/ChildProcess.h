@@ -1,8 +1,13 @@
 //===- ChildProcess.h - Work that may crash or never end ------------------===//
+//
+// A child never outlives this process, however that ends.
+//
+//===----------------------------------------------------------------------===//
 
 #ifndef LOOPMAP_CORE_SUPPORT_CHILDPROCESS_H
 #define LOOPMAP_CORE_SUPPORT_CHILDPROCESS_H
 
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/Support/raw_ostream.h"
 
@@ -33,6 +38,12 @@ struct ChildResult {
 /// the MLIR context that the job uses. The stream is unbuffered.
 ChildResult runInChild(llvm::function_ref<void(llvm::raw_ostream &)> job,
                        const ChildLimits &limits);
+
+/// Runs the program at the path `command[0]`, which reads `input` on standard
+/// input or as the file `/dev/stdin`. Its output includes its standard error.
+/// A status other than 0 counts as a crash.
+ChildResult runProgram(llvm::ArrayRef<llvm::StringRef> command,
+                       llvm::StringRef input, const ChildLimits &limits);
 
 } // namespace loopmap
 

@@ -219,7 +219,8 @@ FileOutcome FileChecker::run(const FileToCheck &file, Checker &onOneCore) {
     outcome.rounds = std::move(fixed->rounds);
     outcome.fixCount = fixed->fixCount;
   } else if (fixed) {
-    if (Error error = writeFile(file.path, fixed->document->getText())) {
+    if (Error error = writeFile(file.path, fixed->document->getText(),
+                                outcome.document.get())) {
       outcome.problem = toString(std::move(error));
     } else {
       outcome.document = std::move(fixed->document);

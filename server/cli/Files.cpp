@@ -3,12 +3,15 @@
 #include "server/cli/Files.h"
 
 #include "core/driver/LowerDocument.h"
+#include "core/support/SaveFile.h"
 #include "server/cli/Report.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
+#include <csignal>
+#include <fcntl.h>
 #include <set>
 #include <unistd.h>
 
@@ -130,8 +133,13 @@ StringRef loopmap::getDisplayName(StringRef path) {
 }
 
 Expected<std::unique_ptr<Document>> loopmap::readDocument(StringRef path) {
-  auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(
-      path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
+  // Reading a mapped file that a save cuts short would be a bus error.
+  auto buffer =
+      path == "-"
+          ? llvm::MemoryBuffer::getSTDIN()
+          : llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
+                                        /*RequiresNullTerminator=*/false,
+                                        /*IsVolatile=*/true);
   if (!buffer)
     return llvm::createStringError(
         describeFailure("read", getDisplayName(path), buffer.getError()));
@@ -140,61 +148,37 @@ Expected<std::unique_ptr<Document>> loopmap::readDocument(StringRef path) {
       (*buffer)->getBuffer().take_front(Document::maxSize + 1).str());
 }
 
-static std::error_code writeAll(llvm::raw_fd_ostream &stream, StringRef text) {
-  stream << text;
-  stream.flush();
-  std::error_code code = stream.error();
-  stream.clear_error();
-  return code;
-}
-
-static std::error_code writeDirectly(StringRef path, StringRef text) {
-  std::error_code code;
-  llvm::raw_fd_ostream stream(path, code);
-  return code ? code : writeAll(stream, text);
-}
-
-static std::error_code replaceFile(StringRef path, const fs::file_status &old,
-                                   StringRef text) {
-  SmallString<256> target, model;
-  if (std::error_code code = fs::real_path(path, target))
-    return code;
-  // A rename would get past a read-only file's protection.
-  if (std::error_code code = fs::access(target, fs::AccessMode::Write))
-    return code;
-  llvm::sys::path::append(model, llvm::sys::path::parent_path(target),
-                          ".loopmap-%%%%%%%%");
-  Expected<fs::TempFile> temporary =
-      fs::TempFile::create(model, fs::owner_read | fs::owner_write);
-  if (!temporary)
-    return errorToErrorCode(temporary.takeError());
-
-  llvm::raw_fd_ostream stream(temporary->FD, /*shouldClose=*/false);
-  std::error_code code = writeAll(stream, text);
-  // Only root may give a file away; for others, a new owner is the best we get.
-  std::ignore =
-      fs::changeFileOwnership(temporary->FD, old.getUser(), old.getGroup());
-  if (!code)
-    code = fs::setPermissions(temporary->FD, old.permissions());
-  if (!code && fsync(temporary->FD))
-    code = llvm::errnoAsErrorCode();
-  if (!code)
-    return errorToErrorCode(temporary->keep(target));
-  consumeError(temporary->discard());
-  return code;
-}
-
-Error loopmap::writeFile(StringRef path, StringRef text) {
-  if (path == "-") {
-    llvm::outs() << text;
-    return Error::success();
-  }
-  fs::file_status old;
-  bool replaces = !fs::status(path, old) && fs::is_regular_file(old);
-  if (std::error_code code =
-          replaces ? replaceFile(path, old, text) : writeDirectly(path, text))
-    return llvm::createStringError(describeFailure("write", path, code));
+Error loopmap::writeFile(StringRef path, StringRef text,
+                         const Document *original) {
+  if (path != "-")
+    return saveFile(path, text,
+                    original ? std::optional(original->getText())
+                             : std::nullopt);
+  llvm::outs() << text;
   return Error::success();
+}
+
+/// LLVM aborts at exit if one of its streams has an error.
+static void settleStandardStreams() {
+  llvm::outs().flush();
+  if (std::error_code code = llvm::outs().error())
+    std::_Exit(
+        reportError("cannot write to standard output: " + code.message()));
+  llvm::errs().clear_error();
+}
+
+void loopmap::guardStandardStreams() {
+  // A file that we open must not take the number of a closed stream. Opened
+  // the wrong way round, the stand-in fails just as the closed stream would.
+  for (int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    if (fcntl(stream, F_GETFD) < 0)
+      open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  // A limit on the size of files then shows as an error, like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  // The streams are made first, so that they are destroyed after the handler.
+  llvm::outs().flush();
+  llvm::errs().flush();
+  std::atexit(settleStandardStreams);
 }
 
 Expected<Input> Input::load(StringRef path, const PlanFlags &flags) {

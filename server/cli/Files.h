@@ -45,9 +45,13 @@ StringRef getDisplayName(StringRef path);
 
 llvm::Expected<std::unique_ptr<Document>> readDocument(StringRef path);
 
-/// Replaces a file in one step, keeping its mode and the symbolic links to it.
-/// `-` is standard output.
-llvm::Error writeFile(StringRef path, StringRef text);
+/// As `saveFile`, but `-` is standard output.
+llvm::Error writeFile(StringRef path, StringRef text,
+                      const Document *original = nullptr);
+
+/// From now on, a closed or full standard output gives a message and status 2
+/// at exit, and such a standard error is ignored.
+void guardStandardStreams();
 
 /// The one file of a command such as `lower`.
 struct Input {

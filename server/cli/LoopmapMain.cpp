@@ -3,7 +3,7 @@
 #include "server/cli/LoopmapMain.h"
 
 #include "core/support/Containment.h"
-#include "server/cli/Command.h"
+#include "server/cli/Files.h"
 #include "server/config/Names.h"
 #include "server/lsp/LanguageServer.h"
 
@@ -112,17 +112,12 @@ static int dispatch(SmallVector<const char *> args, DialectRegistry &registry) {
 }
 
 int loopmap::loopmapMain(int argc, char **argv, DialectRegistry &registry) {
+  guardStandardStreams();
   bool mayColor = llvm::sys::Process::GetEnv("NO_COLOR").value_or("").empty();
   for (raw_ostream *stream : {&llvm::outs(), &llvm::errs()})
     stream->enable_colors(mayColor && stream->has_colors());
 
   int status = ExitUsage;
   startWorker([&] { status = dispatch({argv, argv + argc}, registry); }).join();
-
-  llvm::outs().flush();
-  if (std::error_code code = llvm::outs().error()) {
-    llvm::outs().clear_error();
-    return reportError("cannot write to standard output: " + code.message());
-  }
   return status;
 }

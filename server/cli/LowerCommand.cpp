@@ -5,6 +5,8 @@
 #include "server/config/CudaToolkit.h"
 #include "server/config/Names.h"
 
+#include "llvm/Support/FileSystem.h"
+
 using namespace loopmap;
 
 int loopmap::runLower(CommandLine &line) {
@@ -25,6 +27,7 @@ int loopmap::runLower(CommandLine &line) {
   if (llvm::Error error =
           parseEnum<Emit>("form", emit, emitNames).moveInto(options.emit))
     return reportError(std::move(error));
+  bool isInPlace = llvm::sys::fs::equivalent(path, output);
   llvm::Expected<Input> input = Input::load(path, planFlags);
   if (!input)
     return reportError(input.takeError());
@@ -37,7 +40,8 @@ int loopmap::runLower(CommandLine &line) {
   LoweredDocument lowered = lowerDocument(parser, *input->document, options);
   if (int status = input->report(lowered.findings, lowered.unmappedNests))
     return status;
-  if (llvm::Error error = writeFile(output, lowered.text))
+  if (llvm::Error error = writeFile(
+          output, lowered.text, isInPlace ? input->document.get() : nullptr))
     return reportError(std::move(error));
   return ExitClean;
 }

@@ -79,8 +79,8 @@ int loopmap::runMap(CommandLine &line) {
                 faults.front().message);
     return ExitErrors;
   }
-  if (llvm::Error error =
-          writeFile(inPlace ? path.c_str() : "-", result.getText()))
+  if (llvm::Error error = writeFile(inPlace ? path.c_str() : "-",
+                                    result.getText(), input->document.get()))
     return reportError(std::move(error));
   return ExitClean;
 }

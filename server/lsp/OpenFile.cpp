@@ -2,7 +2,10 @@
 
 #include "server/lsp/OpenFile.h"
 
+#include "core/support/SaveFile.h"
+
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
 using namespace loopmap;
@@ -18,11 +21,10 @@ Expected<std::string> loopmap::writeForEditor(StringRef path, StringRef text) {
   if (std::error_code code =
           llvm::sys::fs::create_directories(llvm::sys::path::parent_path(path)))
     return llvm::createFileError(path, code);
-  if (Error error = llvm::writeToOutput(path, [&](raw_ostream &os) {
-        os << text;
-        return Error::success();
-      }))
-    return error;
+  if (auto old = llvm::MemoryBuffer::getFile(path);
+      !old || (*old)->getBuffer() != text)
+    if (Error error = saveFile(path, text))
+      return error;
   Expected<URIForFile> uri = URIForFile::fromFile(path);
   if (!uri)
     return uri.takeError();

@@ -17,11 +17,6 @@ static constexpr size_t maxPublishedAdvice = 100;
 /// For this long after an edit, diagnostics go before the editor's requests.
 static constexpr std::chrono::milliseconds diagnosticsHeadStart(100);
 
-Session::~Session() {
-  if (!scratchDirectory.empty())
-    (void)llvm::sys::fs::remove_directories(scratchDirectory);
-}
-
 bool Session::serve() {
   while (std::optional<Message> message = inbox.pop()) {
     if (message->id) {
@@ -70,12 +65,13 @@ void Session::showError(const Twine &message) {
 
 Expected<std::string> Session::writeScratchFile(StringRef name,
                                                 StringRef text) {
-  if (scratchDirectory.empty())
+  if (!scratchRemoval) {
     if (std::error_code code =
-            llvm::sys::fs::createUniqueDirectory("loopmap", scratchDirectory)) {
-      scratchDirectory.clear();
+            llvm::sys::fs::createUniqueDirectory("loopmap", scratchDirectory))
       return llvm::createFileError("a temporary folder", code);
-    }
+    scratchRemoval.emplace(
+        [this] { (void)llvm::sys::fs::remove_directories(scratchDirectory); });
+  }
   return writeForEditor((scratchDirectory + "/" + name).str(), text);
 }
 

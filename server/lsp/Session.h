@@ -3,6 +3,7 @@
 #ifndef LOOPMAP_SERVER_LSP_SESSION_H
 #define LOOPMAP_SERVER_LSP_SESSION_H
 
+#include "core/support/Cleanup.h"
 #include "server/lsp/Inbox.h"
 #include "server/lsp/OpenFile.h"
 
@@ -21,7 +22,6 @@ class Session {
 public:
   Session(const DialectRegistry &registry, Connection &connection, Inbox &inbox)
       : connection(connection), inbox(inbox), checker(registry) {}
-  ~Session();
 
   /// Handles messages to the last. Returns whether `shutdown` was among them.
   bool serve();
@@ -76,6 +76,7 @@ private:
   std::string streamedResult;
   std::string lastConfigError;
   SmallString<128> scratchDirectory;
+  std::optional<Cleanup> scratchRemoval;
 };
 
 } // namespace loopmap

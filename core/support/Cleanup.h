@@ -1,0 +1,30 @@
+//===- Cleanup.h - Leaving nothing behind ---------------------------------===//
+
+#ifndef LOOPMAP_CORE_SUPPORT_CLEANUP_H
+#define LOOPMAP_CORE_SUPPORT_CLEANUP_H
+
+#include <functional>
+
+namespace loopmap {
+
+/// Runs an action once: at its own end, or when a signal such as SIGTERM ends
+/// the process before that. The action may run on another thread.
+class Cleanup {
+public:
+  explicit Cleanup(std::function<void()> action);
+  Cleanup(const Cleanup &) = delete;
+  Cleanup &operator=(const Cleanup &) = delete;
+  ~Cleanup();
+
+  /// For a process that is about to end without unwinding its threads.
+  static void runAll();
+  /// For a forked child, which must not undo its parent's work.
+  static void forgetAll();
+
+private:
+  std::function<void()> action;
+};
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_SUPPORT_CLEANUP_H
