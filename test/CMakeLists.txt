@@ -16,7 +16,10 @@ if(CUDA_OCCUPANCY_INCLUDE)
   set_source_files_properties(unit/OccupancyTest.cpp PROPERTIES
     COMPILE_OPTIONS -isystem${CUDA_OCCUPANCY_INCLUDE})
 endif()
-add_test(NAME unit COMMAND loopmap-unit-tests --gtest_brief=1)
+# Each is a test of its own, so that one that is skipped shows as skipped.
+include(GoogleTest)
+gtest_discover_tests(loopmap-unit-tests TEST_PREFIX unit.
+  DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 
 add_test(NAME lit COMMAND ${LIT} -sv --no-progress-bar ${CMAKE_CURRENT_SOURCE_DIR}/lit)
 set(tests lit)
@@ -28,9 +31,11 @@ foreach(script ${scripts})
   list(APPEND tests ${name})
 endforeach()
 
-# Tests find loopmap, mlir-opt and FileCheck on PATH. Status 77 is a skip.
+# Tests find loopmap, mlir-opt and FileCheck on PATH. Status 77 is a skip, and
+# so is a script that passes only in part.
 set_tests_properties(${tests} PROPERTIES
   SKIP_RETURN_CODE 77
+  SKIP_REGULAR_EXPRESSION "\nOK \\(skipped="
   ENVIRONMENT LOOPMAP_BUILD=${PROJECT_BINARY_DIR}
   ENVIRONMENT_MODIFICATION
     "PATH=path_list_prepend:${LLVM_TOOLS_BINARY_DIR};PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin")

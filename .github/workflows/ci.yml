@@ -31,6 +31,11 @@ jobs:
           restore-keys: ccache-
       - name: Build, test and lint
         run: .ci/run
+      - name: Show the skipped tests
+        if: always()
+        run: |
+          skipped=build/Testing/Temporary/LastTestsDisabled.log
+          if [ -f $skipped ]; then sed 's/^[0-9]*:/::warning title=Skipped test::/' $skipped; fi
       - name: Package
         run: ./dev package
       - uses: actions/upload-artifact@v4

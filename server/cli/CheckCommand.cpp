@@ -3,6 +3,7 @@
 #include "core/driver/CheckDocument.h"
 #include "core/driver/FixDocument.h"
 #include "core/support/Containment.h"
+#include "server/cli/Baseline.h"
 #include "server/cli/Diff.h"
 #include "server/cli/Files.h"
 #include "server/cli/Report.h"
@@ -29,6 +30,10 @@ struct CheckRequest {
   std::optional<Lowering> lowering;
   FixMode fixMode = FixMode::Off;
   bool warningsAsErrors = false;
+  /// Its findings are not reported.
+  std::optional<Baseline> baseline;
+  /// It takes all findings, in place of the report.
+  Baseline *newBaseline = nullptr;
 };
 
 struct FileOutcome {
@@ -39,6 +44,7 @@ struct FileOutcome {
   std::vector<std::vector<TextEdit>> rounds;
   unsigned fixCount = 0;
   unsigned unmappedNests = 0;
+  Baseline::Match inBaseline;
   bool wasRead = false;
   std::string problem;
 };
@@ -89,14 +95,21 @@ public:
   void add(size_t index, FileOutcome outcome) {
     std::lock_guard lock(mutex);
     waiting[index] = std::move(outcome);
-    for (; next < files.size() && waiting[next]; waiting[next++].reset())
+    for (; next < files.size() && waiting[next]; waiting[next++].reset()) {
+      if (request.newBaseline && waiting[next]->document)
+        moveToBaseline(files[next].path, *waiting[next]);
       print(getDisplayName(files[next].path), *waiting[next]);
+    }
     progress.advance();
   }
 
   /// Returns the exit status.
   int finish() {
     progress.clear();
+    // A baseline without the findings of an unread file would be wrong.
+    if (request.newBaseline && problems.empty())
+      if (Error error = request.newBaseline->save())
+        reportError(problems.emplace_back(toString(std::move(error))));
     if (request.fixMode != FixMode::Diff)
       report->finish(problems);
     llvm::outs().flush();
@@ -109,6 +122,11 @@ public:
   }
 
 private:
+  void moveToBaseline(StringRef path, FileOutcome &outcome) {
+    request.newBaseline->add(path, *outcome.document, outcome.findings);
+    outcome.inBaseline.known = std::exchange(outcome.findings, {}).size();
+  }
+
   void print(StringRef name, const FileOutcome &outcome) {
     if (outcome.document || !outcome.problem.empty())
       progress.clear();
@@ -124,6 +142,8 @@ private:
       ++counts[llvm::to_underlying(finding.severity)];
       fixable += llvm::any_of(finding.fixes, std::mem_fn(&Fix::safe));
     }
+    inBaseline.known += outcome.inBaseline.known;
+    inBaseline.gone += outcome.inBaseline.gone;
     checked += outcome.wasRead;
     fixCount += outcome.fixCount;
     unmappedNests += outcome.unmappedNests;
@@ -142,6 +162,14 @@ private:
     else if (size_t count =
                  request.fixMode == FixMode::Diff ? fixCount : fixable)
       os << " --fix would apply " << formatCount(count, "fix") << ".";
+    if (request.newBaseline && !problems.empty())
+      os << " The baseline was not written.";
+    else if (request.baseline || request.newBaseline)
+      os << " The baseline " << (request.baseline ? "hides " : "now holds ")
+         << formatCount(inBaseline.known, "finding") << ".";
+    if (inBaseline.gone > 0)
+      os << " --write-baseline would drop " << inBaseline.gone
+         << " that went away.";
     os << "\n";
   }
 
@@ -154,6 +182,7 @@ private:
   size_t next = 0;
   Progress progress;
   std::vector<std::string> problems;
+  Baseline::Match inBaseline;
   /// By severity.
   std::array<size_t, 3> counts = {};
   size_t checked = 0, fixable = 0, fixCount = 0, unmappedNests = 0;
@@ -174,6 +203,7 @@ private:
     options.lowering = request.lowering.value_or(options.lowering);
     // A rewrite costs a lowering, so only reports that show fixes ask for it.
     options.offerRewrites = request.fixMode != FixMode::Diff &&
+                            !request.newBaseline &&
                             request.format != ReportFormat::Concise &&
                             request.format != ReportFormat::Github;
     if (document.getText().size() <= maxSingleCoreSize)
@@ -205,6 +235,9 @@ FileOutcome FileChecker::run(const FileToCheck &file, Checker &onOneCore) {
                  (finding.rule == "syntax" || finding.rule == "input-limit");
         });
     applySettings(*file.settings, document, report.findings);
+    if (request.baseline)
+      outcome.inBaseline =
+          request.baseline->dropKnown(file.path, document, report.findings);
     for (Finding &finding : report.findings)
       if (request.warningsAsErrors && finding.severity == Severity::Warning)
         finding.severity = Severity::Error;
@@ -268,6 +301,12 @@ int loopmap::runCheck(CommandLine &line) {
   cl::opt<bool> forceExclude(
       "force-exclude", line.sub(),
       cl::desc("Apply the configuration's excludes to named files too"));
+  cl::opt<std::string> baselinePath(
+      "baseline", line.sub(), cl::value_desc("file"),
+      cl::desc("Leave out the findings that this baseline lists"));
+  cl::opt<std::string> newBaselinePath(
+      "write-baseline", line.sub(), cl::value_desc("file"),
+      cl::desc("List all findings in this baseline, and report none"));
   if (failed(line.parse()))
     return ExitUsage;
 
@@ -288,6 +327,19 @@ int loopmap::runCheck(CommandLine &line) {
     return reportError("--diff cannot be combined with --fix or --format");
   if (fix && paths.size() > 1 && llvm::is_contained(paths, "-"))
     return reportError("--fix takes standard input only on its own");
+
+  std::optional<Baseline> newBaseline;
+  if (newBaselinePath.getNumOccurrences()) {
+    if (fix || diff || baselinePath.getNumOccurrences())
+      return reportError("--write-baseline cannot be combined with --fix, "
+                         "--diff or --baseline");
+    if (Error error = Baseline::create(newBaselinePath).moveInto(newBaseline))
+      return reportError(std::move(error));
+    request.newBaseline = &*newBaseline;
+  }
+  if (baselinePath.getNumOccurrences())
+    if (Error error = Baseline::read(baselinePath).moveInto(request.baseline))
+      return reportError(std::move(error));
 
   SettingsFinder settings(planFlags);
   FoundFiles found = findFiles(paths, settings, forceExclude);

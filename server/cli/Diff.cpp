@@ -7,6 +7,7 @@
 #include "server/cli/Diff.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/raw_ostream.h"
 
 using namespace loopmap;
@@ -116,6 +117,22 @@ static void printHunks(raw_ostream &os, ArrayRef<DiffLine> lines) {
   }
 }
 
+/// Git writes a name as a C string if it has anything but plain ASCII.
+static std::string quoteAsGit(StringRef name) {
+  std::string escaped;
+  for (unsigned char c : name) {
+    if (size_t at = StringRef("\a\b\t\n\v\f\r\"\\").find(c);
+        at != StringRef::npos)
+      escaped += {'\\', "abtnvfr\"\\"[at]};
+    else if (!llvm::isPrint(c))
+      escaped +=
+          {'\\', char('0' + c / 64), char('0' + c / 8 % 8), char('0' + c % 8)};
+    else
+      escaped += c;
+  }
+  return escaped == name ? escaped : '"' + escaped + '"';
+}
+
 void loopmap::printDiff(raw_ostream &os, StringRef name, StringRef text,
                         ArrayRef<std::vector<TextEdit>> rounds) {
   std::vector<StringRef> before = splitLines(text);
@@ -130,6 +147,7 @@ void loopmap::printDiff(raw_ostream &os, StringRef name, StringRef text,
   name.consume_front("/");
   name.consume_front("./");
   StringRef ending = name.contains(' ') ? "\t\n" : "\n";
-  os << "--- a/" << name << ending << "+++ b/" << name << ending;
+  os << "--- " << quoteAsGit("a/" + name.str()) << ending << "+++ "
+     << quoteAsGit("b/" + name.str()) << ending;
   printHunks(os, mergeLines(before, splitLines(current), origins));
 }

@@ -12,6 +12,7 @@
 
 #include <csignal>
 #include <fcntl.h>
+#include <filesystem>
 #include <set>
 #include <unistd.h>
 
@@ -130,6 +131,17 @@ FoundFiles loopmap::findFiles(ArrayRef<std::string> paths,
 
 StringRef loopmap::getDisplayName(StringRef path) {
   return path == "-" ? "<stdin>" : path;
+}
+
+std::string loopmap::getRealPath(StringRef path,
+                                 std::optional<StringRef> base) {
+  SmallString<256> real, realBase;
+  if (fs::real_path(path, real))
+    return path.str();
+  if (!base || fs::real_path(base->empty() ? "." : *base, realBase))
+    return std::string(real);
+  return std::filesystem::path(real.c_str())
+      .lexically_relative(realBase.c_str());
 }
 
 Expected<std::unique_ptr<Document>> loopmap::readDocument(StringRef path) {

@@ -43,6 +43,10 @@ FoundFiles findFiles(ArrayRef<std::string> paths, SettingsFinder &finder,
 /// `<stdin>` for `-`.
 StringRef getDisplayName(StringRef path);
 
+/// The path without symbolic links, from the folder `base` if one is given.
+/// An empty `base` is the working directory.
+std::string getRealPath(StringRef path, std::optional<StringRef> base);
+
 llvm::Expected<std::unique_ptr<Document>> readDocument(StringRef path);
 
 /// As `saveFile`, but `-` is standard output.

@@ -1,6 +1,8 @@
 //===- JsonReports.cpp - Findings and launches for programs ---------------===//
 
 #include "core/driver/ExplainDocument.h"
+#include "server/cli/Files.h"
+#include "server/cli/Fingerprints.h"
 #include "server/cli/Report.h"
 #include "server/config/Names.h"
 
@@ -130,7 +132,12 @@ public:
   explicit SarifReport(raw_ostream &os) : os(os) {}
 
   void add(const FileFindings &file) override {
-    Json artifact = {{"uri", toUri(file.name)}};
+    // GitHub shows no result whose path leads through a link.
+    Json artifact = {
+        {"uri",
+         toUri(getRealPath(file.name, file.name.starts_with('/')
+                                          ? std::nullopt
+                                          : std::optional(StringRef())))}};
     auto toRegion = [&](TextRange range) {
       LineColumn start = getReportedPosition(file.document, range.begin);
       LineColumn end = getReportedPosition(file.document, range.end);
@@ -155,7 +162,18 @@ public:
                   {"artifactChanges", Json::array({change})}};
     };
     constexpr const char *levels[] = {"error", "warning", "note"};
-    for (const Finding &finding : file.findings) {
+    std::vector<std::string> lineHashes =
+        getGithubLineHashes(file.document.getText());
+    std::map<Fingerprint, unsigned> repeats;
+    for (auto [finding, fingerprint] : llvm::zip_equal(
+             file.findings, takeFingerprints(file.document, file.findings))) {
+      size_t line = file.document.getLines().getLine(finding.range.begin);
+      Json fingerprints = {
+          {"primaryLocationLineHash", lineHashes[line]},
+          {"loopmap/v1",
+           llvm::join_items(':', fingerprint.symbol, fingerprint.rule,
+                            fingerprint.hash,
+                            llvm::utostr(++repeats[fingerprint]))}};
       size_t id = 0;
       auto noteToJson = [&](const Note &note) {
         Json location = toLocation(note.range);
@@ -168,6 +186,7 @@ public:
            {"level", levels[llvm::to_underlying(finding.severity)]},
            {"message", toMessage(finding.message)},
            {"locations", Json::array({toLocation(finding.range)})},
+           {"partialFingerprints", std::move(fingerprints)},
            {"relatedLocations", toJsonArray(finding.notes, noteToJson)},
            {"fixes", toJsonArray(finding.fixes, fixToJson)}});
     }
@@ -179,6 +198,7 @@ public:
       help["markdown"] = help["text"];
       return Json{{"id", page.id.str()},
                   {"shortDescription", toMessage(page.getSummary())},
+                  {"fullDescription", toMessage(describeInFull(page))},
                   {"help", std::move(help)}};
     };
     auto problemToJson = [](StringRef problem) {
@@ -190,6 +210,16 @@ public:
     Json invocation = {
         {"executionSuccessful", problems.empty()},
         {"toolExecutionNotifications", toJsonArray(problems, problemToJson)}};
+    if (results.size() > maxGithubResults) {
+      std::string warning = llvm::formatv(
+          "GitHub rejects a SARIF run of more than {0} results, and this has "
+          "{1}; turn rules off, use --baseline, or check fewer files at once",
+          maxGithubResults, results.size());
+      invocation["toolExecutionNotifications"].push_back(
+          {{"level", "warning"}, {"message", toMessage(warning)}});
+      printLabel(llvm::errs(), "warning", raw_ostream::YELLOW);
+      llvm::errs() << ": " << warning << "\n";
+    }
     Json run = {{"tool", {{"driver", std::move(driver)}}},
                 {"invocations", Json::array({std::move(invocation)})},
                 {"columnKind", "unicodeCodePoints"},
@@ -200,6 +230,18 @@ public:
   }
 
 private:
+  static constexpr size_t maxGithubResults = 25000;
+
+  /// The summary and the paragraph after it, if GitHub takes that much.
+  static std::string describeInFull(const RulePage &page) {
+    constexpr size_t maxSize = 1000;
+    StringRef why =
+        page.markdown.split("## Why\n\n").second.split("\n\n").first;
+    std::string text =
+        page.getSummary() + " " + llvm::join(llvm::split(why, '\n'), " ");
+    return text.size() <= maxSize ? text : page.getSummary();
+  }
+
   static std::string toUri(StringRef path) {
     std::string uri = path.starts_with('/') ? "file://" : "";
     for (char c : path)

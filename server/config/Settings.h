@@ -18,6 +18,7 @@ namespace loopmap {
 class Document;
 
 inline constexpr StringLiteral configFileName = ".loopmap.json";
+inline constexpr StringLiteral unusedIgnoreRule = "unused-ignore";
 
 struct Settings {
   CheckOptions check;
@@ -46,9 +47,12 @@ llvm::json::Value getSettingsSchema();
 
 /// Drops the findings that the settings, an ignore comment or an
 /// `expected-error` in `text` silence, and sets the severities of the rest.
-/// Adds findings for faulty ignore comments. The result is in source order.
+/// Adds findings for faulty ignore comments, and for unused ones if they refer
+/// to lines in `complete`, where no finding is missing. The result is in source
+/// order.
 void applySettings(const Settings &settings, const Document &document,
-                   std::vector<Finding> &findings);
+                   std::vector<Finding> &findings,
+                   TextRange complete = {0, SIZE_MAX});
 
 } // namespace loopmap
 

@@ -22,6 +22,9 @@ public:
   Suppressions(const Document &document, std::vector<Finding> &faults);
 
   bool silences(const Finding &finding) const;
+  /// Findings on the comments that silence none of `findings`.
+  std::vector<Finding> findUnused(ArrayRef<Finding> findings,
+                                  TextRange complete) const;
 
 private:
   static constexpr size_t wholeFile = -1;
@@ -32,6 +35,17 @@ private:
     StringRef comment;
   };
 
+  /// A rule in a comment's list.
+  struct Ignore {
+    size_t line;
+    StringRef rule, list;
+  };
+
+  TextRange getRange(StringRef part) const {
+    return {size_t(part.begin() - text.begin()),
+            size_t(part.end() - text.begin())};
+  }
+  Fix getRemoval(const Ignore &ignore) const;
   SplitLine split(size_t line) const;
   bool announces(size_t line) const {
     return split(line).comment.contains(announcement);
@@ -49,6 +63,7 @@ private:
   std::vector<Finding> &faults;
   /// The nearest lines that comments refer to. They only move down.
   size_t above = wholeFile, below = 0, nextCode = 0;
+  std::vector<Ignore> ignores;
   std::set<std::pair<size_t, StringRef>> ignored;
   std::set<size_t> errorLines, warningLines;
   /// In order, and apart from each other.
@@ -128,8 +143,7 @@ void Suppressions::readComment(size_t line) {
 
 void Suppressions::addFault(StringRef place, std::string message,
                             StringRef remedy) {
-  TextRange range{size_t(place.begin() - text.begin()),
-                  size_t(place.end() - text.begin())};
+  TextRange range = getRange(place);
   faults.push_back(
       {"invalid-ignore", Severity::Warning, range, std::move(message)});
   if (!remedy.empty())
@@ -159,9 +173,101 @@ void Suppressions::readDirective(StringRef directive, size_t line) {
   };
   if (!isAmong("directive", verb, {"ignore", "ignore-file"}))
     return;
-  for (StringRef rule : llvm::split(rest.split(']').first, ','))
-    if (isAmong("rule", rule.trim(), getRuleIds()))
-      ignored.insert({verb == "ignore" ? line : wholeFile, rule.trim()});
+  if (verb != "ignore")
+    line = wholeFile;
+  StringRef list = rest.split(']').first;
+  for (StringRef rule : llvm::split(list, ',')) {
+    if (!isAmong("rule", rule.trim(), getRuleIds()))
+      continue;
+    ignores.push_back({line, rule.trim(), list});
+    ignored.insert({line, rule.trim()});
+  }
+}
+
+Fix Suppressions::getRemoval(const Ignore &ignore) const {
+  TextRange list = getRange(ignore.list), range = getRange(ignore.rule);
+  if (ignore.list.contains(',')) {
+    if (size_t comma = text.take_front(list.end).find(',', range.end);
+        comma != StringRef::npos)
+      range.end = text.find_first_not_of(" \t", comma + 1);
+    else
+      range.begin = text.take_front(range.begin).rfind(',');
+    return {("Remove " + ignore.rule + " from the comment").str(),
+            false,
+            {{range, ""}}};
+  }
+  size_t line = lines.getLine(list.begin);
+  TextRange whole = lines.getLineRange(line);
+  whole.begin = std::max(whole.begin, getByteOrderMarkSize(text));
+  range = {
+      text.take_front(list.begin).rfind("//"),
+      std::min(text.take_front(whole.end).find("//", list.end), whole.end)};
+  if (range.end == whole.end)
+    range.begin = text.take_front(range.begin).rtrim(" \t").size();
+  if (range == whole && line + 1 < lines.getLineCount())
+    range.end = lines.getLineRange(line + 1).begin;
+  return {"Remove the comment", false, {{range, ""}}};
+}
+
+/// Whether other rules may not have run because of this finding.
+static bool stopsOtherRules(const Finding &finding) {
+  static constexpr StringRef rules[] = {
+      "syntax",
+      "unknown-dialect",
+      "input-limit",
+#define MAPPING_RULE(id, function) id,
+#include "core/rules/Rules.def"
+  };
+  return llvm::is_contained(rules, finding.rule);
+}
+
+std::vector<Finding> Suppressions::findUnused(ArrayRef<Finding> findings,
+                                              TextRange complete) const {
+  if (ignores.empty() || document.getRejection())
+    return {};
+  std::set<std::pair<size_t, StringRef>> used;
+  std::set<const Unit *> uncheckedUnits;
+  std::set<uint32_t> uncheckedChunks;
+  for (const Finding &finding : findings) {
+    used.insert({wholeFile, finding.rule});
+    used.insert({lines.getLine(finding.range.begin), finding.rule});
+    const Unit *unit = document.findUnit(finding.range.begin);
+    if (!unit || !stopsOtherRules(finding))
+      continue;
+    uncheckedUnits.insert(unit);
+    // A broken alias or module takes the functions that need it along.
+    if (document.getItems()[unit->ownItems.front()].kind != Item::Symbol)
+      uncheckedChunks.insert(unit->chunk);
+  }
+  auto wasChecked = [&](size_t line) {
+    if (line == wholeFile)
+      return uncheckedUnits.empty() && complete.begin == 0 &&
+             complete.end >= text.size();
+    if (line == lines.getLineCount())
+      return true;
+    TextRange range = lines.getLineRange(line);
+    const Unit *unit = document.findUnit(range.end);
+    return complete.touches(range.begin) && complete.touches(range.end) &&
+           !(unit && (uncheckedUnits.contains(unit) ||
+                      uncheckedChunks.contains(unit->chunk)));
+  };
+
+  std::vector<Finding> unused;
+  for (const Ignore &ignore : ignores)
+    if (ignore.rule != unusedIgnoreRule &&
+        !used.contains({ignore.line, ignore.rule}) &&
+        !ignored.contains({ignore.line, unusedIgnoreRule}) &&
+        wasChecked(ignore.line))
+      unused.push_back(
+          {.rule = unusedIgnoreRule.str(),
+           .severity = Severity::Info,
+           .range = getRange(ignore.rule),
+           .message = llvm::formatv(
+               "there is no {0} finding {1} for this comment to silence",
+               ignore.rule,
+               ignore.line == wholeFile ? "in the file" : "on the line"),
+           .fixes = {getRemoval(ignore)}});
+  return unused;
 }
 
 void Suppressions::readAnnouncement(StringRef rest, size_t line) {
@@ -220,8 +326,10 @@ void Suppressions::findAnnouncedOps() {
 }
 
 void loopmap::applySettings(const Settings &settings, const Document &document,
-                            std::vector<Finding> &findings) {
+                            std::vector<Finding> &findings,
+                            TextRange complete) {
   Suppressions suppressions(document, findings);
+  llvm::append_range(findings, suppressions.findUnused(findings, complete));
   llvm::erase_if(findings, [&](const Finding &finding) {
     auto set = settings.severities.find(finding.rule);
     return (set != settings.severities.end() && !set->second) ||

@@ -60,6 +60,17 @@ def choose_edit(rng, text):
     return rng.choice(choices)
 
 
+def may_refuse(method, message, diagnostics):
+    """Whether a request may fail with this message. Most must answer, whatever the text."""
+    is_broken = any(each["code"] in ("syntax", "unknown-dialect", "input-limit")
+                    for each in diagnostics)
+    if method == "mlir/convertToBytecode":
+        return is_broken or "// -----" in message
+    if method in ("rename", "prepareRename") and "does not parse" in message:
+        return is_broken
+    return method == "rename" and re.search("no defined name here|is already defined", message)
+
+
 class Fuzz(ServerTest):
     def edited_files(self, count):
         rng, seeds = random.Random(SEED), load_seeds()
@@ -98,11 +109,14 @@ class Fuzz(ServerTest):
                 for method in ["hover", "definition", "references", "documentHighlight",
                                "prepareRename", "rename", "completion", "documentSymbol",
                                "foldingRange", "codeLens", "codeAction", "workspace/symbol",
-                               "loopmap/preview", "mlir/convertToBytecode"]:
+                               "loopmap/preview", "loopmap/launch", "loopmap/map",
+                               "loopmap/context", "mlir/convertToBytecode"]:
                     try:
                         self.check_ranges(file, file.request(method, **params))
                     except ServerError as error:
                         self.assertEqual(error.code, -32803, f"{method}: {error}")
+                        self.assertTrue(may_refuse(method, str(error), found), f"{method}: {error}")
+                self.check_ranges(file, file.request("loopmap/map"))
             self.assertIsNone(self.client.process.poll())
 
     def test_an_edited_file_equals_a_fresh_one(self):

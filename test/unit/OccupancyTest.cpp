@@ -25,21 +25,37 @@ TEST(Occupancy, NamesItsLimiter) {
 }
 
 #if __has_include(<cuda_occupancy.h>)
+/// What the driver reports of each GPU. Nothing but the name comes from the
+/// target, whose figures are under test.
 static cudaOccDeviceProp describeDevice(const Target &target) {
+  struct Multiprocessor {
+    int threads;
+    size_t sharedBytes, reservedBytes;
+  };
+  static const std::map<int, Multiprocessor> byCapability = {
+      {75, {1024, 65536, 0}},     {80, {2048, 167936, 1024}},
+      {86, {1536, 102400, 1024}}, {89, {1536, 102400, 1024}},
+      {90, {2048, 233472, 1024}}, {100, {2048, 233472, 1024}},
+      {120, {1536, 102400, 1024}}};
   int capability = 0;
   target.name.substr(3).getAsInteger(10, capability);
   cudaOccDeviceProp device;
+  auto known = byCapability.find(capability);
+  if (known == byCapability.end()) {
+    ADD_FAILURE() << "this test has no figures for " << target.name.str();
+    return device;
+  }
+  auto [threads, sharedBytes, reservedBytes] = known->second;
   device.computeMajor = capability / 10;
   device.computeMinor = capability % 10;
-  device.maxThreadsPerBlock = target.maxThreads;
-  device.maxThreadsPerMultiprocessor = target.warpsPerSM * target.warpSize;
+  device.maxThreadsPerBlock = 1024;
+  device.maxThreadsPerMultiprocessor = threads;
   device.regsPerBlock = device.regsPerMultiprocessor = 65536;
-  device.warpSize = target.warpSize;
-  device.sharedMemPerBlock = target.maxSharedMemory;
-  device.sharedMemPerMultiprocessor = target.sharedMemoryPerSM;
-  device.reservedSharedMemPerBlock = capability >= 80 ? 1024 : 0;
-  device.sharedMemPerBlockOptin =
-      target.sharedMemoryPerSM - device.reservedSharedMemPerBlock;
+  device.warpSize = 32;
+  device.sharedMemPerBlock = 49152;
+  device.sharedMemPerMultiprocessor = sharedBytes;
+  device.reservedSharedMemPerBlock = reservedBytes;
+  device.sharedMemPerBlockOptin = sharedBytes - reservedBytes;
   device.numSms = 1;
   return device;
 }
@@ -47,7 +63,7 @@ static cudaOccDeviceProp describeDevice(const Target &target) {
 static void expectSameOccupancy(const Target &target, BlockResources block) {
   cudaOccDeviceProp device = describeDevice(target);
   cudaOccFuncAttributes kernel;
-  kernel.maxThreadsPerBlock = target.maxThreads;
+  kernel.maxThreadsPerBlock = device.maxThreadsPerBlock;
   kernel.numRegs = block.registersPerThread;
   kernel.sharedSizeBytes = block.sharedMemory;
   kernel.numBlockBarriers = 1;
