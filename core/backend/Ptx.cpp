@@ -2,17 +2,9 @@
 
 #include "core/backend/Ptx.h"
 
-#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
-#include "mlir/Dialect/Affine/Transforms/Passes.h"
-#include "mlir/Dialect/GPU/Pipelines/Passes.h"
-#include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Linalg/Passes.h"
-#include "mlir/Pass/PassInstrumentation.h"
-#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "core/backend/NvvmPipeline.h"
+#include "core/backend/PtxSupport.h"
+
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/Program.h"
@@ -22,113 +14,29 @@ using namespace loopmap;
 using llvm::createStringError;
 using llvm::Expected;
 
-void loopmap::keepOnlyKernels(ModuleOp module) {
-  SmallVector<gpu::GPUModuleOp> parts;
-  module.walk([&](gpu::GPUModuleOp part) { parts.push_back(part); });
-  OwningOpRef<gpu::GPUModuleOp> joined;
-  if (!parts.empty()) {
-    parts.front()->remove();
-    joined = parts.front();
-    joined->removeTargetsAttr();
-    SymbolTable joinedSymbols(*joined);
-    for (gpu::GPUModuleOp part : llvm::drop_begin(parts)) {
-      SymbolTable symbols(part);
-      auto ops = llvm::to_vector(part.getOps<SymbolOpInterface>());
-      for (SymbolOpInterface op : ops)
-        if (joinedSymbols.lookup(op.getNameAttr()))
-          (void)symbols.renameToUnique(op, {&joinedSymbols});
-      for (SymbolOpInterface op : ops) {
-        op->remove();
-        joinedSymbols.insert(op);
-      }
-    }
-  }
-  module.getBody()->clear();
-  if (joined)
-    module.push_back(joined.release());
+/// The line and column of `location`, or zeros.
+static std::pair<unsigned, unsigned> getLineAndColumn(Location location) {
+  auto place = location->findInstanceOf<FileLineColLoc>();
+  return place ? std::pair(place.getLine(), place.getColumn())
+               : std::pair(0U, 0U);
 }
 
-/// LLVM aborts if the version is older than the chip.
-static StringRef getPtxVersion(const Target &target) {
-  return llvm::StringSwitch<StringRef>(target.name)
-      .Case("sm_100", "+ptx86")
-      .Case("sm_120", "+ptx87")
-      .Default("+ptx80");
-}
+static constexpr StringLiteral compiledMark = "+";
 
-namespace {
-/// Adds debug scopes between two passes of MLIR's ready-made pipeline.
-struct LineMarker : PassInstrumentation {
-  void runBeforePass(Pass *pass, Operation *module) override {
-    if (pass->getArgument() != "gpu-module-to-binary")
+/// Writes the mark and the PTX, or else the line, the column and the message of
+/// the error.
+static void compileForParent(ModuleOp module, const Target &target,
+                             const CudaToolkit &toolkit, PtxLines lines,
+                             raw_ostream &parent) {
+  std::string error;
+  ScopedDiagnosticHandler handler(module.getContext(), [&](Diagnostic &found) {
+    if (found.getSeverity() != DiagnosticSeverity::Error || !error.empty())
       return;
-    PassManager passes(module->getContext());
-    passes.addPass(LLVM::createDIScopeForLLVMFuncOpPass(
-        {LLVM::DIEmissionKind::DebugDirectivesOnly}));
-    // Without them, the PTX only has no lines.
-    (void)passes.run(module);
-  }
-};
-} // namespace
-
-static Expected<std::string>
-compileKernels(ModuleOp module, const Target &target, PtxLines lines) {
-  MLIRContext &context = *module.getContext();
-  registerBuiltinDialectTranslation(context);
-  registerGPUDialectTranslation(context);
-  registerLLVMDialectTranslation(context);
-  registerNVVMDialectTranslation(context);
-  std::string errors;
-  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
-    if (diagnostic.getSeverity() == DiagnosticSeverity::Error && errors.empty())
-      errors = diagnostic.str();
+    auto [line, column] = getLineAndColumn(found.getLocation());
+    error = llvm::formatv("{0} {1} {2}", line, column, found.str());
   });
-
-  // A strided copy would become a call into the host's runtime library.
-  context.loadDialect<linalg::LinalgDialect>();
-  module.walk([](memref::CopyOp copy) {
-    if (!llvm::all_of(copy->getOperandTypes(), llvm::IsaPred<MemRefType>))
-      return;
-    OpBuilder builder(copy);
-    linalg::CopyOp::create(builder, copy.getLoc(), copy.getSource(),
-                           copy.getTarget());
-    copy.erase();
-  });
-
-  gpu::GPUToNVVMPipelineOptions options;
-  options.cubinChip = target.name.str();
-  options.cubinFeatures = getPtxVersion(target).str();
-  options.cubinFormat = "isa";
-  PassManager passes(&context);
-  passes.addPass(createConvertLinalgToLoopsPass());
-  passes.addPass(affine::createAffineExpandIndexOpsPass());
-  // The pipeline lowers affine loops too late for the scf ones that they give.
-  passes.addPass(createLowerAffinePass());
-  gpu::buildLowerToNVVMPassPipeline(passes, options);
-  if (lines == PtxLines::Mark)
-    passes.addInstrumentation(std::make_unique<LineMarker>());
-  if (failed(passes.run(module))) {
-    if (StringRef(errors).contains("explicitly marked illegal"))
-      return createStringError(errors);
-    // MLIR blames the cast beside an op that nothing converted.
-    module.walk([&](Operation *op) {
-      if (!llvm::is_contained({"builtin", "gpu", "llvm", "nvvm"},
-                              op->getName().getDialectNamespace()))
-        errors =
-            ("it has no conversion for '" + op->getName().getStringRef() + "'")
-                .str();
-    });
-    return createStringError(errors);
-  }
-
-  std::string ptx;
-  module.walk([&](gpu::BinaryOp binary) {
-    ptx = cast<gpu::ObjectAttr>(binary.getObjects()[0])
-              .getObject()
-              .getValue()
-              .rtrim('\0');
-  });
-  return ptx;
+  FailureOr<std::string> ptx = compileToPtx(module, target, toolkit, lines);
+  parent << (succeeded(ptx) ? compiledMark.str() + *ptx : error);
 }
 
 /// The first libdevice function that `ptx` declares and does not define.
@@ -151,14 +59,20 @@ Expected<std::string> loopmap::emitPtx(ModuleOp module, const Target &target,
   if (module.getBody()->empty())
     return "";
 
-  constexpr char succeeded = '+', refused = '-';
+  llvm::Error obstacles = llvm::Error::success();
+  findPtxObstacles(&module.getBody()->front(), target,
+                   [&](Operation *op, const std::string &message) {
+                     auto [line, column] = getLineAndColumn(op->getLoc());
+                     obstacles = joinErrors(
+                         std::move(obstacles),
+                         llvm::make_error<PtxError>(message, line, column));
+                   });
+  if (obstacles)
+    return obstacles;
+
   ChildResult child = runInChild(
       [&](raw_ostream &parent) {
-        // The pipeline has no option for the toolkit.
-        setenv("CUDA_ROOT", toolkit.root.c_str(), /*overwrite=*/1);
-        Expected<std::string> ptx = compileKernels(module, target, lines);
-        parent << (ptx ? succeeded + *ptx
-                       : refused + toString(ptx.takeError()));
+        compileForParent(module, target, toolkit, lines, parent);
       },
       limits);
   if (child.ending == ChildResult::Ending::Crashed)
@@ -166,9 +80,15 @@ Expected<std::string> loopmap::emitPtx(ModuleOp module, const Target &target,
   if (child.ending != ChildResult::Ending::Returned)
     return createStringError("compiling to PTX was stopped before its end");
   StringRef text = child.output;
-  if (!text.consume_front(StringRef(&succeeded, 1)))
-    return createStringError("MLIR cannot compile this to PTX: " +
-                             text.substr(1));
+  if (!text.consume_front(compiledMark)) {
+    unsigned line = 0, column = 0;
+    for (unsigned *number : {&line, &column}) {
+      text.consumeInteger(10, *number);
+      text = text.ltrim();
+    }
+    return llvm::make_error<PtxError>(
+        "MLIR cannot compile this to PTX: " + text, line, column);
+  }
 
   if (StringRef call = findUnresolvedCall(text); !call.empty())
     return createStringError(
@@ -252,10 +172,14 @@ loopmap::measurePtx(StringRef ptx, const Target &target,
       }))
     return error;
 
+  // A file that needs the features of one chip alone says so with a suffix.
+  std::string chip = target.name.str();
+  if (ptx.contains("\n.target " + chip + "a"))
+    chip += 'a';
   std::string failure;
   int status = llvm::sys::ExecuteAndWait(
       toolkit.ptxas,
-      {toolkit.ptxas, "-v", "-arch", target.name, "-o", "/dev/null", input},
+      {toolkit.ptxas, "-v", "-arch", chip, "-o", "/dev/null", input},
       std::nullopt, {StringRef(), StringRef(log), StringRef(log)},
       limits.time.count(), /*MemoryLimit=*/0, &failure);
   auto output = llvm::MemoryBuffer::getFile(log);

@@ -20,15 +20,22 @@ struct CudaToolkit {
   std::string ptxas;
 };
 
-/// Joins all `gpu.module`s into the first, and removes everything else, so that
-/// `module` is ready for `emitPtx`. Kernels are renamed where names clash.
-void keepOnlyKernels(ModuleOp module);
-
 enum class PtxLines { Omit, Mark };
 
-/// One PTX file with all kernels of `module`, compiled in a child process. It
-/// never calls a libdevice function that it does not hold. `PtxLines::Mark`
-/// adds a `.loc` directive with the line of each op's location.
+/// Why an op, which has this line and column as its location, did not compile.
+struct PtxError : llvm::ErrorInfo<PtxError, llvm::StringError> {
+  PtxError(const Twine &message, unsigned line, unsigned column)
+      : ErrorInfo(message, llvm::inconvertibleErrorCode()), line(line),
+        column(column) {}
+
+  static inline char ID; // NOLINT(readability-identifier-naming)
+  unsigned line, column;
+};
+
+/// One PTX file with the kernels that `keepOnlyKernels` left, compiled in a
+/// child process. It never calls a libdevice function that it does not hold.
+/// `PtxLines::Mark` adds a `.loc` directive with the line of each op's
+/// location.
 llvm::Expected<std::string> emitPtx(ModuleOp module, const Target &target,
                                     const CudaToolkit &toolkit,
                                     const ChildLimits &limits,

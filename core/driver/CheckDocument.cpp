@@ -1,6 +1,7 @@
 //===- CheckDocument.cpp - Runs the rules on a whole document -------------===//
 
 #include "core/driver/CheckDocument.h"
+#include "core/rules/CannotLower.h"
 
 #include "core/support/Containment.h"
 
@@ -92,8 +93,11 @@ bool Checker::fillCache(const Document &document, CheckCache &cache,
       ParsedUnit unit = parser.parseUnit(document, *pending[i]);
       // One unit alone is most likely being edited.
       reports[i] = checkContainedWith(unit, cache.options, [&] {
-        return pending.size() == 1 ? cache.loops.check(unit, cache.options)
-                                   : checkUnit(unit, cache.options);
+        UnitReport report = pending.size() == 1
+                                ? cache.loops.check(unit, cache.options)
+                                : checkUnit(unit, cache.options);
+        foretellPtxErrors(unit, cache.options, report.findings);
+        return report;
       });
       if (pending.size() == 1)
         cache.edited.emplace(pending[i]->key, std::move(unit));

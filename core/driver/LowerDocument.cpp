@@ -2,6 +2,7 @@
 
 #include "core/driver/LowerDocument.h"
 
+#include "core/backend/KernelModule.h"
 #include "core/driver/CheckDocument.h"
 #include "core/driver/StockLowering.h"
 #include "core/lowering/LowerNests.h"
@@ -95,10 +96,12 @@ static std::vector<Finding> emitChunk(const ParsedUnit &chunk,
   if (options.emit == Emit::Launch)
     return {};
   return transformChunk(chunk, "outlining", place, [&] {
-    LogicalResult outlined = outlineLaunches(chunk.getModule());
-    if (options.emit == Emit::Ptx)
-      keepOnlyKernels(chunk.getModule());
-    return outlined;
+    const Target &target = *options.plan.target;
+    if (failed(outlineLaunches(chunk.getModule(), target)))
+      return failure();
+    return options.emit == Emit::Ptx
+               ? keepOnlyKernels(chunk.getModule(), target)
+               : success();
   });
 }
 
@@ -221,19 +224,25 @@ static void printChunk(const ParsedUnit &chunk, const Document &document,
   });
 }
 
-static llvm::Error printPtx(const ParsedUnit &chunk, const Document &document,
-                            const LowerOptions &options,
-                            LoweredDocument &lowered) {
+/// Gives errors, which are at `fallback` if no op is to blame.
+static std::vector<Finding> printPtx(const ParsedUnit &chunk,
+                                     const Document &document,
+                                     const LowerOptions &options,
+                                     TextRange fallback,
+                                     LoweredDocument &lowered) {
   ModuleOp module = chunk.getModule();
   const LineIndex &lines = document.getLines();
-  // PTX keeps only a line number, counted from 1, so that says it all.
+  // PTX and its errors keep only a line and a column, counted from 1.
+  std::map<std::pair<size_t, size_t>, TextRange> places;
   module.walk([&](Operation *op) {
-    std::optional<TextRange> written = chunk.findRange(op->getLoc());
-    size_t line =
-        written
-            ? lines.getLine(chunk.getLayout().toDocument(*written).begin) + 1
-            : 0;
-    op->setLoc(FileLineColLoc::get(op->getContext(), "source", line, 0));
+    size_t line = 0, column = 0;
+    if (std::optional<TextRange> written = chunk.findRange(op->getLoc())) {
+      size_t offset = chunk.getLayout().toDocument(*written).begin;
+      line = lines.getLine(offset) + 1;
+      column = offset - lines.getLineRange(line - 1).begin + 1;
+      places[{line, column}] = *written;
+    }
+    op->setLoc(FileLineColLoc::get(op->getContext(), "source", line, column));
     for (Region &region : op->getRegions())
       for (Block &block : region)
         for (BlockArgument argument : block.getArguments())
@@ -242,8 +251,26 @@ static llvm::Error printPtx(const ParsedUnit &chunk, const Document &document,
   llvm::Expected<std::string> ptx =
       emitPtx(module, *options.plan.target, options.toolkit, options.limits,
               options.wantsLinks ? PtxLines::Mark : PtxLines::Omit);
-  if (!ptx)
-    return ptx.takeError();
+  if (!ptx) {
+    std::vector<Finding> errors;
+    auto add = [&](TextRange range, std::string message) {
+      // Each kernel has its own copy of a callee.
+      Finding error{"cannot-lower", Severity::Error, range, std::move(message)};
+      if (!llvm::is_contained(errors, error))
+        errors.push_back(std::move(error));
+    };
+    handleAllErrors(
+        ptx.takeError(),
+        [&](const PtxError &error) {
+          auto place = places.find({error.line, error.column});
+          add(place == places.end() ? fallback : place->second,
+              error.message());
+        },
+        [&](const llvm::ErrorInfoBase &error) {
+          add(fallback, error.message());
+        });
+    return errors;
+  }
   if (!options.wantsLinks)
     lowered.text += *ptx;
   else
@@ -251,7 +278,7 @@ static llvm::Error printPtx(const ParsedUnit &chunk, const Document &document,
       lowered.links.push_back(
           {getTrimmedLine(document.getText(), lines, line - 1), output});
     });
-  return llvm::Error::success();
+  return {};
 }
 
 //===----------------------------------------------------------------------===//
@@ -270,9 +297,8 @@ static void appendChunk(const ParsedUnit &chunk, const Document &document,
   if (!hasError(report.findings))
     llvm::append_range(report.findings, emitChunk(chunk, options, place));
   if (!hasError(report.findings) && options.emit == Emit::Ptx) {
-    if (llvm::Error error = printPtx(chunk, document, options, lowered))
-      report.findings.push_back(
-          {"cannot-lower", Severity::Error, place, toString(std::move(error))});
+    llvm::append_range(report.findings,
+                       printPtx(chunk, document, options, place, lowered));
   } else if (!hasError(report.findings)) {
     if (std::optional<std::string> crash = chunk.runContained([&] {
           names->restore(chunk.getModule());

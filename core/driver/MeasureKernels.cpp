@@ -2,6 +2,7 @@
 
 #include "core/driver/MeasureKernels.h"
 
+#include "core/backend/KernelModule.h"
 #include "core/driver/LowerDocument.h"
 #include "core/driver/StockLowering.h"
 #include "core/lowering/Outline.h"
@@ -45,9 +46,8 @@ static llvm::Error measureChunk(const ParsedUnit &chunk,
     return llvm::Error::success();
   ModuleOp module = chunk.getModule();
   std::vector<Finding> failures = transformChunk(chunk, "outlining", {}, [&] {
-    LogicalResult outlined = outlineLaunches(module);
-    keepOnlyKernels(module);
-    return outlined;
+    return success(succeeded(outlineLaunches(module, *options.target)) &&
+                   succeeded(keepOnlyKernels(module, *options.target)));
   });
   if (!failures.empty())
     return llvm::createStringError(failures.front().message);

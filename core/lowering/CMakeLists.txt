@@ -1,6 +1,7 @@
 loopmap_add_layer(lowering
-  DEPENDS support nest facts plan schedule
+  DEPENDS support target nest facts plan schedule
   SOURCES
+    Alignment.cpp
     IndexBuilder.cpp
     KernelWriter.cpp
     LowerNests.cpp

@@ -3,12 +3,75 @@
 #include "core/lowering/Outline.h"
 
 #include "core/facts/Effects.h"
+#include "core/lowering/Alignment.h"
 
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
 #include "mlir/Dialect/GPU/Utils/GPUUtils.h"
-#include "llvm/ADT/StringSet.h"
 
 using namespace loopmap;
+
+static bool isReservedInPtx(StringRef name) {
+  auto startsName = [&](StringRef prefix) { return name.starts_with(prefix); };
+  StringRef stem = name.rtrim("0123456789");
+  return llvm::is_contained({"_", "$", "WARP_SZ", "__assertfail", "free",
+                             "function_name", "inlined_at", "malloc",
+                             "vprintf"},
+                            name) ||
+         llvm::any_of(ArrayRef<StringRef>{"__nv", "__cuda", "__internal",
+                                          "__local_depot", "__wg_", "$L"},
+                      startsName) ||
+         (stem != name &&
+          llvm::is_contained({"", "func_retval", "param", "retval"}, stem));
+}
+
+static std::string spellForPtx(StringRef name) {
+  std::string spelled = name.str();
+  std::ranges::replace_if(
+      spelled, [](char c) { return !llvm::isAlnum(c) && c != '$'; }, '_');
+  while (spelled.empty() || llvm::isDigit(spelled.front()) ||
+         isReservedInPtx(spelled))
+    spelled.insert(0, "_");
+  return spelled;
+}
+
+std::string loopmap::claimPtxName(StringRef name, llvm::StringSet<> &taken) {
+  std::string stem = spellForPtx(name), claimed = stem;
+  for (int count = 1; !taken.insert(claimed).second; ++count)
+    claimed = stem + "_" + std::to_string(count);
+  return claimed;
+}
+
+static void addSymbolNames(Operation *scope, llvm::StringSet<> &names) {
+  scope->walk([&](SymbolOpInterface symbol) {
+    if (!symbol->hasTrait<OpTrait::SymbolTable>())
+      names.insert(symbol.getName());
+  });
+}
+
+LogicalResult loopmap::renameForPtx(ArrayRef<Operation *> symbols,
+                                    Operation *scope,
+                                    llvm::StringSet<> &taken) {
+  SmallVector<Operation *> misnamed;
+  for (Operation *symbol : symbols)
+    if (StringRef name = SymbolTable::getSymbolName(symbol);
+        name != spellForPtx(name) || !taken.insert(name).second)
+      misnamed.push_back(symbol);
+  if (misnamed.empty())
+    return success();
+  llvm::StringSet<> avoided = taken;
+  addSymbolNames(scope, avoided);
+  for (Operation *symbol : misnamed) {
+    auto name = StringAttr::get(
+        scope->getContext(),
+        claimPtxName(SymbolTable::getSymbolName(symbol), avoided));
+    taken.insert(name);
+    if (failed(SymbolTable::replaceAllSymbolUses(symbol, name, scope)))
+      return symbol->emitError("this needs another name in PTX, but an op of "
+                               "an unknown dialect may refer to it");
+    SymbolTable::setSymbolName(symbol, name);
+  }
+  return success();
+}
 
 /// A function that the kernel calls has no argument for the host's buffer.
 static LogicalResult checkCallees(gpu::LaunchOp launch) {
@@ -46,8 +109,8 @@ static LogicalResult prepareLaunch(gpu::LaunchOp launch) {
   });
 }
 
-static LogicalResult outlineInModule(ModuleOp module) {
-  llvm::StringSet<> names;
+static LogicalResult outlineInModule(ModuleOp module,
+                                     llvm::StringSet<> &names) {
   bool hasLaunch = false;
   WalkResult prepared = module.walk([&](gpu::LaunchOp launch) -> WalkResult {
     if (launch->getParentOfType<ModuleOp>() != module)
@@ -57,15 +120,9 @@ static LogicalResult outlineInModule(ModuleOp module) {
     if (!function)
       return launch.emitError("only a launch in a function can be outlined");
     if (!launch.getFunction()) {
-      // PTX takes fewer characters in a name than MLIR does.
       std::string stem = (function.getName() + "_kernel").str();
-      std::ranges::replace_if(stem, std::not_fn(llvm::isAlnum), '_');
-      if (llvm::isDigit(stem.front()))
-        stem.insert(0, "_");
-      std::string name = stem;
-      for (int count = 1; !names.insert(name).second; ++count)
-        name = stem + "_" + std::to_string(count);
-      launch.setFunction(name);
+      std::ranges::replace(stem, '$', '_');
+      launch.setFunction(claimPtxName(stem, names));
     }
     return prepareLaunch(launch);
   });
@@ -77,13 +134,26 @@ static LogicalResult outlineInModule(ModuleOp module) {
   return passes.run(module);
 }
 
-LogicalResult loopmap::outlineLaunches(ModuleOp module) {
+LogicalResult loopmap::outlineLaunches(ModuleOp module, const Target &target) {
+  llvm::StringSet<> names;
+  addSymbolNames(module, names);
   // The pass takes only the functions that are directly in its module.
-  return failure(module
-                     .walk([](ModuleOp nested) -> WalkResult {
-                       return failed(outlineInModule(nested))
-                                  ? WalkResult::interrupt()
-                                  : WalkResult::advance();
-                     })
-                     .wasInterrupted());
+  if (module
+          .walk([&](ModuleOp nested) -> WalkResult {
+            return outlineInModule(nested, names);
+          })
+          .wasInterrupted())
+    return failure();
+
+  module.walk([&](gpu::GPUModuleOp part) { alignBuffers(part, target); });
+  if (!target.isNvidia)
+    return success();
+  // All kernels end up in one PTX file, where the host finds them by name.
+  SmallVector<Operation *> kernels;
+  module.walk([&](gpu::GPUFuncOp function) {
+    if (function.isKernel())
+      kernels.push_back(function);
+  });
+  names.clear();
+  return renameForPtx(kernels, module, names);
 }

@@ -1,5 +1,5 @@
 loopmap_add_layer(rules
-  DEPENDS target source nest facts proof plan schedule edits
+  DEPENDS target source nest facts proof plan schedule backend edits
   SOURCES
     BankConflict.cpp
     CannotLower.cpp

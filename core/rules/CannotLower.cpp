@@ -1,6 +1,10 @@
 //===- CannotLower.cpp - The rule cannot-lower ----------------------------===//
 
+#include "core/rules/CannotLower.h"
+
+#include "core/backend/PtxSupport.h"
 #include "core/rules/Rule.h"
+#include "core/schedule/GreedyMapper.h"
 
 using namespace loopmap;
 
@@ -16,4 +20,54 @@ void loopmap::checkCannotLower(const NestContext &context) {
     if (obstacle.noteOp)
       context.addNote(finding, obstacle.noteOp, obstacle.note);
   }
+}
+
+/// The launch, the function of a `gpu.module` or the nest that `op` runs in on
+/// the device, or null.
+static Operation *findDeviceCode(Operation *op,
+                                 const DenseSet<Operation *> &nests) {
+  Operation *code = nullptr;
+  for (op = op->getParentOp(); op; op = op->getParentOp())
+    if (isa<gpu::LaunchOp>(op) || nests.contains(op) ||
+        isa_and_nonnull<gpu::GPUModuleOp>(op->getParentOp()))
+      code = op;
+  return code;
+}
+
+void loopmap::foretellPtxErrors(const ParsedUnit &unit,
+                                const CheckOptions &options,
+                                std::vector<Finding> &findings) {
+  const Target &target = *options.plan.target;
+  if (options.lowering != Lowering::Loopmap || !target.isNvidia)
+    return;
+  // Most units have no such op, so nests are looked for only once one is found.
+  SmallVector<std::pair<Operation *, std::string>> obstacles;
+  for (Operation *top : unit.getOps())
+    findPtxObstacles(top, target, [&](Operation *op, std::string message) {
+      obstacles.emplace_back(op, std::move(message));
+    });
+  if (obstacles.empty())
+    return;
+
+  DenseSet<Operation *> nests;
+  for (const LoopNest &nest : findNests(unit.getOps(), options.plan).mapped)
+    if (isSelected(nest, options.plan))
+      nests.insert(nest.getCode());
+  SmallVector<size_t> refusals;
+  for (const Finding &finding : findings)
+    if (finding.rule == "cannot-lower")
+      refusals.push_back(finding.range.begin);
+
+  for (auto &[op, message] : obstacles) {
+    Operation *code = findDeviceCode(op, nests);
+    // The plan decides where the buffers of a nest go.
+    if (!code ||
+        (nests.contains(code) && isa<memref::AllocOp, memref::AllocaOp>(op)))
+      continue;
+    TextRange extent = unit.getRange(code);
+    if (llvm::none_of(refusals, [&](size_t at) { return extent.touches(at); }))
+      findings.push_back({"cannot-lower", Severity::Error,
+                          unit.getNameRange(op), std::move(message)});
+  }
+  sortBySource(findings);
 }

@@ -1,0 +1,140 @@
+//===- NvvmPipeline.cpp - The passes from a gpu.module to PTX -------------===//
+
+#include "core/backend/NvvmPipeline.h"
+
+#include "core/backend/PtxSupport.h"
+#include "core/backend/Rewrites.h"
+#include "core/lowering/Alignment.h"
+
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Conversion/MathToFuncs/MathToFuncs.h"
+#include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Affine/Transforms/Passes.h"
+#include "mlir/Dialect/GPU/Transforms/Passes.h"
+#include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace loopmap;
+
+template <typename... Passes>
+static LogicalResult runInOrder(Operation *op, Passes... passes) {
+  PassManager manager(op->getName());
+  // Some steps are valid only together. The result is verified once.
+  manager.enableVerifier(false);
+  (manager.addPass(std::move(passes)), ...);
+  return manager.run(op);
+}
+
+/// Leaves ops that the conversion to NVVM takes, and gets right.
+static LogicalResult simplifyKernels(ModuleOp module, gpu::GPUModuleOp kernels,
+                                     const Target &target) {
+  if (failed(runInOrder(module, memref::createExpandReallocPass())))
+    return failure();
+  lowerCopies(kernels);
+  if (failed(runInOrder(
+          module, createConvertLinalgToLoopsPass(),
+          affine::createAffineExpandIndexOpsPass(), createLowerAffinePass(),
+          createConvertComplexToStandardPass(), createConvertMathToFuncs())))
+    return failure();
+  // The last pass puts the functions that it writes in the outermost module.
+  for (func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>()))
+    function->moveBefore(kernels.getBody(), kernels.getBody()->end());
+
+  lowerWarpOps(kernels, target);
+  lowerAtomics(kernels);
+  prepareAllocations(kernels);
+  lowerVectors(kernels);
+  return lowerScalars(kernels);
+}
+
+/// Blames the first op that nothing converted, not the casts around it.
+static LogicalResult checkConverted(gpu::GPUModuleOp kernels) {
+  WalkResult walk = kernels.getBody()->walk([](Operation *op) -> WalkResult {
+    if (llvm::is_contained({"builtin", "llvm", "nvvm"},
+                           op->getName().getDialectNamespace()))
+      return WalkResult::advance();
+    return emitError(op->getLoc(), "it has no conversion for '")
+           << op->getName() << "'";
+  });
+  return failure(walk.wasInterrupted());
+}
+
+static LogicalResult convertToNvvm(ModuleOp module, gpu::GPUModuleOp kernels) {
+  SmallVector<Value> dynamicMemory;
+  kernels.walk([&](gpu::DynamicSharedMemoryOp memory) {
+    dynamicMemory.push_back(memory);
+  });
+  uint64_t dynamicAlignment =
+      std::max<uint64_t>(getNeededAlignment(dynamicMemory), 16);
+  // An import must be converted before an op that calls libdevice looks it up.
+  for (func::FuncOp function : llvm::to_vector(kernels.getOps<func::FuncOp>()))
+    if (function.isExternal())
+      function->moveBefore(kernels.getBody(), kernels.getBody()->begin());
+
+  if (failed(runInOrder(module, createConvertNVGPUToNVVMPass(),
+                        memref::createExpandStridedMetadataPass(),
+                        createLowerAffinePass(), createSCFToControlFlowPass(),
+                        createConvertNVVMToLLVMPass(), createCSEPass())) ||
+      failed(runInOrder(kernels, createConvertGpuOpsToNVVMOps(),
+                        createCanonicalizerPass(), createCSEPass(),
+                        createReconcileUnrealizedCastsPass())) ||
+      failed(checkConverted(kernels)))
+    return failure();
+
+  widenOddIntegers(kernels);
+  for (LLVM::GlobalOp global : kernels.getOps<LLVM::GlobalOp>())
+    if (global.getSymName().starts_with("__dynamic_shmem_"))
+      global.setAlignment(dynamicAlignment);
+  return verify(module);
+}
+
+FailureOr<std::string> loopmap::compileToPtx(ModuleOp module,
+                                             const Target &target,
+                                             const CudaToolkit &toolkit,
+                                             PtxLines lines) {
+  MLIRContext &context = *module.getContext();
+  registerBuiltinDialectTranslation(context);
+  registerGPUDialectTranslation(context);
+  registerLLVMDialectTranslation(context);
+  registerNVVMDialectTranslation(context);
+  for (StringRef dialect : {"arith", "linalg", "llvm", "math", "memref", "nvvm",
+                            "scf", "ub", "vector"})
+    context.getOrLoadDialect(dialect);
+
+  auto kernels = cast<gpu::GPUModuleOp>(module.getBody()->front());
+  PtxArchitecture architecture = chooseArchitecture(kernels, target);
+  if (failed(simplifyKernels(module, kernels, target)) ||
+      failed(convertToNvvm(module, kernels)))
+    return failure();
+  if (lines == PtxLines::Mark &&
+      failed(
+          runInOrder(module, LLVM::createDIScopeForLLVMFuncOpPass(
+                                 {LLVM::DIEmissionKind::DebugDirectivesOnly}))))
+    return failure();
+  if (failed(runInOrder(
+          module,
+          createGpuNVVMAttachTarget(
+              {.chip = architecture.chip,
+               .features = "+ptx" + std::to_string(architecture.version)}),
+          createGpuModuleToBinaryPass(
+              {.toolkitPath = toolkit.root, .compilationTarget = "isa"}))))
+    return failure();
+  auto binary = cast<gpu::BinaryOp>(module.getBody()->front());
+  return cast<gpu::ObjectAttr>(binary.getObjects()[0])
+      .getObject()
+      .getValue()
+      .rtrim('\0')
+      .str();
+}

@@ -1,0 +1,48 @@
+//===- Rewrites.h - What MLIR's conversions miss or get wrong -------------===//
+
+#ifndef LOOPMAP_CORE_BACKEND_REWRITES_H
+#define LOOPMAP_CORE_BACKEND_REWRITES_H
+
+#include "core/support/LLVM.h"
+#include "core/target/Target.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+namespace loopmap {
+
+/// The ops of the given kinds in `root`, inner ones first, for a rewrite that
+/// erases them.
+template <typename... Ops>
+SmallVector<Operation *> collectOps(Operation *root) {
+  SmallVector<Operation *> found;
+  root->walk([&](Operation *op) {
+    if (isa<Ops...>(op))
+      found.push_back(op);
+  });
+  return found;
+}
+
+/// Leaves only vector ops that LLVM has an instruction for.
+void lowerVectors(gpu::GPUModuleOp module);
+
+/// Rewrites the arithmetic that has no conversion, or an inexact one.
+LogicalResult lowerScalars(gpu::GPUModuleOp module);
+
+/// Lowers the ops in which threads exchange values, and the ids of warps.
+void lowerWarpOps(gpu::GPUModuleOp module, const Target &target);
+
+/// Lowers the atomics that PTX has no instruction for.
+void lowerAtomics(gpu::GPUModuleOp module);
+
+/// Turns copies into `linalg` ops, and drops prefetches.
+void lowerCopies(gpu::GPUModuleOp module);
+
+/// Gives stack buffers a fixed place, and traps where the heap is exhausted.
+void prepareAllocations(gpu::GPUModuleOp module);
+
+/// In the LLVM dialect: gives kernel parameters and globals types that PTX has.
+void widenOddIntegers(gpu::GPUModuleOp module);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_BACKEND_REWRITES_H

@@ -1,0 +1,27 @@
+//===- Alignment.h - The alignment of a kernel's own buffers --------------===//
+
+#ifndef LOOPMAP_CORE_LOWERING_ALIGNMENT_H
+#define LOOPMAP_CORE_LOWERING_ALIGNMENT_H
+
+#include "core/support/LLVM.h"
+#include "core/target/Target.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace loopmap {
+
+/// The buffers, and every memref that may be derived from one of them, also in
+/// callees.
+llvm::SetVector<Value> findDerivedMemrefs(ArrayRef<Value> buffers);
+
+/// The alignment in bytes that the uses of `buffers` count on.
+uint64_t getNeededAlignment(ArrayRef<Value> buffers);
+
+/// Declares an alignment for each attribution, global and stack buffer. Where
+/// none is declared, LLVM counts on more than the PTX that it writes asks for.
+void alignBuffers(gpu::GPUModuleOp module, const Target &target);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_LOWERING_ALIGNMENT_H
