@@ -1,6 +1,7 @@
 loopmap_add_layer(lowering
-  DEPENDS support nest facts proof plan schedule
+  DEPENDS support target nest facts proof plan schedule
   SOURCES
+    Alignment.cpp
     DeviceCallees.cpp
     IndexBuilder.cpp
     KernelWriter.cpp
