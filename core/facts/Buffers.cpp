@@ -4,9 +4,10 @@
 #include "core/facts/GpuOps.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "llvm/ADT/SetVector.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace loopmap;
 
@@ -26,8 +27,9 @@ BufferKind loopmap::getBufferKind(Value buffer) {
     return llvm::is_contained(launch.getPrivateAttributions(), buffer)
                ? BufferKind::PrivateAttribution
                : BufferKind::WorkgroupAttribution;
-  return isa<FunctionOpInterface>(block->getParentOp()) ? BufferKind::Argument
-                                                        : BufferKind::Unknown;
+  return isa<func::FuncOp, FunctionOpInterface>(block->getParentOp())
+             ? BufferKind::Argument
+             : BufferKind::Unknown;
 }
 
 bool loopmap::isAllocation(Value buffer) {
@@ -64,16 +66,19 @@ static SmallVector<Value> getIncoming(Value value) {
   if (!op && !block->isEntryBlock()) {
     for (BlockOperand &edge : block->getUses()) {
       auto branch = dyn_cast<BranchOpInterface>(edge.getOwner());
-      Value passed = branch ? branch.getSuccessorOperands(edge.getOperandNumber())
-                                  [cast<BlockArgument>(value).getArgNumber()]
-                            : Value();
+      Value passed =
+          branch ? branch.getSuccessorOperands(
+                       edge.getOperandNumber())[cast<BlockArgument>(value)
+                                                    .getArgNumber()]
+                 : Value();
       if (!passed)
         return {};
       incoming.push_back(passed);
     }
     return incoming;
   }
-  auto branch = dyn_cast<RegionBranchOpInterface>(op ? op : block->getParentOp());
+  auto branch =
+      dyn_cast<RegionBranchOpInterface>(op ? op : block->getParentOp());
   // Other dialects may wrap or unwrap what they hand on.
   if (!branch || !llvm::is_contained({"scf", "affine", "memref"},
                                      branch->getName().getDialectNamespace()))
@@ -173,8 +178,7 @@ static SmallVector<Value> findHandedOn(OpOperand &use) {
   llvm::erase_if(found, [&](Value value) {
     return !isa<BaseMemRefType>(value.getType()) ||
            (getViewSource(value) != use.get() &&
-            !llvm::is_contained(
-                getIncoming(value), use.get()));
+            !llvm::is_contained(getIncoming(value), use.get()));
   });
   return found;
 }

@@ -100,8 +100,12 @@ Interval Linear::evaluate(function_ref<Interval(Var)> lookup) const {
   if (overflowed)
     return {};
   Interval sum = Interval::point(offset);
-  for (const Term &term : terms)
-    sum = sum + lookup(term.var) * Interval::point(term.factor);
+  for (auto [var, factor] : terms) {
+    Interval value = lookup(var);
+    sum = sum + (factor == 1 && !value.isEmpty()
+                     ? value
+                     : value * Interval::point(factor));
+  }
   return sum;
 }
 

@@ -35,6 +35,14 @@ const Valuation::Lanes &Valuation::lookup(Var var) {
   return known[var] = std::move(result);
 }
 
+/// Most lanes hold one small number, which needs no interval arithmetic.
+static Interval addMultiple(Interval sum, Interval term, int64_t factor) {
+  if (sum.lo == sum.hi && term.lo == term.hi && llvm::isInt<60>(sum.lo) &&
+      llvm::isInt<30>(term.lo) && llvm::isInt<30>(factor))
+    return Interval::point(sum.lo + term.lo * factor);
+  return sum + term * Interval::point(factor);
+}
+
 Valuation::Lanes Valuation::evaluateLanes(const Linear &form) {
   if (form.hasOverflowed())
     return {Interval()};
@@ -44,7 +52,7 @@ Valuation::Lanes Valuation::evaluateLanes(const Linear &form) {
     if (term.size() > sum.size())
       sum.assign(term.size(), sum[0]);
     for (auto [lane, value] : llvm::enumerate(sum))
-      value = value + term[lane] * Interval::point(factor);
+      value = addMultiple(value, term[lane], factor);
   }
   return sum;
 }

@@ -2,6 +2,7 @@
 
 #include "core/nest/Expr.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/bit.h"
 #include "llvm/Support/CheckedArithmetic.h"
@@ -10,6 +11,11 @@ using namespace loopmap;
 using Kind = Expr::Kind;
 
 Expr Expr::of(OpFoldResult value) {
+  // The general test folds the op, which costs several times as much.
+  if (auto op = isa<Value>(value)
+                    ? cast<Value>(value).getDefiningOp<arith::ConstantIndexOp>()
+                    : nullptr)
+    return op.value();
   if (std::optional<int64_t> constant = getConstantIntValue(value))
     return *constant;
   Expr result;

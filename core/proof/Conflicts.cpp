@@ -2,6 +2,7 @@
 
 #include "core/proof/Conflicts.h"
 #include "core/facts/Effects.h"
+#include "core/proof/Phases.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -241,6 +242,46 @@ std::string loopmap::describeSymbols(const IndexModel &model,
   return parts.empty() ? "" : " when " + llvm::join(parts, " and ");
 }
 
+/// In `id + turn * count`, as a loop that strides has it, an id below the count
+/// cannot make up for another turn. Adds the turn to `equal` if `subscript`,
+/// which two runs in `scope` share, has that form.
+static void deduceEqualTurn(const VarTable &vars, const Linear &subscript,
+                            const Scope &scope, function_ref<bool(Var)> differs,
+                            SmallVectorImpl<Var> &equal) {
+  for (auto [product, factor] : subscript.getTerms()) {
+    if (vars[product].kind != VarInfo::Kind::Product || !differs(product) ||
+        factor < 0)
+      continue;
+    Linear rest;
+    for (auto [var, weight] : subscript.getTerms())
+      if (var != product && differs(var))
+        rest.add(Linear::of(var), weight);
+    if (vars.getRange(rest).lo < 0)
+      continue;
+    SmallVector<Linear> conditions;
+    scope.collectConditions(conditions);
+    for (unsigned side : {0, 1}) {
+      const Linear &count = vars[product].operands[side];
+      ArrayRef<Linear::Term> turn = vars[product].operands[1 - side].getTerms();
+      Linear room = count * factor - 1 - rest;
+      auto showsRoom = [&](const Linear &condition) {
+        return llvm::any_of(rest.getTerms(), [&](Linear::Term id) {
+          return id.factor > 0 && condition.getFactor(id.var) == -1 &&
+                 vars.getRange(room - condition * id.factor).lo >= 0;
+        });
+      };
+      if (llvm::any_of(count.getTerms(),
+                       [&](Linear::Term term) { return differs(term.var); }) ||
+          llvm::none_of(conditions, showsRoom))
+        continue;
+      equal.push_back(product);
+      if (turn.size() == 1 && differs(turn.front().var))
+        equal.push_back(turn.front().var);
+      return;
+    }
+  }
+}
+
 bool loopmap::deduceEqualVars(const VarTable &vars, const Access &a,
                               const Access &b, unsigned sharedDepth,
                               SmallVectorImpl<Var> &equal) {
@@ -251,6 +292,9 @@ bool loopmap::deduceEqualVars(const VarTable &vars, const Access &a,
     before = equal.size();
     for (auto [x, y] :
          llvm::zip(a.resolved.subscripts, b.resolved.subscripts)) {
+      if (x == y)
+        deduceEqualTurn(vars, x, findCommonScope(*a.scope, *b.scope), differs,
+                        equal);
       // The two differ by the sum of each digit's change, plus a rest.
       SmallVector<Linear::Term, 4> digits;
       Linear restOfFirst = x - y, restOfSecond;

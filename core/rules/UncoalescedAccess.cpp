@@ -26,7 +26,7 @@ void loopmap::checkUncoalescedAccess(const KernelContext &context) {
   if (!context.plan || !context.options.offerRewrites)
     return;
   Remapping better =
-      findCoalescedMapping(*context.plan->nest, context.options.plan);
+      findCoalescedMapping(context.analysis, context.options.plan);
   if (!better.mappings.empty())
     finding.fixes.push_back(
         {formatv("Reorder the threads ({0} → {1} sectors a warp)",

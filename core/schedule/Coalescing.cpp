@@ -22,12 +22,16 @@ struct Score {
 };
 } // namespace
 
-static Score scoreNest(const LoopNest &nest, const PlanOptions &options) {
-  KernelAnalysis analysis(nest, options, [](Value) { return std::string(); });
-  return {countSectors(analysis),
-          llvm::any_of(analysis.getPlan()->block, [](const LaunchSize &size) {
+static Score getScore(KernelAnalysis &nest) {
+  return {countSectors(nest),
+          llvm::any_of(nest.getPlan()->block, [](const LaunchSize &size) {
             return size.wanted.getConstant() > size.size.getConstant();
           })};
+}
+
+static Score scoreNest(const LoopNest &nest, const PlanOptions &options) {
+  KernelAnalysis analysis(nest, options, [](Value) { return std::string(); });
+  return getScore(analysis);
 }
 
 static LoopNest copyNest(const LoopNest &nest) {
@@ -93,11 +97,12 @@ static SmallVector<SmallVector<Processor>> listOrders(const Loop &loop,
   return orders;
 }
 
-Remapping loopmap::findCoalescedMapping(const LoopNest &nest,
+Remapping loopmap::findCoalescedMapping(KernelAnalysis &analysis,
                                         const PlanOptions &options) {
   constexpr unsigned maxTrials = 64;
+  const LoopNest &nest = *analysis.getPlan()->nest;
   LoopNest trial = copyNest(nest);
-  Score best = scoreNest(trial, options);
+  Score best = getScore(analysis);
   Remapping remapping{.before = best.count.sectors};
   unsigned trials = 0;
   for (auto [loop, original] : llvm::zip(trial.loops, nest.loops)) {

@@ -7,6 +7,8 @@
 
 namespace loopmap {
 
+class KernelAnalysis;
+
 /// Other mappings for some of the loops of a nest.
 struct Remapping {
   SmallVector<std::pair<Operation *, ArrayAttr>, 1> mappings;
@@ -16,7 +18,7 @@ struct Remapping {
 
 /// Reorders the processors within each thread loop of `nest`, so that a warp
 /// touches the fewest sectors. No mappings if nothing beats those it has.
-Remapping findCoalescedMapping(const LoopNest &nest,
+Remapping findCoalescedMapping(KernelAnalysis &nest,
                                const PlanOptions &options);
 
 /// The sectors that one warp touches in each nest of `scope`, summed.

@@ -1,6 +1,7 @@
 //===- GreedyMapper.cpp - Mappings for loops that have none ---------------===//
 
 #include "core/schedule/GreedyMapper.h"
+#include "core/plan/KernelAnalysis.h"
 #include "core/schedule/Coalescing.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -63,7 +64,8 @@ static void coalesce(Operation *root, ChosenMappings &chosen) {
     for (const auto &loop : llvm::drop_begin(nest.loops))
       if (chosen.contains(loop->op))
         chosen[loop->op] = getMappingAttr(loop->op, loop->mapping->entries);
-    for (auto [loop, mapping] : findCoalescedMapping(nest, start).mappings)
+    KernelAnalysis analysis(nest, start, [](Value) { return std::string(); });
+    for (auto [loop, mapping] : findCoalescedMapping(analysis, start).mappings)
       if (chosen.contains(loop))
         chosen[loop] = mapping;
   }

@@ -179,10 +179,12 @@ std::optional<SmallVector<int64_t>> WarpModel::getStrides(const Place &place,
                                                           bool &assumesSizes) {
   if (place.isFlat)
     return SmallVector<int64_t>{1};
+  auto type = cast<MemRefType>(place.memref.getType());
   SmallVector<int64_t> strides;
-  int64_t offset = 0;
-  if (failed(cast<MemRefType>(place.memref.getType())
-                 .getStridesAndOffset(strides, offset)))
+  if (type.getLayout().isIdentity())
+    strides.assign(type.getRank(), ShapedType::kDynamic);
+  else if (int64_t offset = 0;
+           failed(type.getStridesAndOffset(strides, offset)))
     return std::nullopt;
   auto getSpan = [&](size_t dim) {
     Linear size = kernel.model.getSize(place.memref, dim);

@@ -63,10 +63,14 @@ def run(text, *command):
     return subprocess.run([*command, "-"], input=text, capture_output=True, text=True)
 
 
+def diagnostics(text, *flags):
+    report = run(text, "loopmap", "check", "--format", "json", *flags).stdout
+    return json.loads(report)["diagnostics"]
+
+
 def check(text, *flags):
     """The errors and warnings."""
-    report = json.loads(run(text, "loopmap", "check", "--format", "json", *flags).stdout)
-    return [finding for finding in report["diagnostics"] if finding["severity"] != "info"]
+    return [finding for finding in diagnostics(text, *flags) if finding["severity"] != "info"]
 
 
 def launches(text, *flags):

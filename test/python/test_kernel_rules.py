@@ -193,6 +193,17 @@ class Proofs(KernelTest):
             "error: %q takes 4096 bytes of workgroup memory, which makes 49156 in all, "
             "and sm_80 allows a block 49152"])
 
+    def test_a_witness_names_a_thread_of_the_block(self):
+        file = self.open(function(f"""\
+  %end = arith.constant 2001 : index
+  %few = memref.alloc() : memref<2000xf32>
+  scf.parallel (%j) = (%c0) to (%end) step (%c1) {{
+    memref.store %v, %few[%j] : memref<2000xf32>
+  }} {mapping("thread_x")}"""))
+        self.assertEqual(self.messages(file, ["out-of-bounds"]), [
+            "error: thread 976 (at iteration 2000 of %j) writes element 2000 of %few, which has "
+            "2000 elements"])
+
     def test_fixes_cure_their_finding(self):
         for text, place, title in [
                 (ROW_SUM, "memref.store", "Make %j sequential"),
@@ -232,6 +243,12 @@ class Advice(KernelTest):
             hover = self.open(text).hover("memref.lo|ad")
             for part in parts:
                 self.assertIn(part, hover, text[len(PRELUDE):])
+
+    def test_hover_counts_only_the_leader(self):
+        file = self.open(nest("memref.store %v, %g[%i, %j] : !grid",
+                              before="memref.store %v, %a[%i] : !row"))
+        self.assertIn("1 lane writes 4 bytes", file.hover("memref.st|ore %v, %a"))
+        self.assertIn("32 lanes write", file.hover("memref.st|ore %v, %g"))
 
     def test_threads_are_reordered(self):
         file = self.open(self.COLUMNS)

@@ -25,7 +25,8 @@ class RulePages(ScratchTest):
                 self.assertTrue(head.startswith(f"# {page.stem}\n\n"))
                 self.assertLessEqual({"Why", "Example", "Fix"}, set(sections))
                 examples = list(self.check_blocks(sections["Example"]))
-                self.assertTrue(examples)
+                # No input is meant to cause a crash.
+                self.assertTrue(examples or page.stem == "internal-error")
                 for found in examples:
                     self.assertIn(page.stem, [finding["rule"] for finding in found])
                 for found in self.check_blocks(sections["Fix"]):

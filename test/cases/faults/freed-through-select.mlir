@@ -1,0 +1,25 @@
+// Both buffers are freed under other names.
+// kernel: right
+func.func @f(%in: memref<4x32xf32>, %out: memref<4x32xf32>) {
+  %c2 = arith.constant 2 : index
+  %c31 = arith.constant 31 : index
+  scf.forall (%b) in (4) {
+    %p = memref.alloc() : memref<32xf32>
+    %q = memref.alloc() : memref<32xf32>
+    %first = arith.cmpi ult, %b, %c2 : index
+    %s = arith.select %first, %p, %q : memref<32xf32>
+    %r = arith.select %first, %q, %p : memref<32xf32>
+    scf.forall (%t) in (32) {
+      %v = memref.load %in[%b, %t] : memref<4x32xf32>
+      memref.store %v, %s[%t] : memref<32xf32>
+    } {mapping = [#gpu.thread<x>]}
+    scf.forall (%t) in (32) {
+      %u = arith.subi %c31, %t : index
+      %v = memref.load %s[%u] : memref<32xf32>
+      memref.store %v, %out[%b, %t] : memref<4x32xf32>
+    } {mapping = [#gpu.thread<x>]}
+    memref.dealloc %s : memref<32xf32>
+    memref.dealloc %r : memref<32xf32>
+  } {mapping = [#gpu.block<x>]}
+  return
+}

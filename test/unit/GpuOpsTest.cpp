@@ -1,0 +1,49 @@
+//===- GpuOpsTest.cpp - The table of GPU ops ------------------------------===//
+
+#include "core/facts/GpuOps.h"
+#include "test/unit/Support.h"
+
+#include <gtest/gtest.h>
+
+using namespace loopmap;
+
+/// Every op of `dialect` that this MLIR has.
+static SmallVector<OperationName> listOps(MLIRContext &context,
+                                          StringRef dialect) {
+  context.getOrLoadDialect(dialect);
+  return SmallVector<OperationName>(
+      context.getRegisteredOperationsByDialect(dialect));
+}
+
+TEST(GpuOps, EachOpOfGpuAndNvgpuHasARow) {
+  MLIRContext context(test::getRegistry());
+  for (StringRef dialect : {"gpu", "nvgpu"}) {
+    SmallVector<OperationName> ops = listOps(context, dialect);
+    EXPECT_GT(ops.size(), 20U);
+    for (OperationName name : ops)
+      EXPECT_NE(getGpuOp(name).crew, GpuOp::Crew::Unknown)
+          << name.getStringRef().str();
+  }
+}
+
+TEST(GpuOps, AnOpWithoutARowIsNotHarmless) {
+  MLIRContext context;
+  for (StringRef name : {"gpu.subgroup_mma_new", "nvgpu.new", "nvvm.tcgen05.ld",
+                         "amdgpu.new", "rocdl.new"}) {
+    GpuOp facts = getGpuOp(OperationName(name, &context));
+    EXPECT_EQ(facts.crew, GpuOp::Crew::Unknown) << name.str();
+    EXPECT_EQ(facts.touch, GpuOp::Touch::Anything) << name.str();
+  }
+}
+
+TEST(GpuOps, TheLongestPatternWins) {
+  MLIRContext context;
+  auto get = [&](StringRef name) {
+    return getGpuOp(OperationName(name, &context));
+  };
+  EXPECT_EQ(get("nvvm.read.ptx.sreg.tid.y").result, GpuOp::Result::ThreadId);
+  EXPECT_EQ(get("nvvm.read.ptx.sreg.clock").result, GpuOp::Result::Unstable);
+  EXPECT_EQ(get("nvvm.cp.async.wait.group").crew, GpuOp::Crew::EachThread);
+  EXPECT_EQ(get("nvvm.cp.async.shared.global").crew, GpuOp::Crew::Anyone);
+  EXPECT_TRUE(get("rocdl.mfma.f32.4x4x1f32").needsAllLanes);
+}
