@@ -3,6 +3,7 @@
 #include "core/facts/Effects.h"
 
 #include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace loopmap;
 
@@ -14,6 +15,9 @@ bool EffectSummary::mustRunOnce() const {
 /// `outer` is `op`, or the op around it that is being summarised.
 static void addEffects(Operation *op, Operation *outer,
                        EffectSummary &summary) {
+  // The commonest ops are spared the look-ups.
+  if (isa_and_present<arith::ArithDialect>(op->getDialect()))
+    return;
   auto add = [&](Value memref, bool writes) {
     // A pointer may have been made from any buffer.
     if (!memref || !isa<BaseMemRefType>(memref.getType()))

@@ -41,11 +41,12 @@ static Variation getOwnVariation(GpuOp::Result result) {
   }
 }
 
-/// An atomic or a call gives each thread another result from equal operands.
+/// An atomic, a call or a load through a pointer may give each thread another
+/// result from equal operands.
 static bool givesEachItsOwn(Operation *op) {
-  return op->getNumResults() != 0 &&
-         llvm::any_of(getOwnEffects(op).effects,
-                      std::mem_fn(&BufferEffect::writes));
+  return llvm::any_of(getOwnEffects(op).effects, [&](const BufferEffect &effect) {
+    return !effect.buffer || (effect.writes && op->getNumResults() != 0);
+  });
 }
 
 Uniformity::Uniformity(Operation *code, const LoopNest *nest)
@@ -56,12 +57,13 @@ Uniformity::Uniformity(Operation *code, const LoopNest *nest)
     addSource({ids.x, ids.y, ids.z}, getOwnVariation(GpuOp::Result::ThreadId));
   }
   code->walk([&](Operation *op) {
-    if (op->getNumResults() == 0)
-      return;
-    addSource(op->getResults(), getOwnVariation(getGpuOp(op).result));
+    if (op->getNumResults() != 0)
+      addSource(op->getResults(), getOwnVariation(getGpuOp(op).result));
     if (launch && !(nest && nest->getRoot().op->isAncestor(op)) &&
-        givesEachItsOwn(op))
+        givesEachItsOwn(op)) {
       addSource(op->getResults(), Variation::Chance);
+      addWrites(op, Variation::Chance);
+    }
   });
   propagate();
 }
@@ -180,6 +182,10 @@ void Uniformity::visitUse(Operation *user, Value value, Variation variation) {
     return;
   if (result == GpuOp::Result::PerWarp)
     variation &= ~Variation::Lanes;
+  // The threads that share a loop all get what it reduces to.
+  if (const Loop *shared = nest ? nest->lookup(reached) : nullptr;
+      shared && shared->dividesBlock() && isYielded)
+    return add(reached->getResults(), Variation::Iterations);
   add(reached->getResults(), variation);
 
   auto loop = dyn_cast<LoopLikeOpInterface>(reached);

@@ -139,6 +139,10 @@ void Planner::checkCollectives(const Loop &loop, const LoopPlan &loopPlan,
         return axis.level != Level::Block && axis.repeats() &&
                !axis.trips.is(1);
       });
+  bool hasLostLanes = llvm::any_of(loopPlan.axes, [&](const Axis &axis) {
+    Level level = loop.dims[axis.dims.front()].entry.processor.level;
+    return !axis.demotion.empty() && (level == Level::Thread || level == Level::Lane);
+  });
   std::optional<int64_t> threads = plan.getThreadCount().getConstant();
   loop.getBody()->walk([&](Operation *op) {
     auto found = collectives.find(op);
@@ -146,7 +150,7 @@ void Planner::checkCollectives(const Loop &loop, const LoopPlan &loopPlan,
       return;
     GpuOp facts = found->second;
     int64_t size = getCrewSize(facts.crew, *plan.target);
-    if (facts.isWarpWide() ? !team.hasWholeWarps
+    if (facts.isWarpWide() ? !team.hasWholeWarps || hasLostLanes
                            : !team.isUniform || runsInTurns)
       addObstacle(
           {op,

@@ -25,7 +25,13 @@ using Outcome = std::optional<Setback>;
 
 /// An effect, and which threads of a team have it.
 struct TeamEffect : BufferEffect {
-  enum class Who { Leader, AllAlike, EachItsOwn };
+  enum class Who {
+    Leader,
+    AllAlike,
+    /// In code that the user wrote for each thread, and keeps in order.
+    AsWritten,
+    EachItsOwn
+  };
   Who who;
   /// All ops that have such an effect, unless they are too many to compare.
   SmallVector<Operation *, 1> ops;

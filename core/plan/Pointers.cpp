@@ -17,7 +17,7 @@ using namespace loopmap;
 
 using llvm::formatv;
 
-/// The kernel names a workgroup global itself, by the views that led to it.
+/// The kernel names a global in its own memory itself, by the views that led to it.
 static void repeatInKernel(Value view, LaunchPlan &plan) {
   SmallVector<Operation *> chain;
   for (; view; view = getViewSource(view))
@@ -31,7 +31,8 @@ static void repeatInKernel(Value view, LaunchPlan &plan) {
 void Planner::planCapture(Value captured, Operation *user) {
   Value buffer = getUnderlyingBuffer(captured);
   if (getBufferKind(buffer) == BufferKind::Global &&
-      isWorkgroupMemory(buffer.getType()))
+      getSpace(buffer.getType()) >= Space::Workgroup &&
+      !needsHostsGlobal(buffer.getDefiningOp()))
     return repeatInKernel(captured, plan);
   SmallVector<Value, 2> memrefs = findOrigins(captured);
   memrefs.push_back(captured);
@@ -136,6 +137,7 @@ void Planner::planPointers() {
         !llvm::is_contained(plan.hostGlobals, use.getName())) {
       plan.hostGlobals.push_back(use.getName());
       captured.insert(use);
+      planCapture(use, op);
     }
     if (isa<memref::MemorySpaceCastOp>(op))
       checkCast(op);

@@ -292,7 +292,7 @@ bool loopmap::deduceEqualVars(const VarTable &vars, const Access &a,
     before = equal.size();
     for (auto [x, y] :
          llvm::zip(a.resolved.subscripts, b.resolved.subscripts)) {
-      if (x == y)
+      if (x.getTerms().size() > 1 && x == y)
         deduceEqualTurn(vars, x, findCommonScope(*a.scope, *b.scope), differs,
                         equal);
       // The two differ by the sum of each digit's change, plus a rest.

@@ -111,23 +111,28 @@ bool SourceSlice::addCarried(BlockArgument argument) {
 bool SourceSlice::addValue(Value value) {
   if (value.getType().isIntOrIndex()) {
     Linear form = model.get(value);
-    bool isModelled = true, isOwnLeaf = false;
-    SmallVector<Var> vars = model.vars.collectVars(form);
-    for (Var var : vars) {
-      const VarInfo &info = model.vars[var];
-      if (info.kind != VarInfo::Kind::Opaque)
+    Linear modelled = form;
+    bool isOwnLeaf = false;
+    for (const Linear::Term &term : form.getTerms()) {
+      SmallVector<Var> vars = model.vars.collectVars(Linear::of(term.var));
+      if (llvm::none_of(vars, [&](Var var) {
+            return model.vars[var].kind == VarInfo::Kind::Opaque;
+          }))
         continue;
-      if (!info.value || info.depth == VarInfo::anyDepth)
-        return false;
-      isModelled = false;
-      isOwnLeaf |= info.value == value;
-      values.insert(info.value);
+      modelled = modelled.substitute(term.var, 0);
+      for (Var var : vars) {
+        const VarInfo &info = model.vars[var];
+        if (info.kind == VarInfo::Kind::Counter)
+          sources.push_back(Linear::of(var));
+        if (info.kind != VarInfo::Kind::Opaque)
+          continue;
+        if (!info.value || info.depth == VarInfo::anyDepth)
+          return false;
+        isOwnLeaf |= info.value == value;
+        values.insert(info.value);
+      }
     }
-    if (isModelled)
-      sources.push_back(form);
-    for (Var var : vars)
-      if (!isModelled && model.vars[var].kind == VarInfo::Kind::Counter)
-        sources.push_back(Linear::of(var));
+    sources.push_back(modelled);
     if (!isOwnLeaf)
       return true;
   }

@@ -350,7 +350,8 @@ Item Scanner::next() {
     }
     if (token.kind == Token::Word || token.kind == Token::String)
       readWord(state);
-    readOperator(state);
+    if (token.kind == Token::Word || token.kind == Token::Punctuation)
+      readOperator(state);
     advance();
   } while (!endsBeforeToken(state));
 

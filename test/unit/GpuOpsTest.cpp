@@ -11,8 +11,11 @@ using namespace loopmap;
 static SmallVector<OperationName> listOps(MLIRContext &context,
                                           StringRef dialect) {
   context.getOrLoadDialect(dialect);
-  return SmallVector<OperationName>(
-      context.getRegisteredOperationsByDialect(dialect));
+  SmallVector<OperationName> ops;
+  for (OperationName name : context.getRegisteredOperations())
+    if (name.getDialectNamespace() == dialect)
+      ops.push_back(name);
+  return ops;
 }
 
 TEST(GpuOps, EachOpOfGpuAndNvgpuHasARow) {
