@@ -173,8 +173,11 @@ class Generator:
             self.plain_statements(scope, 1)
 
     def use_ids(self, scope):
-        if self.chance("ids", 0.7) and self.levels[scope.depth - 1] not in ("thread", "lane"):
-            self.launch.use_id(scope, self.levels[scope.depth - 1])
+        if "ids" in self.features:
+            # No barrier joins just a warp, so most nests with ids at its level are refused.
+            level = self.levels[scope.depth - 1]
+            if self.chance("ids", {"block": 0.7, "warpgroup": 0.2, "warp": 0.2}.get(level, 0)):
+                self.launch.use_id(scope, level)
 
     def make_buffers(self, scope):
         """Adds the body's own buffers to its scope. Returns the lines that free them."""

@@ -15,8 +15,12 @@ from .generator import Nest
 BATCH = 20
 OTHER_DATA = 300
 ADVICE = {"uncoalesced-access", "bank-conflict", "partial-warp", "low-occupancy"}
-# With these the lowering may find no right kernel. It must then refuse, and `check` say so.
-MAY_BE_REFUSED = {"mapped-callee"}
+# A nest with this feature and this text may be refused for this reason, if `check` says so too.
+REFUSALS = [
+    ("ids", "#gpu.warp", "cannot be kept in step"),
+    ("escapes", "address_space<workgroup>", "take the address space out of its type"),
+    ("nests", "func.call", "cannot wait for each other within one launch"),
+]
 CUDA_HOME = os.environ.get("CUDA_HOME")
 PTXAS = shutil.which("ptxas", path=CUDA_HOME and os.path.join(CUDA_HOME, "bin"))
 
@@ -79,8 +83,10 @@ def check_kernels(nests):
 
 
 def judge_refusal(nest, findings, command):
-    if nest.features & MAY_BE_REFUSED and any(
-            each["rule"] == "cannot-lower" for each in errors_among(findings)):
+    errors = errors_among(findings)
+    reasons = [reason for feature, text, reason in REFUSALS
+               if feature in nest.features and text in nest.text]
+    if errors and all(any(reason in each["message"] for reason in reasons) for each in errors):
         return Outcome(nest, "refused, as check says")
     lines = run(command, [nest], format=()).stderr.splitlines()
     return Outcome(nest, "refused", next((line for line in lines if "error" in line), "no reason"))
