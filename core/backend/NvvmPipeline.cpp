@@ -43,6 +43,7 @@ static LogicalResult simplifyKernels(ModuleOp module, gpu::GPUModuleOp kernels,
   if (failed(runInOrder(module, memref::createExpandReallocPass())))
     return failure();
   lowerCopies(kernels);
+  expandArithmetic(kernels);
   if (failed(runInOrder(
           module, createConvertLinalgToLoopsPass(),
           affine::createAffineExpandIndexOpsPass(), createLowerAffinePass(),
@@ -56,7 +57,7 @@ static LogicalResult simplifyKernels(ModuleOp module, gpu::GPUModuleOp kernels,
   lowerAtomics(kernels);
   prepareAllocations(kernels);
   lowerVectors(kernels);
-  return lowerScalars(kernels);
+  return convertExactArithmetic(kernels);
 }
 
 /// Blames the first op that nothing converted, not the casts around it.
@@ -78,10 +79,6 @@ static LogicalResult convertToNvvm(ModuleOp module, gpu::GPUModuleOp kernels) {
   });
   uint64_t dynamicAlignment =
       std::max<uint64_t>(getNeededAlignment(dynamicMemory), 16);
-  // An import must be converted before an op that calls libdevice looks it up.
-  for (func::FuncOp function : llvm::to_vector(kernels.getOps<func::FuncOp>()))
-    if (function.isExternal())
-      function->moveBefore(kernels.getBody(), kernels.getBody()->begin());
 
   if (failed(runInOrder(module, createConvertNVGPUToNVVMPass(),
                         memref::createExpandStridedMetadataPass(),
@@ -94,9 +91,16 @@ static LogicalResult convertToNvvm(ModuleOp module, gpu::GPUModuleOp kernels) {
     return failure();
 
   widenOddIntegers(kernels);
+  // By default LLVM aligns an i64 to four bytes, and so loads it in halves.
+  kernels->setAttr(LLVM::LLVMDialect::getDataLayoutAttrName(),
+                   StringAttr::get(module.getContext(), "e-i64:64"));
+  // MLIR defines dynamic shared memory as a variable of no size, which others
+  // may follow. In PTX it is an import.
   for (LLVM::GlobalOp global : kernels.getOps<LLVM::GlobalOp>())
-    if (global.getSymName().starts_with("__dynamic_shmem_"))
+    if (global.getSymName().starts_with("__dynamic_shmem_")) {
       global.setAlignment(dynamicAlignment);
+      global.setLinkage(LLVM::Linkage::External);
+    }
   return verify(module);
 }
 

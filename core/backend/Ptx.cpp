@@ -60,13 +60,16 @@ Expected<std::string> loopmap::emitPtx(ModuleOp module, const Target &target,
     return "";
 
   llvm::Error obstacles = llvm::Error::success();
-  findPtxObstacles(&module.getBody()->front(), target,
-                   [&](Operation *op, const std::string &message) {
-                     auto [line, column] = getLineAndColumn(op->getLoc());
-                     obstacles = joinErrors(
-                         std::move(obstacles),
-                         llvm::make_error<PtxError>(message, line, column));
-                   });
+  auto refuse = [&](Operation *op, const std::string &message) {
+    auto [line, column] = getLineAndColumn(op->getLoc());
+    obstacles = joinErrors(std::move(obstacles),
+                           llvm::make_error<PtxError>(message, line, column));
+  };
+  module.walk([&](gpu::GPUFuncOp kernel) {
+    if (std::string why = checkKernelParameters(kernel, target); !why.empty())
+      refuse(kernel, why);
+  });
+  findPtxObstacles(&module.getBody()->front(), target, refuse);
   if (obstacles)
     return obstacles;
 

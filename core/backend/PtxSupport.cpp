@@ -2,9 +2,11 @@
 
 #include "core/backend/PtxSupport.h"
 
+#include "core/facts/GpuOps.h"
 #include "core/facts/MemoryTypes.h"
 
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace loopmap;
 using llvm::formatv;
@@ -126,6 +128,13 @@ PtxArchitecture loopmap::chooseArchitecture(Operation *code,
     ChipNeed need = getChipNeed(op);
     hasSuffix |= need.range != ChipNeed::OrNewer;
     version = std::max(version, need.ptxVersion);
+    // LLVM passes these as .b128.
+    if (isa<CallOpInterface>(op))
+      for (Type type : llvm::concat<Type>(TypeRange(op->getOperands()),
+                                          TypeRange(op->getResults())))
+        if (type.isInteger() && type.getIntOrFloatBitWidth() > 64 &&
+            type.getIntOrFloatBitWidth() < 128)
+          version = std::max(version, 83);
   });
   return {target.name.str() + (hasSuffix ? "a" : ""), version};
 }
@@ -155,7 +164,28 @@ static bool computesWithFloats(Operation *op) {
          !isa<arith::ConstantOp, arith::SelectOp, arith::BitcastOp>(op);
 }
 
+/// The tiles that PTX's `wmma` instructions have.
+static bool isMatrixTile(gpu::MMAMatrixType matrix) {
+  using Tile = std::pair<int64_t, int64_t>;
+  Tile tile(matrix.getShape()[0], matrix.getShape()[1]);
+  Type element = matrix.getElementType();
+  if (matrix.getOperand() == "COp")
+    return element.isF64() ? tile == Tile(8, 8)
+                           : !element.isInteger(8) &&
+                                 llvm::is_contained<Tile>(
+                                     {{16, 16}, {32, 8}, {8, 32}}, tile);
+  if (matrix.getOperand() == "BOp")
+    std::swap(tile.first, tile.second);
+  if (element.isF64() || element.isF32())
+    return tile == (element.isF64() ? Tile(8, 4) : Tile(16, 8));
+  return !element.isInteger(32) &&
+         llvm::is_contained<Tile>({{16, 16}, {32, 16}, {8, 16}}, tile);
+}
+
 static Reason checkType(Operation *op, Type type) {
+  if (auto matrix = dyn_cast<gpu::MMAMatrixType>(type);
+      matrix && !isMatrixTile(matrix))
+    return formatv("no tensor core takes a {0}", type);
   if (isa<TensorType>(type))
     return "it works on tensors; bufferize first";
   if (auto buffer = dyn_cast<MemRefType>(type)) {
@@ -188,17 +218,10 @@ static Reason checkType(Operation *op, Type type) {
 // Ops
 //===----------------------------------------------------------------------===//
 
-static bool isHostOnly(Operation *op) {
-  return isa<gpu::AllocOp, gpu::DeallocOp, gpu::MemcpyOp, gpu::MemsetOp,
-             gpu::WaitOp, gpu::LaunchOp, gpu::LaunchFuncOp>(op) ||
-         startsWithAny(getOpName(op),
-                       {"gpu.create_", "gpu.destroy_", "gpu.host_", "gpu.sddmm",
-                        "gpu.set_", "gpu.sp", "nvgpu.tma.create."});
-}
-
 static Reason checkName(Operation *op) {
   StringRef name = getOpName(op);
-  if (isHostOnly(op))
+  if (getGpuOp(op).crew == GpuOp::Crew::Host &&
+      !isa<gpu::GPUFuncOp, gpu::GPUModuleOp>(op))
     return "only the host can run it";
   if (startsWithAny(name, {"amdgpu.", "amx.", "arm_", "rocdl.", "spirv.",
                            "x86vector.", "xegpu.", "xevm."}))
@@ -232,22 +255,35 @@ static Reason checkCallee(CallOpInterface call,
                  callee.getName());
 }
 
-static Reason checkAllocation(Operation *op) {
-  constexpr int64_t globalSpace = 1, localSpace = 5;
+static Reason checkAllocation(Operation *op, const Target &target) {
   auto type = cast<MemRefType>(op->getResult(0).getType());
   if (isWorkgroupMemory(type))
     return "a thread cannot allocate workgroup memory; make it an attribution "
            "of the kernel, or take the address space out of the type";
   bool isOnStack = isa<memref::AllocaOp>(op);
-  Attribute space = type.getMemorySpace();
-  auto named = dyn_cast_or_null<gpu::AddressSpaceAttr>(space);
-  auto number = dyn_cast_or_null<IntegerAttr>(space);
-  if ((number && number.getValue() != (isOnStack ? localSpace : globalSpace)) ||
-      (named && isOnStack && named.getValue() != gpu::AddressSpace::Private))
+  // A pointer into `#gpu.address_space<private>` is generic.
+  Space space = getSpace(type);
+  bool isGeneric =
+      space == Space::Generic || space == Space::Foreign ||
+      (space == Space::Private && !isa<IntegerAttr>(type.getMemorySpace()));
+  if (!isGeneric && space != (isOnStack ? Space::Private : Space::Global))
     return formatv("the {0} is not in the address space {1}",
-                   isOnStack ? "stack" : "heap", space);
+                   isOnStack ? "stack" : "heap", type.getMemorySpace());
+  if (isOnStack && getSizeInBytes(type) > target.maxStack)
+    return formatv("a thread's stack has at most {0} bytes", target.maxStack);
   if (!type.getLayout().isIdentity())
     return "an allocation cannot have a layout; take a view of a plain one";
+  return {};
+}
+
+static Reason checkGlobal(memref::GetGlobalOp use,
+                          SymbolTableCollection &symbols) {
+  auto global =
+      symbols.lookupNearestSymbolFrom<memref::GlobalOp>(use, use.getNameAttr());
+  if (global && isWorkgroupMemory(use.getType()) && !global.isExternal() &&
+      !global.isUninitialized())
+    return formatv("workgroup memory cannot have the initial value of @{0}",
+                   use.getName());
   return {};
 }
 
@@ -261,7 +297,38 @@ static Reason checkOperands(Operation *op, const Target &target,
   };
   return llvm::TypeSwitch<Operation *, Reason>(op)
       .Case([&](CallOpInterface call) { return checkCallee(call, symbols); })
-      .Case<memref::AllocOp, memref::AllocaOp>(checkAllocation)
+      .Case<memref::AllocOp, memref::AllocaOp>(
+          [&](auto) { return checkAllocation(op, target); })
+      .Case([&](memref::GetGlobalOp use) { return checkGlobal(use, symbols); })
+      .Case([](gpu::SubgroupMmaLoadMatrixOp load) {
+        auto matrix = cast<gpu::MMAMatrixType>(load.getType());
+        return matrix.getElementType().isInteger(8) &&
+                       llvm::is_contained(matrix.getShape(), 8)
+                   ? "MLIR loads a matrix of bytes only if it has 16 rows and "
+                     "16 columns or more"
+                   : "";
+      })
+      .Case<arith::SIToFPOp, arith::UIToFPOp, arith::FPToSIOp, arith::FPToUIOp>(
+          [](auto conversion) {
+            auto isTooWide = [](Type type) {
+              unsigned bits =
+                  getElementTypeOrSelf(type).getIntOrFloatBitWidth();
+              return bits > 64 && bits <= 128;
+            };
+            return isTooWide(conversion.getIn().getType()) ||
+                           isTooWide(conversion.getType())
+                       ? "LLVM would call a library for so wide an integer"
+                       : "";
+          })
+      .Case([](gpu::SubgroupMmaElementwiseOp matrix) {
+        Type element =
+            cast<gpu::MMAMatrixType>(matrix.getType()).getElementType();
+        return isa<FloatType>(element) &&
+                       stringifyEnum(matrix.getOpType()).ends_with("f") &&
+                       matrix.getOpType() != gpu::MMAElementwiseOp::EXTF
+                   ? ""
+                   : "MLIR has only the arithmetic of floats for matrices";
+      })
       .Case([&](gpu::SubgroupReduceOp reduce) {
         return checkLanes(int64_t(reduce.getClusterSize().value_or(1)) *
                           reduce.getClusterStride());
@@ -328,4 +395,40 @@ void loopmap::findPtxObstacles(
              formatv("this {0} cannot become PTX: {1}", getOpName(op), reason));
     return WalkResult::advance();
   });
+}
+
+std::string loopmap::checkKernelParameters(Operation *kernel,
+                                           const Target &target) {
+  SmallVector<Type> types;
+  if (auto function = dyn_cast<gpu::GPUFuncOp>(kernel);
+      function && function.isKernel())
+    llvm::append_range(types, function.getArgumentTypes());
+  if (auto launch = dyn_cast<gpu::LaunchOp>(kernel)) {
+    llvm::SetVector<Value> captured;
+    getUsedValuesDefinedAbove(launch.getBody(), captured);
+    for (Value value : captured)
+      if (!matchPattern(value, m_Constant()) &&
+          !value.getDefiningOp<memref::GetGlobalOp>())
+        types.push_back(value.getType());
+  }
+  int64_t bytes = 0;
+  for (Type type : types) {
+    if (isWorkgroupMemory(type))
+      return formatv("this kernel cannot become PTX: the host cannot pass it "
+                     "workgroup memory, such as a {0}",
+                     type);
+    // A descriptor has two pointers, an offset, and the sizes and strides.
+    if (auto buffer = dyn_cast<MemRefType>(type))
+      bytes = llvm::alignTo(bytes, 8) + 8 * (3 + 2 * buffer.getRank());
+    else
+      bytes += std::min<int64_t>(getSizeInBytes(type).value_or(0), INT32_MAX);
+  }
+  // From PTX 8.1 on, there is room for more.
+  int64_t most = getChipNumber(target) >= 100 ? 32764 : target.maxParameters;
+  if (bytes <= most)
+    return {};
+  return formatv(
+      "this kernel cannot become PTX: its parameters take {0} bytes, "
+      "and there is room for {1}",
+      bytes, most);
 }

@@ -16,6 +16,10 @@ namespace loopmap {
 void findPtxObstacles(Operation *code, const Target &target,
                       function_ref<void(Operation *, std::string)> report);
 
+/// Why no kernel can take what a `gpu.launch` uses or a `gpu.func` declares.
+/// Empty if one can, and for any other op.
+std::string checkKernelParameters(Operation *kernel, const Target &target);
+
 /// What the header of a PTX file asks for.
 struct PtxArchitecture {
   /// The target's name, with an `a` for features of that chip alone.

@@ -25,8 +25,12 @@ SmallVector<Operation *> collectOps(Operation *root) {
 /// Leaves only vector ops that LLVM has an instruction for.
 void lowerVectors(gpu::GPUModuleOp module);
 
-/// Rewrites the arithmetic that has no conversion, or an inexact one.
-LogicalResult lowerScalars(gpu::GPUModuleOp module);
+/// Restates the arithmetic that has no conversion in ops that have one.
+void expandArithmetic(gpu::GPUModuleOp module);
+
+/// Converts the arithmetic that LLVM does exactly, and that the conversion to
+/// NVVM would leave behind or send to libdevice.
+LogicalResult convertExactArithmetic(gpu::GPUModuleOp module);
 
 /// Lowers the ops in which threads exchange values, and the ids of warps.
 void lowerWarpOps(gpu::GPUModuleOp module, const Target &target);

@@ -282,6 +282,69 @@ static LogicalResult selectRow(Op op, PatternRewriter &rewriter) {
   return success();
 }
 
+static arith::AtomicRMWKind toArithKind(vector::CombiningKind kind,
+                                        bool isFloat) {
+  using From = vector::CombiningKind;
+  using To = arith::AtomicRMWKind;
+  static constexpr std::pair<From, To> sameForAllTypes[] = {
+      {From::MINUI, To::minu},        {From::MINSI, To::mins},
+      {From::MAXUI, To::maxu},        {From::MAXSI, To::maxs},
+      {From::MINNUMF, To::minnumf},   {From::MAXNUMF, To::maxnumf},
+      {From::MINIMUMF, To::minimumf}, {From::MAXIMUMF, To::maximumf},
+      {From::AND, To::andi},          {From::OR, To::ori},
+      {From::XOR, To::xori}};
+  for (auto [from, to] : sameForAllTypes)
+    if (from == kind)
+      return to;
+  if (kind == From::MUL)
+    return isFloat ? To::mulf : To::muli;
+  return isFloat ? To::addf : To::addi;
+}
+
+/// MLIR's conversion fills the lanes that are masked off with a value that is
+/// not neutral for `maximumf` and `minimumf`.
+static LogicalResult unmaskReduction(vector::MaskOp masking,
+                                     PatternRewriter &rewriter) {
+  auto reduction =
+      dyn_cast_or_null<vector::ReductionOp>(masking.getMaskableOp());
+  if (!reduction || reduction.getType().isIndex())
+    return failure();
+  ImplicitLocOpBuilder b(reduction.getLoc(), rewriter);
+  Type element = reduction.getType();
+  Value neutral = vector::BroadcastOp::create(
+      b, reduction.getSourceVectorType(),
+      arith::getIdentityValue(
+          toArithKind(reduction.getKind(), isa<FloatType>(element)), element, b,
+          b.getLoc()));
+  Value filled = arith::SelectOp::create(b, masking.getMask(),
+                                         reduction.getVector(), neutral);
+  rewriter.replaceOp(masking, vector::ReductionOp::create(
+                                  b, reduction.getKind(), filled,
+                                  reduction.getAcc(), reduction.getFastmath()));
+  return success();
+}
+
+/// The operands of a contraction are promoted to the type of its result.
+static void promoteFactors(vector::ContractionOp contraction) {
+  Operation *outer = contraction.isMasked() ? contraction->getParentOp()
+                                            : contraction.getOperation();
+  ImplicitLocOpBuilder b(contraction.getLoc(), outer);
+  Type element = getElementTypeOrSelf(contraction.getAccType());
+  for (OpOperand *factor :
+       {&contraction.getLhsMutable(), &contraction.getRhsMutable()}) {
+    auto type = cast<VectorType>(factor->get().getType());
+    if (!element.isIntOrFloat() || !type.getElementType().isIntOrFloat() ||
+        type.getElementTypeBitWidth() >= element.getIntOrFloatBitWidth() ||
+        type.getElementType().isInteger() != element.isInteger())
+      continue;
+    if (element.isInteger())
+      factor->set(
+          arith::ExtSIOp::create(b, type.clone(element), factor->get()));
+    else
+      factor->set(arith::ExtFOp::create(b, type.clone(element), factor->get()));
+  }
+}
+
 void loopmap::lowerVectors(gpu::GPUModuleOp module) {
   SmallVector<Operation *> ops;
   module.walk([&](Operation *op) {
@@ -291,11 +354,13 @@ void loopmap::lowerVectors(gpu::GPUModuleOp module) {
       ops.push_back(op);
   });
   llvm::for_each(ops, lowerAccess);
+  module.walk(promoteFactors);
 
   using namespace vector;
   RewritePatternSet patterns(module.getContext());
   patterns.add(selectRow<ExtractOp>);
   patterns.add(selectRow<InsertOp>);
+  patterns.add(unmaskReduction);
   MaskOp::getCanonicalizationPatterns(patterns, module.getContext());
   populateVectorBitCastLoweringPatterns(patterns);
   populateVectorBroadcastLoweringPatterns(patterns);

@@ -3,6 +3,7 @@
 #include "core/backend/Rewrites.h"
 
 #include "core/facts/MemoryTypes.h"
+#include "core/facts/Uniformity.h"
 
 #include "mlir/Dialect/GPU/Utils/GPUUtils.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -19,7 +20,9 @@ namespace {
 /// Builds the replacement of one op. Ids and masks are `i32`.
 class WarpBuilder {
 public:
-  explicit WarpBuilder(Operation *op) : op(op), b(op->getLoc(), op) {
+  /// With `isConverged`, a warp's lanes are known to reach `op` all or none.
+  WarpBuilder(Operation *op, bool isConverged)
+      : b(op->getLoc(), op), isConverged(isConverged) {
     if (auto function = op->getParentOfType<gpu::GPUFuncOp>())
       knownBlock = function.getKnownBlockSize().value_or(ArrayRef<int32_t>());
   }
@@ -80,8 +83,8 @@ private:
   }
   Value combineByRegion(Region &region, Value lower, Value upper);
 
-  Operation *op;
   ImplicitLocOpBuilder b;
+  bool isConverged;
   ArrayRef<int32_t> knownBlock;
 };
 } // namespace
@@ -120,28 +123,8 @@ Value WarpBuilder::getFirstLanes(Value count) {
   return make<arith::ShRUIOp>(word(~0U), missing);
 }
 
-/// Whether only loops with the same bounds for all lie between `op` and the
-/// start of its kernel.
-static bool isReachedByAllThreads(Operation *op) {
-  auto kernel = op->getParentOfType<gpu::GPUFuncOp>();
-  if (!kernel || !kernel.isKernel())
-    return false;
-  Block *entry = &kernel.front();
-  auto isFixed = [&](Value bound) {
-    return matchPattern(bound, m_Constant()) ||
-           (isa<BlockArgument>(bound) && bound.getParentBlock() == entry);
-  };
-  while (auto loop = dyn_cast<scf::ForOp>(op->getParentOp())) {
-    if (!isFixed(loop.getLowerBound()) || !isFixed(loop.getUpperBound()) ||
-        !isFixed(loop.getStep()))
-      return false;
-    op = loop;
-  }
-  return op->getBlock() == entry;
-}
-
 Value WarpBuilder::getMembers(bool isUniform) {
-  if (!isUniform && !isReachedByAllThreads(op))
+  if (!isUniform && !isConverged)
     return LLVM::CallIntrinsicOp::create(
                b, b.getI32Type(), b.getStringAttr("llvm.nvvm.activemask"),
                ValueRange())
@@ -370,7 +353,32 @@ Value WarpBuilder::lower(gpu::AllReduceOp reduce,
   return loop.getResult(0);
 }
 
+/// The reductions and broadcasts that no branch can keep from only some lanes.
+/// The others ask which lanes are active, which may be fewer than will come.
+static DenseSet<Operation *> findConvergedOps(gpu::GPUModuleOp module) {
+  DenseSet<Operation *> converged;
+  for (gpu::GPUFuncOp kernel : module.getOps<gpu::GPUFuncOp>()) {
+    SmallVector<Operation *> ops =
+        collectOps<gpu::SubgroupReduceOp, gpu::SubgroupBroadcastOp>(kernel);
+    if (ops.empty() || !kernel.isKernel())
+      continue;
+    Uniformity uniformity(kernel, /*nest=*/nullptr);
+    for (Operation *op : ops) {
+      Operation *outer = op;
+      while (outer->getBlock()->isEntryBlock() &&
+             outer->getParentOp() != kernel &&
+             (uniformity.getOfControl(outer->getParentOp()) &
+              ~Variation::Warps) == Variation::None)
+        outer = outer->getParentOp();
+      if (outer->getBlock() == &kernel.front())
+        converged.insert(op);
+    }
+  }
+  return converged;
+}
+
 void loopmap::lowerWarpOps(gpu::GPUModuleOp module, const Target &target) {
+  DenseSet<Operation *> converged = findConvergedOps(module);
   // Reductions of one type take turns, so they share their slots.
   DenseMap<Type, memref::GlobalOp> scratch;
   auto getScratch = [&](Type element) {
@@ -382,8 +390,7 @@ void loopmap::lowerWarpOps(gpu::GPUModuleOp module, const Target &target) {
           builder.getStringAttr("private"),
           getWorkgroupType(target.maxThreads / target.warpSize, element),
           builder.getUnitAttr(), /*constant=*/false,
-          builder.getI64IntegerAttr(llvm::PowerOf2Ceil(
-              llvm::divideCeil(element.getIntOrFloatBitWidth(), 8))));
+          builder.getI64IntegerAttr(getAlignmentInBytes(element)));
       SymbolTable(module).insert(global);
     }
     return global;
@@ -393,7 +400,7 @@ void loopmap::lowerWarpOps(gpu::GPUModuleOp module, const Target &target) {
        collectOps<gpu::ShuffleOp, gpu::RotateOp, gpu::SubgroupBroadcastOp,
                   gpu::SubgroupReduceOp, gpu::AllReduceOp, gpu::SubgroupIdOp,
                   gpu::NumSubgroupsOp, gpu::SubgroupSizeOp>(module)) {
-    WarpBuilder warp(op);
+    WarpBuilder warp(op, converged.contains(op));
     SmallVector<Value> results;
     llvm::TypeSwitch<Operation *>(op)
         .Case<gpu::ShuffleOp, gpu::RotateOp, gpu::SubgroupBroadcastOp,

@@ -59,8 +59,8 @@ Uniformity::Uniformity(Operation *code, const LoopNest *nest)
     if (op->getNumResults() == 0)
       return;
     addSource(op->getResults(), getOwnVariation(getGpuOp(op).result));
-    if (launch && !(nest && nest->getRoot().op->isAncestor(op)) &&
-        givesEachItsOwn(op))
+    if (isa<gpu::LaunchOp, gpu::GPUFuncOp>(code) &&
+        !(nest && nest->getRoot().op->isAncestor(op)) && givesEachItsOwn(op))
       addSource(op->getResults(), Variation::Chance);
   });
   propagate();

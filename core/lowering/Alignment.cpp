@@ -50,35 +50,9 @@ llvm::SetVector<Value> loopmap::findDerivedMemrefs(ArrayRef<Value> buffers) {
   return found;
 }
 
-/// The bytes that LLVM gives a scalar, or the last dimension of a vector.
-static uint64_t getNaturalAlignment(Type type) {
-  if (auto complex = dyn_cast<ComplexType>(type))
-    return getNaturalAlignment(complex.getElementType());
-  Type scalar = type;
-  uint64_t count = 1;
-  if (auto vector = dyn_cast<VectorType>(type)) {
-    scalar = vector.getElementType();
-    count = vector.getRank() ? vector.getShape().back() : 1;
-  }
-  uint64_t bits = scalar.isIntOrFloat() ? scalar.getIntOrFloatBitWidth() : 64;
-  return llvm::PowerOf2Ceil(std::max<uint64_t>((count * bits + 7) / 8, 1));
-}
-
-/// Saturates where the size is not known.
-static uint64_t getAllocatedBytes(Type type) {
-  auto memref = dyn_cast<MemRefType>(type);
-  if (!memref || !memref.hasStaticShape() ||
-      isa<BaseMemRefType>(memref.getElementType()))
-    return UINT32_MAX;
-  Type element = memref.getElementType();
-  uint64_t bytes =
-      getNaturalAlignment(element) * (1 + isa<ComplexType>(element));
-  SmallVector<int64_t> shape(memref.getShape());
-  if (auto vector = dyn_cast<VectorType>(element); vector && vector.getRank())
-    llvm::append_range(shape, vector.getShape().drop_back());
-  for (uint64_t size : shape)
-    bytes = llvm::SaturatingMultiply(bytes, size);
-  return std::min<uint64_t>(bytes, UINT32_MAX);
+/// More than any limit, if the size is not known.
+static uint64_t getBoundedSize(Type type) {
+  return std::min<int64_t>(getSizeInBytes(type).value_or(INT32_MAX), INT32_MAX);
 }
 
 static uint64_t getAlignmentCountedOn(Operation *user) {
@@ -100,8 +74,7 @@ static uint64_t getAlignmentCountedOn(Operation *user) {
 uint64_t loopmap::getNeededAlignment(ArrayRef<Value> buffers) {
   uint64_t needed = 1;
   for (Value view : findDerivedMemrefs(buffers)) {
-    needed = std::max(
-        needed, getNaturalAlignment(getElementTypeOrSelf(view.getType())));
+    needed = std::max<uint64_t>(needed, getAlignmentInBytes(view.getType()));
     for (Operation *user : view.getUsers())
       needed = std::max(needed, getAlignmentCountedOn(user));
   }
@@ -113,7 +86,7 @@ using GlobalUses = DenseMap<StringRef, SmallVector<Value>>;
 static uint64_t getGlobalAlignment(memref::GlobalOp global,
                                    const GlobalUses &uses) {
   return std::max({global.getAlignment().value_or(1),
-                   getNaturalAlignment(global.getType().getElementType()),
+                   uint64_t(getAlignmentInBytes(global.getType())),
                    getNeededAlignment(uses.lookup(global.getSymName()))});
 }
 
@@ -128,10 +101,10 @@ static bool hasRoomToPad(gpu::GPUModuleOp module, const GlobalUses &uses,
     hasDynamicMemory |= isa<gpu::DynamicSharedMemoryOp>(op);
     if (auto reduce = dyn_cast<gpu::AllReduceOp>(op))
       common.push_back(target.maxThreads / target.warpSize *
-                       getNaturalAlignment(reduce.getType()));
+                       getBoundedSize(reduce.getType()));
     if (auto global = dyn_cast<memref::GlobalOp>(op);
         global && isWorkgroupMemory(global.getType())) {
-      common.push_back(getAllocatedBytes(global.getType()));
+      common.push_back(getBoundedSize(global.getType()));
       unit = std::max(unit, getGlobalAlignment(global, uses));
     }
   });
@@ -139,7 +112,7 @@ static bool hasRoomToPad(gpu::GPUModuleOp module, const GlobalUses &uses,
     SmallVector<uint64_t> sizes = common;
     uint64_t ownUnit = unit, total = 0;
     for (Value buffer : function.getWorkgroupAttributions()) {
-      sizes.push_back(getAllocatedBytes(buffer.getType()));
+      sizes.push_back(getBoundedSize(buffer.getType()));
       ownUnit = std::max(ownUnit, getNeededAlignment(buffer));
     }
     for (uint64_t size : sizes)
@@ -158,7 +131,7 @@ void loopmap::alignBuffers(gpu::GPUModuleOp module, const Target &target) {
   bool mayPad = hasRoomToPad(module, uses, target);
   // More than is needed lets LLVM merge neighbouring accesses.
   auto getWanted = [&](Type type) -> uint64_t {
-    return getAllocatedBytes(type) >= widestAccess &&
+    return getBoundedSize(type) >= widestAccess &&
                    (mayPad || !isWorkgroupMemory(type))
                ? widestAccess
                : 1;

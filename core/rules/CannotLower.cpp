@@ -22,12 +22,12 @@ void loopmap::checkCannotLower(const NestContext &context) {
   }
 }
 
-/// The launch, the function of a `gpu.module` or the nest that `op` runs in on
-/// the device, or null.
+/// The outermost launch, nest or function of a `gpu.module` that is or holds
+/// `op`, or null.
 static Operation *findDeviceCode(Operation *op,
                                  const DenseSet<Operation *> &nests) {
   Operation *code = nullptr;
-  for (op = op->getParentOp(); op; op = op->getParentOp())
+  for (; op; op = op->getParentOp())
     if (isa<gpu::LaunchOp>(op) || nests.contains(op) ||
         isa_and_nonnull<gpu::GPUModuleOp>(op->getParentOp()))
       code = op;
@@ -42,10 +42,18 @@ void loopmap::foretellPtxErrors(const ParsedUnit &unit,
     return;
   // Most units have no such op, so nests are looked for only once one is found.
   SmallVector<std::pair<Operation *, std::string>> obstacles;
-  for (Operation *top : unit.getOps())
+  for (Operation *top : unit.getOps()) {
     findPtxObstacles(top, target, [&](Operation *op, std::string message) {
-      obstacles.emplace_back(op, std::move(message));
+      // The planner refuses a launch in a nest, and the host may have any.
+      if (!isa<gpu::LaunchOp>(op) || op->getParentOfType<gpu::LaunchOp>() ||
+          op->getParentOfType<gpu::GPUModuleOp>())
+        obstacles.emplace_back(op, std::move(message));
     });
+    top->walk([&](Operation *op) {
+      if (std::string why = checkKernelParameters(op, target); !why.empty())
+        obstacles.emplace_back(op, std::move(why));
+    });
+  }
   if (obstacles.empty())
     return;
 
@@ -62,7 +70,8 @@ void loopmap::foretellPtxErrors(const ParsedUnit &unit,
     Operation *code = findDeviceCode(op, nests);
     // The plan decides where the buffers of a nest go.
     if (!code ||
-        (nests.contains(code) && isa<memref::AllocOp, memref::AllocaOp>(op)))
+        (nests.contains(code) &&
+         isa<memref::AllocOp, memref::AllocaOp, memref::GetGlobalOp>(op)))
       continue;
     TextRange extent = unit.getRange(code);
     if (llvm::none_of(refusals, [&](size_t at) { return extent.touches(at); }))

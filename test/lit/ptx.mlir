@@ -29,6 +29,7 @@
 
 // RUN: not %{loopmap} lower --map --emit ptx %t/foreign.mlir 2>&1 | FileCheck %s --check-prefix=FOREIGN
 // FOREIGN: cannot compile this to PTX{{.}} {{.*}}vendor.op
+// FOREIGN-NEXT: foreign.mlir:3:5
 
 //--- two.mlir
 memref.global "private" @count : memref<i32> = dense<0>
