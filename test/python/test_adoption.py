@@ -22,9 +22,9 @@ class Baselines(ScratchTest):
         self.assertEqual(json.loads((self.folder / "base.json").read_text()), {
             "version": 1, "findings": [
                 {"file": "src/a.mlir", "symbol": "@fill", "rule": "duplicate-processor",
-                 "hash": "HASH1", "count": 1},
+                 "hash": "e0bff79ceee6aa1c", "count": 1},
                 {"file": "src/a.mlir", "symbol": "@foreign", "rule": "unknown-dialect",
-                 "hash": "HASH2", "count": 1}]})
+                 "hash": "75877157e22f4d43", "count": 1}]})
 
     def test_old_findings_stay_hidden_when_lines_move(self):
         moved = FOREIGN + "\n// a comment\n" + DUPLICATE.replace("]}", "]} loc(unknown) // why")
