@@ -71,7 +71,7 @@ class Client:
 
     def params_of(self, method: str) -> Json:
         """The parameters of the next message from the server with this method."""
-        return self.wait(lambda m: m.get("method") == method)["params"]
+        return self.wait(lambda m: m.get("method") == method).get("params")
 
     def diagnostics(self, uri: str, version: int) -> Json:
         return self.wait(

@@ -126,10 +126,6 @@ static void pruneCache(CheckCache &cache, const Document &document) {
   cache.reports = std::move(kept);
 }
 
-static bool isAdvice(const Finding &finding) {
-  return finding.severity == Severity::Info;
-}
-
 /// The units around the window's offset that hold enough advice to fill it
 /// from either side.
 static std::pair<size_t, size_t> findAdvisedUnits(const Document &document,
@@ -137,8 +133,9 @@ static std::pair<size_t, size_t> findAdvisedUnits(const Document &document,
                                                   AdviceWindow window) {
   ArrayRef<Unit> units = document.getUnits();
   auto countAdvice = [&](size_t index) {
-    return llvm::count_if(cache.reports.at(units[index].key).findings,
-                          isAdvice);
+    return llvm::count_if(
+        cache.reports.at(units[index].key).findings,
+        [&](const Finding &finding) { return window.limits(finding); });
   };
   size_t first =
       llvm::partition_point(units,
@@ -158,8 +155,9 @@ static std::pair<size_t, size_t> findAdvisedUnits(const Document &document,
 
 static void keepNearestAdvice(std::vector<Finding> &findings,
                               AdviceWindow window) {
-  auto advice = std::stable_partition(findings.begin(), findings.end(),
-                                      std::not_fn(isAdvice));
+  auto advice = std::stable_partition(
+      findings.begin(), findings.end(),
+      [&](const Finding &finding) { return !window.limits(finding); });
   if (static_cast<size_t>(findings.end() - advice) <= window.count)
     return;
   auto getDistance = [&](const Finding &finding) {
@@ -198,7 +196,8 @@ std::optional<DocumentReport> Checker::check(const Document &document,
       callers.push_back(&unit);
     std::optional<UnitLayout> layout;
     for (const Finding &finding : report.findings) {
-      if (isAdvice(finding) && (index < firstAdvised || index >= lastAdvised))
+      if (window && window->limits(finding) &&
+          (index < firstAdvised || index >= lastAdvised))
         continue;
       if (!layout)
         layout = document.getUnitTable().getLayout(unit);

@@ -30,6 +30,13 @@ struct CheckCache {
 struct AdviceWindow {
   size_t offset = 0;
   size_t count = 0;
+  /// The rules whose findings the caller will not show as `info`.
+  ArrayRef<StringRef> exemptRules;
+
+  bool limits(const Finding &finding) const {
+    return finding.severity == Severity::Info &&
+           !llvm::is_contained(exemptRules, finding.rule);
+  }
 };
 
 /// Checks documents, one at a time, on all cores.

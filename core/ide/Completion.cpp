@@ -92,22 +92,27 @@ private:
 };
 } // namespace
 
-void CompletionHooks::addAliases(char sigil, bool withSigil) {
+std::vector<AliasDefinition> loopmap::findAliases(const Document &document,
+                                                  size_t offset, char sigil) {
   StringRef text = document.getText();
-  size_t count = 0;
+  std::vector<AliasDefinition> aliases;
   for (const Item &item : llvm::reverse(document.getItems().take_front(
-           *document.findItem(result.replaced.begin)))) {
-    if (item.kind == Item::ChunkMarker || count == maxScannedNames)
-      return;
+           document.findItem(offset).value_or(0)))) {
+    if (item.kind == Item::ChunkMarker || aliases.size() == maxScannedNames)
+      break;
     TextRange name = item.getRange(item.name);
-    if (item.kind != Item::Alias || text[name.begin] != sigil)
-      continue;
-    StringRef value = text.slice(name.end, item.range.end).ltrim(" \t\r\n=");
-    add(Kind::Alias, name.in(text).drop_front(!withSigil),
-        value.take_front(80).take_until(
-            [](char c) { return c == '\n' || c == '\r'; }));
-    ++count;
+    if (item.kind == Item::Alias && text[name.begin] == sigil)
+      aliases.push_back(
+          {name.in(text),
+           text.slice(name.end, item.range.end).ltrim(" \t\r\n=")});
   }
+  return aliases;
+}
+
+void CompletionHooks::addAliases(char sigil, bool withSigil) {
+  for (const AliasDefinition &alias :
+       findAliases(document, result.replaced.begin, sigil))
+    add(Kind::Alias, alias.name.drop_front(!withSigil), alias.getSummary());
 }
 
 /// The symbols of the cursor's scope or, after `@wrapper::`, of that wrapper.

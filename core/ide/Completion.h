@@ -36,6 +36,22 @@ struct Completions {
   std::vector<Completion> items;
 };
 
+struct AliasDefinition {
+  /// With its sigil.
+  StringRef name;
+  StringRef value;
+
+  /// The start of the value, on one line.
+  StringRef getSummary() const {
+    return value.take_front(80).take_until(
+        [](char c) { return c == '\n' || c == '\r'; });
+  }
+};
+
+/// The aliases that the text at `offset` can use, the nearest first.
+std::vector<AliasDefinition> findAliases(const Document &document,
+                                         size_t offset, char sigil);
+
 Completions complete(Analysis &analysis, size_t offset,
                      const IdeOptions &options);
 

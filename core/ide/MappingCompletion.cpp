@@ -8,6 +8,7 @@
 #include "core/ide/Completion.h"
 #include "core/schedule/GreedyMapper.h"
 
+#include "mlir/IR/Verifier.h"
 #include "llvm/Support/Regex.h"
 
 using namespace loopmap;
@@ -34,6 +35,8 @@ struct MappingPlace {
   TextRange bodyEnd;
   /// Where the attribute dictionary starts, or is about to.
   size_t begin;
+  /// The braces that are open around the loop.
+  size_t depth;
   /// For a dimension: `thread`.
   StringRef level;
 };
@@ -77,11 +80,14 @@ findMappingPlace(StringRef text, const Item &item, TextRange typed) {
       open.pop_back();
   }
   auto spell = [&](const Token &token) { return token.range.in(text); };
+  size_t depth =
+      llvm::count_if(open, [](const auto &each) { return each[0].is('{'); });
 
   if (previous.is('}') &&
       text.slice(previous.range.end, typed.begin).find_first_of("\r\n") ==
           StringRef::npos)
-    return MappingPlace{MappingPart::Dictionary, previous.range, typed.begin};
+    return MappingPlace{MappingPart::Dictionary, previous.range, typed.begin,
+                        depth};
 
   const auto *brace = llvm::find_if(llvm::reverse(open), [](const auto &each) {
                         return each[0].is('{');
@@ -93,7 +99,8 @@ findMappingPlace(StringRef text, const Item &item, TextRange typed) {
   if (!before.is('}') && !(before.is(')') && beforeThat.is('}')))
     return std::nullopt;
   auto at = [&](MappingPart part, StringRef level = "") {
-    return MappingPlace{part, before.range, opener.range.begin, level};
+    return MappingPlace{part, before.range, opener.range.begin, depth - 1,
+                        level};
   };
 
   bool startsElement =
@@ -129,13 +136,18 @@ parseWithoutDictionary(Analysis &analysis, const MappingPlace &place,
     return std::nullopt;
   const Item &item = document.getItems()[*document.findItem(place.begin)];
   size_t bodyEnd = *body + 1, itemEnd = *layout.fromDocument(item.range.end);
-  for (size_t end : ends) {
-    StringRef rest = document.getText().slice(end, item.range.end);
-    ParsedUnit unit =
-        analysis.parseText(applyEdits(layout.buildText(document.getText()),
-                                      {{{bodyEnd, itemEnd}, rest.str()}}));
+  SmallVector<std::pair<size_t, std::string>> tails;
+  for (size_t end : ends)
+    tails.emplace_back(end, document.getText().slice(end, item.range.end));
+  // What follows the loop may not be written yet.
+  tails.emplace_back(ends.back(), std::string(place.depth, '}'));
+  for (const auto &[end, tail] : tails) {
+    ParsedUnit unit = analysis.parseText(applyEdits(
+        layout.buildText(document.getText()), {{{bodyEnd, itemEnd}, tail}}));
     Operation *loop = findOpAt(unit, *body);
-    if (unit.isValid() && loop && isParallelLoop(loop))
+    // Only the nest must be sound; its function may still lack a `return`.
+    if (loop && isParallelLoop(loop) &&
+        (unit.isValid() || succeeded(verify(getOutermostLoop(loop)))))
       return RepairedUnit{std::move(unit), loop, end};
   }
   return std::nullopt;
@@ -230,23 +242,84 @@ static void addWholeMappings(Operation *loop, MappingPart part,
   }
 }
 
+/// The processor that an entry names, as `Processor::str` spells it.
+static std::string getWrittenProcessor(StringRef entry) {
+  static const llvm::Regex parallel(
+      "^#gpu\\.loop_dim_map *<.*processor *= *([a-z_]+)"),
+      forall("^#gpu\\.([a-z]+) *< *([a-z_0-9]+)");
+  SmallVector<StringRef> match;
+  if (parallel.match(entry, &match))
+    return match[1].str();
+  return forall.match(entry, &match) ? (match[1] + "_" + match[2]).str() : "";
+}
+
+/// Whether an alias is an entry of the kind that `loop` takes.
+static bool isEntryFor(Operation *loop, StringRef entry) {
+  return !getWrittenProcessor(entry).empty() &&
+         entry.starts_with("#gpu.loop_dim_map") != isa<scf::ForallOp>(loop);
+}
+
+/// The aliases of whole mappings: `#rows = [#gpu.block<x>]`.
+static void addMappingAliases(Operation *loop,
+                              ArrayRef<AliasDefinition> aliases,
+                              std::vector<Completion> &items) {
+  for (const AliasDefinition &alias : aliases) {
+    StringRef first = alias.value;
+    if (!first.consume_front("["))
+      continue;
+    first = first.ltrim();
+    for (const AliasDefinition &other : aliases)
+      if (other.name == getTokenRange(first, 0).in(first))
+        first = other.value;
+    if (isEntryFor(loop, first))
+      items.push_back({Completion::Kind::Alias, alias.name.str(),
+                       alias.getSummary().str()});
+  }
+}
+
+static bool containsToken(StringRef text, StringRef spelling) {
+  Lexer lexer(text);
+  for (Token token = lexer.next(); token.kind != Token::End;
+       token = lexer.next())
+    if (token.range.in(text) == spelling)
+      return true;
+  return false;
+}
+
 static void addProcessors(Operation *loop, const MappingPlace &place,
                           StringRef otherEntries,
+                          ArrayRef<AliasDefinition> aliases,
                           std::vector<Completion> &items) {
   SmallVector<Processor> taken = findTakenProcessors(loop);
   SmallVector<Processor> processors = listProcessors(loop);
   if (getOutermostLoop(loop) != loop)
     std::stable_partition(processors.begin(), processors.end(),
                           std::mem_fn(&Processor::isInBlock));
+  llvm::StringMap<SmallVector<StringRef, 1>> aliasNames;
+  for (const AliasDefinition &alias : aliases)
+    if (isEntryFor(loop, alias.value))
+      aliasNames[getWrittenProcessor(alias.value)].push_back(alias.name);
   std::vector<Completion> used;
   for (Processor processor : processors) {
     std::string entry = printAttribute(getEntryAttr(loop, {processor}));
     Completion item{Completion::Kind::Processor, processor.str()};
+    ArrayRef<StringRef> names = aliasNames[item.label];
     bool isTaken =
         llvm::is_contained(taken, processor) ||
         (!processor.isSequential() &&
-         (otherEntries.contains(item.label) || otherEntries.contains(entry)));
+         (otherEntries.contains(item.label) || otherEntries.contains(entry) ||
+          llvm::any_of(names, [&](StringRef name) {
+            return containsToken(otherEntries, name);
+          })));
     item.detail = isTaken ? "already used in this nest" : "free";
+    // A file that has its own name for an entry should not get the long form.
+    if (place.part == MappingPart::Entry && !names.empty()) {
+      for (StringRef name : names)
+        (isTaken ? used : items)
+            .push_back({Completion::Kind::Alias, name.str(),
+                        item.label + ", " + item.detail});
+      continue;
+    }
     if (place.part == MappingPart::Entry) {
       item.text = entry;
     } else if (place.part == MappingPart::Dimension) {
@@ -288,6 +361,9 @@ Completions loopmap::completeMapping(Analysis &analysis, size_t offset,
                               text.slice(word.end, repaired->dictionaryEnd))
                                  .str();
 
+  std::vector<AliasDefinition> aliases = findAliases(document, offset, '#');
+  if (place->part == MappingPart::Array)
+    addMappingAliases(loop, aliases, result.items);
   switch (place->part) {
   case MappingPart::Dictionary:
   case MappingPart::Attribute:
@@ -304,7 +380,7 @@ Completions loopmap::completeMapping(Analysis &analysis, size_t offset,
                               field.split(' ').first.str(), "", field.str()});
     break;
   default:
-    addProcessors(loop, *place, otherEntries, result.items);
+    addProcessors(loop, *place, otherEntries, aliases, result.items);
   }
   return result;
 }

@@ -2,6 +2,9 @@
 
 #include "core/source/SyntaxErrors.h"
 
+#include "core/source/Insertion.h"
+
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/StringSwitch.h"
 
 using namespace loopmap;
@@ -97,6 +100,13 @@ static std::optional<Finding> describeUnknownOp(const SyntaxError &error,
   StringRef written = range.in(text);
   bool isGeneric = written.starts_with('"');
   StringRef op = written.trim('"');
+  // MLIR knows this word in a function's body, and it is right nowhere else.
+  if (written == "return")
+    return Finding{.rule = "syntax",
+                   .range = range,
+                   .message =
+                       "'return' can stand only directly in the body of a "
+                       "function, after the '}' of every region in it"};
   if (std::string current = getCurrentName(op, context); !current.empty())
     return describeRenamed({range.begin + isGeneric, range.end - isGeneric},
                            text, current);
@@ -156,6 +166,124 @@ static std::optional<Finding> describeForeignValue(const SyntaxError &error,
   return finding;
 }
 
+namespace {
+/// A brace whose partner is missing, going by the indentation.
+struct UnclosedBrace {
+  TextRange range;
+  /// Of the op that it belongs to, and of the lines inside it.
+  size_t outerIndent = 0;
+  std::optional<size_t> innerIndent;
+  /// The end of the last token inside it.
+  size_t end = 0;
+
+  /// Whether a token that starts a line stands too far left to be inside.
+  bool isLeftBy(const Token &token) const {
+    if (token.is('}'))
+      return token.indent < outerIndent;
+    // The ops of a module, and of flat text, are often not indented.
+    return token.indent < innerIndent.value_or(0) ||
+           (outerIndent > 0 && token.indent <= outerIndent);
+  }
+};
+} // namespace
+
+static std::optional<UnclosedBrace> findUnclosedBrace(StringRef text) {
+  SmallVector<UnclosedBrace> open;
+  std::optional<UnclosedBrace> suspect;
+  Lexer lexer(text);
+  size_t end = 0, lineIndent = 0;
+  for (Token token = lexer.next(); token.kind != Token::End;
+       end = token.range.end, token = lexer.next()) {
+    if (token.startsLine && token.kind != Token::BlockName) {
+      lineIndent = token.indent;
+      if (!suspect && !open.empty() && open.back().isLeftBy(token)) {
+        suspect = open.back();
+        suspect->end = end;
+      }
+      if (!open.empty() && !open.back().innerIndent)
+        open.back().innerIndent = token.indent;
+    }
+    if (token.is('{'))
+      open.push_back(
+          {token.range,
+           open.empty() ? 0 : open.back().innerIndent.value_or(lineIndent)});
+    else if (token.is('}') && !open.empty())
+      open.pop_back();
+  }
+  if (open.empty())
+    return std::nullopt;
+  open.back().end = end;
+  return suspect.value_or(open.back());
+}
+
+/// MLIR reads on inside the region, and blames whatever does not fit there.
+static std::optional<Finding> describeUnclosedBrace(const SyntaxError &error,
+                                                    TextRange range,
+                                                    StringRef text) {
+  std::optional<UnclosedBrace> brace =
+      error.op ? std::nullopt : findUnclosedBrace(text);
+  if (!brace || error.offset < brace->end)
+    return std::nullopt;
+  return Finding{
+      .rule = "syntax",
+      .range = range,
+      .message = "expected '}': a '{' before this is never closed",
+      .notes = {{brace->range, "going by the indentation, it is this one"}}};
+}
+
+/// Where the block ends that holds the op at `offset`: after its last token.
+static size_t findBlockEnd(StringRef text, size_t offset) {
+  Lexer lexer(text, offset);
+  int depth = 0;
+  for (Token token = lexer.next(); token.kind != Token::End;
+       token = lexer.next()) {
+    depth += token.is('{') - token.is('}');
+    if (depth < 0 || (depth == 0 && token.kind == Token::BlockName))
+      break;
+    offset = token.range.end;
+  }
+  return offset;
+}
+
+/// MLIR's message prints the block's last op, with all that is inside it.
+static std::optional<Finding>
+describeMissingTerminator(const SyntaxError &error, TextRange range,
+                          StringRef text) {
+  bool isEmpty = StringRef(error.message)
+                     .starts_with("empty block: expect at least a terminator");
+  if (!isEmpty &&
+      !StringRef(error.message).starts_with("block with no terminator"))
+    return std::nullopt;
+  Operation *owner = error.op && !isEmpty ? error.op->getParentOp() : error.op;
+  StringRef name = owner ? owner->getName().getStringRef() : "";
+  StringRef terminator = llvm::StringSwitch<StringRef>(name)
+                             .Case("func.func", "return")
+                             .Case("gpu.func", "gpu.return")
+                             .Case("llvm.func", "llvm.return")
+                             .Case("gpu.launch", "gpu.terminator")
+                             .Default("");
+  Finding finding{.rule = "syntax", .range = range};
+  finding.message = formatv("block with no terminator: {0} is missing {1}",
+                            terminator.empty() ? "the op that ends it"
+                                               : ("'" + terminator + "'").str(),
+                            isEmpty ? "from this op's body" : "after this op");
+  auto function = dyn_cast_or_null<FunctionOpInterface>(owner);
+  if (isEmpty || terminator.empty() ||
+      (function && function.getNumResults() > 0))
+    return finding;
+  size_t end = findBlockEnd(text, error.offset);
+  // A comment stays on its line.
+  if (text.substr(end).ltrim(" \t").starts_with("//"))
+    end = std::min(text.size(), text.find_first_of("\r\n", end));
+  finding.fixes.push_back(
+      {("Add " + terminator).str(),
+       /*safe=*/false,
+       {{{end, end},
+         ("\n" + LineStyle::at(text, error.offset).indent + terminator)
+             .str()}}});
+  return finding;
+}
+
 /// MLIR puts some errors just after a token. These get that token, since an
 /// empty range is hard to see.
 static TextRange getErrorRange(StringRef text, size_t offset) {
@@ -170,6 +298,10 @@ static TextRange getErrorRange(StringRef text, size_t offset) {
 Finding loopmap::describeSyntaxError(const SyntaxError &error, StringRef text,
                                      MLIRContext &context) {
   TextRange range = getErrorRange(text, error.offset);
+  if (auto finding = describeMissingTerminator(error, range, text))
+    return *finding;
+  if (auto finding = describeUnclosedBrace(error, range, text))
+    return *finding;
   // In a function, MLIR takes a bare `constant` for `func.constant`.
   if (StringRef before = text.take_front(error.offset).rtrim();
       !error.op && before.ends_with("= constant") &&
@@ -182,9 +314,6 @@ Finding loopmap::describeSyntaxError(const SyntaxError &error, StringRef text,
     return *finding;
 
   Finding finding{"syntax", Severity::Error, range, error.message, error.notes};
-  if (error.message == "expected operation name in quotes" &&
-      Lexer(text, error.offset).next().kind == Token::End)
-    finding.message = "expected '}': a region is never closed";
   if (error.message == "unexpected character" &&
       !llvm::isASCII(text.substr(error.offset, 1))) {
     finding.message = "unexpected character: outside comments and strings, "

@@ -34,12 +34,13 @@ Expected<const Settings &> SettingsFinder::find(StringRef path) {
   StringRef folder = llvm::sys::path::parent_path(path);
   if (auto known = byFolder.find(folder); known != byFolder.end())
     return known->second;
-  Expected<Settings> settings = loadSettings(folder.empty() ? "." : folder);
-  if (!settings)
-    return settings.takeError();
-  if (Error error = flags.applyTo(settings->check.plan))
+  Settings settings = loadSettings(folder.empty() ? "." : folder);
+  if (!settings.fault.empty())
+    return llvm::createStringError(settings.getConfigPath() + ": " +
+                                   settings.fault);
+  if (Error error = flags.applyTo(settings.check.plan))
     return error;
-  return byFolder[folder] = std::move(*settings);
+  return byFolder[folder] = std::move(settings);
 }
 
 namespace {

@@ -125,19 +125,32 @@ static SmallVector<StringRef> getSortedKeys(const json::Object &object) {
   return keys;
 }
 
+/// Reads every entry, whatever is wrong with the others.
+template <typename Entries, typename Read>
+static Error readEach(const Entries &entries, Read read) {
+  SmallVector<std::string> faults;
+  for (StringRef entry : entries)
+    if (Error error = read(entry))
+      faults.push_back(toString(std::move(error)));
+  return faults.empty() ? Error::success()
+                        : createStringError(llvm::join(faults, "\n"));
+}
+
 static Error readRules(const json::Value &value, Settings &settings) {
   const json::Object *rules = value.getAsObject();
   if (!rules)
     return createStringError(
         R"(expected an object, such as {"partial-warp": "off"})");
-  for (StringRef id : getSortedKeys(*rules)) {
+  return readEach(getSortedKeys(*rules), [&](StringRef id) -> Error {
     if (Error error = parseRule(id).takeError())
       return error;
-    if (Error error = readChoice(*rules->get(id), parseSeverityChoice,
-                                 settings.severities[id.str()]))
+    std::optional<Severity> severity;
+    if (Error error =
+            readChoice(*rules->get(id), parseSeverityChoice, severity))
       return error;
-  }
-  return Error::success();
+    settings.severities[id.str()] = severity;
+    return Error::success();
+  });
 }
 
 static json::Object getRulesSchema() {
@@ -154,17 +167,19 @@ static json::Object getRulesSchema() {
 
 static Error readExcludes(const json::Value &value, Settings &settings) {
   json::Path::Root root;
-  if (!fromJSON(value, settings.excludes, root))
+  std::vector<std::string> patterns;
+  if (!fromJSON(value, patterns, root))
     return createStringError("expected a list of strings");
-  for (StringRef pattern : settings.excludes) {
+  return readEach(patterns, [&](StringRef pattern) -> Error {
     if (pattern.starts_with('!'))
       return createStringError("'" + pattern + "': '!' is not supported");
     for (StringRef part : splitAtSlashes(pattern))
       if (Error error = llvm::GlobPattern::create(part).takeError())
         return createStringError("'" + pattern +
                                  "': " + toString(std::move(error)));
-  }
-  return Error::success();
+    settings.excludes.push_back(pattern.str());
+    return Error::success();
+  });
 }
 
 static const ConfigKey configKeys[] = {
@@ -205,15 +220,15 @@ Error loopmap::readSettings(const json::Value &object, Settings &settings) {
     return createStringError("expected a JSON object");
   auto names = llvm::map_to_vector(
       configKeys, [](const ConfigKey &key) { return key.name; });
-  for (StringRef name : getSortedKeys(*keys)) {
+  return readEach(getSortedKeys(*keys), [&](StringRef name) -> Error {
     Expected<size_t> index = findName("key", name, names);
     if (!index)
       return index.takeError();
     if (Error error = configKeys[*index].read(*keys->get(name), settings))
       return createStringError("in '" + name +
                                "': " + toString(std::move(error)));
-  }
-  return Error::success();
+    return Error::success();
+  });
 }
 
 json::Value loopmap::getSettingsSchema() {
@@ -252,8 +267,13 @@ static Error readConfigFile(const Twine &path, Settings &settings) {
   return readSettings(*object, settings);
 }
 
-Expected<Settings> loopmap::loadSettings(StringRef directory,
-                                         Settings defaults) {
+std::string Settings::getConfigPath() const {
+  return directory.empty()
+             ? ""
+             : (StringRef(directory).rtrim('/') + "/" + configFileName).str();
+}
+
+Settings loopmap::loadSettings(StringRef directory, Settings defaults) {
   std::string start = makeAbsolute(directory);
   for (StringRef folder = start; !folder.empty();
        folder = llvm::sys::path::parent_path(folder)) {
@@ -262,8 +282,7 @@ Expected<Settings> loopmap::loadSettings(StringRef directory,
     if (!llvm::sys::fs::exists(path))
       continue;
     defaults.directory = folder;
-    if (Error error = readConfigFile(path, defaults))
-      return createStringError(path + ": " + toString(std::move(error)));
+    defaults.fault = toString(readConfigFile(path, defaults));
     break;
   }
   return defaults;

@@ -28,19 +28,23 @@ struct Settings {
   std::vector<std::string> excludes;
   /// Where the configuration file is. Empty if there is none.
   std::string directory;
+  /// What is wrong with that file, if anything. Its sound keys still apply.
+  std::string fault;
 
+  /// Empty if there is none.
+  std::string getConfigPath() const;
   /// Whether a file, or a folder above it, matches `excludes`.
   bool isExcluded(StringRef file) const;
   bool operator==(const Settings &) const = default;
 };
 
-/// Lays the keys of a configuration object over `settings`.
+/// Lays the keys of a configuration object over `settings`, as far as they are
+/// sound. The error has all faults.
 llvm::Error readSettings(const llvm::json::Value &object, Settings &settings);
 
 /// Lays the nearest configuration file in or above `directory`, if there is
-/// one, over `defaults`. An error starts with that file's path.
-llvm::Expected<Settings> loadSettings(StringRef directory,
-                                      Settings defaults = {});
+/// one, over `defaults`.
+Settings loadSettings(StringRef directory, Settings defaults = {});
 
 /// The JSON schema of the configuration file.
 llvm::json::Value getSettingsSchema();

@@ -7,6 +7,7 @@
 
 #include "llvm/Support/LSP/Transport.h"
 
+#include <atomic>
 #include <mutex>
 
 namespace loopmap {
@@ -65,9 +66,13 @@ public:
   }
 
   /// Sends a request, and ignores its answer.
-  void call(StringRef method, json::Value params) {
-    std::lock_guard lock(mutex);
-    transport.call(method, std::move(params), ++lastId);
+  void call(StringRef method, json::Object params = {}) {
+    json::Object message{
+        {"jsonrpc", "2.0"}, {"id", ++lastId}, {"method", method}};
+    // JSON-RPC does not allow null here.
+    if (!params.empty())
+      message["params"] = std::move(params);
+    send(writeJSON([&](json::OStream &os) { os.value(std::move(message)); }));
   }
 
   /// These take what `writeJSON` gives.
@@ -81,7 +86,7 @@ public:
 private:
   void sendText(StringRef key, const json::Value &value, StringRef payloadKey,
                 StringRef payload) {
-    std::string text = writeJSON([&](json::OStream &os) {
+    send(writeJSON([&](json::OStream &os) {
       os.object([&] {
         os.attribute("jsonrpc", "2.0");
         os.attribute(key, value);
@@ -89,7 +94,10 @@ private:
         os.rawValue(payload);
         os.attributeEnd();
       });
-    });
+    }));
+  }
+
+  void send(StringRef text) {
     std::lock_guard lock(mutex);
     out << "Content-Length: " << text.size() << "\r\n\r\n" << text;
     out.flush();
@@ -99,7 +107,7 @@ private:
   raw_ostream &out;
   llvm::lsp::JSONTransport transport;
   std::mutex mutex;
-  int64_t lastId = 0;
+  std::atomic<int64_t> lastId = 0;
 };
 
 } // namespace loopmap

@@ -54,10 +54,13 @@ public:
     changed.notify_one();
   }
 
-  /// Waits for a message. Nothing once the inbox is closed and empty.
-  std::optional<Message> pop() {
+  /// Waits for a message. Nothing once the inbox is closed and empty. At the
+  /// deadline, it gives one without a method.
+  std::optional<Message> pop(std::chrono::steady_clock::time_point deadline) {
     std::unique_lock lock(mutex);
-    changed.wait(lock, [&] { return closed || !messages.empty(); });
+    if (!changed.wait_until(lock, deadline,
+                            [&] { return closed || !messages.empty(); }))
+      return Message();
     if (messages.empty())
       return std::nullopt;
     Message message = std::move(messages.front());

@@ -5,6 +5,7 @@
 #include "core/ide/Hover.h"
 #include "core/ide/Navigation.h"
 #include "core/ide/Outline.h"
+#include "server/lsp/PlainText.h"
 #include "server/lsp/Request.h"
 
 #include "llvm/Support/Base64.h"
@@ -16,16 +17,54 @@ using llvm::lsp::SymbolKind;
 
 static constexpr size_t maxWorkspaceSymbols = 1000;
 
+/// The editor lists its formats in the order of its liking.
+static bool prefersPlainHover(const Session &session) {
+  const json::Value *formats =
+      session.getCapability("textDocument.hover.contentFormat");
+  if (!formats || !formats->getAsArray())
+    return false;
+  const json::Array &list = *formats->getAsArray();
+  return llvm::find(list, json::Value("plaintext")) <=
+         llvm::find(list, json::Value("markdown"));
+}
+
 static Expected<json::Value> onHover(Request &request) {
   OpenFile &file = *request.file;
   std::optional<Hover> hover = getHover(file.analysis, request.offset,
                                         request.session.getIdeOptions(file));
   if (!hover)
     return nullptr;
+  bool isPlain = prefersPlainHover(request.session);
   return json::Object{
       {"range", file.encodeRange(hover->range)},
-      {"contents", json::Object{{"kind", "markdown"},
-                                {"value", makeString(hover->markdown)}}}};
+      {"contents",
+       json::Object{
+           {"kind", isPlain ? "plaintext" : "markdown"},
+           {"value", makeString(isPlain ? convertToPlainText(hover->markdown)
+                                        : hover->markdown)}}}};
+}
+
+/// Fails for a value or a block whose function does not parse.
+static Error checkNameIsReadable(const Request &request) {
+  OpenFile &file = *request.file;
+  std::optional<Token> token =
+      findTokenAt(file.document.getText(), request.offset);
+  const Unit *unit = file.document.findUnit(request.offset);
+  if (!unit || !token ||
+      (token->kind != Token::ValueName && token->kind != Token::BlockName))
+    return Error::success();
+  UnitView view = file.analysis.getView(*unit);
+  if (view.parsed->getModule())
+    return Error::success();
+  std::string message =
+      "this name cannot be followed while its function does not parse";
+  for (const Finding &finding : view.parsed->getFindings().take_front())
+    message += llvm::formatv("; line {0}: {1}",
+                             file.document.getLines().getLine(
+                                 view.layout.toDocument(finding.range).begin) +
+                                 1,
+                             finding.message);
+  return llvm::createStringError(message);
 }
 
 static Expected<json::Value> onDefinition(Request &request) {
@@ -34,6 +73,14 @@ static Expected<json::Value> onDefinition(Request &request) {
                                /*withUses=*/false);
   if (found && found->definition)
     locations.push_back(request.file->encodeLocation(*found->definition));
+  // Editors also ask while the mouse moves, so once for each text is enough.
+  OpenFile &file = *request.file;
+  if (!found && file.explainedVersion != file.version) {
+    if (Error error = checkNameIsReadable(request)) {
+      request.session.showInfo(toString(std::move(error)));
+      file.explainedVersion = file.version;
+    }
+  }
   return locations;
 }
 
@@ -71,6 +118,8 @@ static Expected<json::Value> onHighlight(Request &request) {
 }
 
 static Expected<json::Value> onPrepareRename(Request &request) {
+  if (Error error = checkNameIsReadable(request))
+    return error;
   OpenFile &file = *request.file;
   auto found =
       findOccurrences(file.analysis, request.offset, /*withUses=*/false);
@@ -83,6 +132,8 @@ static Expected<json::Value> onPrepareRename(Request &request) {
 }
 
 static Expected<json::Value> onRename(Request &request) {
+  if (Error error = checkNameIsReadable(request))
+    return error;
   Expected<std::vector<TextEdit>> edits =
       rename(request.file->analysis, request.offset,
              request.params.getString("newName").value_or(""));
@@ -199,6 +250,17 @@ static int encodeKind(Completion::Kind kind) {
   return llvm::to_underlying(kinds[llvm::to_underlying(kind)]);
 }
 
+/// The kind, or else the nearest that the editor knows, if there is one.
+static std::optional<int> fitKind(int kind, const json::Value *valueSet) {
+  const json::Array *known = valueSet ? valueSet->getAsArray() : nullptr;
+  for (int each : {kind, llvm::to_underlying(CompletionItemKind::Value),
+                   llvm::to_underlying(CompletionItemKind::Text)})
+    if (known ? llvm::is_contained(*known, json::Value(each))
+              : each <= llvm::to_underlying(CompletionItemKind::Reference))
+      return each;
+  return std::nullopt;
+}
+
 static Expected<json::Value> onCompletion(Request &request) {
   constexpr int snippetFormat = 2;
   OpenFile &file = *request.file;
@@ -213,11 +275,14 @@ static Expected<json::Value> onCompletion(Request &request) {
     completions.items.clear();
 
   json::Value range = file.encodeRange(completions.replaced);
+  const json::Value *knownKinds = request.session.getCapability(
+      "textDocument.completion.completionItemKind.valueSet");
   json::Array items;
   for (auto [rank, item] : llvm::enumerate(completions.items)) {
     json::Object object{{"label", makeString(item.label)},
-                        {"kind", encodeKind(item.kind)},
                         {"sortText", llvm::formatv("{0,0+6}", rank)}};
+    if (std::optional<int> kind = fitKind(encodeKind(item.kind), knownKinds))
+      object["kind"] = *kind;
     if (!item.detail.empty())
       object["detail"] = makeString(item.detail);
     StringRef text = item.text.empty() ? item.label : item.text;

@@ -78,7 +78,9 @@ static bool isKindWanted(const Request &request, StringRef kind) {
   const json::Object *context = request.params.getObject("context");
   const json::Array *only = context ? context->getArray("only") : nullptr;
   return !only || llvm::any_of(*only, [&](const json::Value &wanted) {
-    return kind.starts_with(wanted.getAsString().value_or(""));
+    StringRef prefix = wanted.getAsString().value_or(""), rest = kind;
+    return prefix.empty() || (rest.consume_front(prefix) &&
+                              (rest.empty() || rest.starts_with('.')));
   });
 }
 
@@ -110,7 +112,10 @@ static void addQuickFixes(Request &request, ActionList &list) {
     return;
   std::vector<Finding> findings =
       getFindingsWithFixes(file.analysis, request.range, file.settings.check);
-  applySettings(file.settings, file.document, findings);
+  applySettings(file.settings, file.document, findings,
+                /*complete=*/{SIZE_MAX, SIZE_MAX});
+  if (!file.staleSince)
+    llvm::append_range(findings, file.unusedIgnores);
   // That may add findings on comments anywhere in the file.
   TextRange lines = widenToLines(file.document, request.range);
   llvm::erase_if(findings, [&](const Finding &finding) {
@@ -130,7 +135,8 @@ static void addQuickFixes(Request &request, ActionList &list) {
   for (const Fix &fix : getExpectations(file.analysis, request.range))
     list.add(fix, encodeFix(file, fix, quickFixKind));
   for (const Finding &finding : findings)
-    if (finding.rule != "syntax" && finding.rule != "invalid-ignore")
+    if (finding.rule != "syntax" && finding.rule != "invalid-ignore" &&
+        finding.rule != unusedIgnoreRule)
       add(finding,
           {"Ignore " + finding.rule + " on this line",
            false,
@@ -161,12 +167,49 @@ static void addLoopActions(Request &request, ActionList &list) {
     list.add(*loop->rewrite, encodeFix(file, *loop->rewrite, rewriteKind));
 }
 
+static json::Array convertToCommands(const Request &request,
+                                     json::Array actions) {
+  json::Array commands;
+  for (json::Value &value : actions) {
+    json::Object &action = *value.getAsObject();
+    if (json::Value *command = action.get("command"))
+      commands.push_back(std::move(*command));
+    else
+      commands.push_back(json::Object{
+          {"title", *action.get("title")},
+          {"command", applyEditCommand},
+          {"arguments",
+           {request.file->uri, request.file->version, *action.get("edit")}}});
+  }
+  return commands;
+}
+
+static Expected<json::Value> applyEdit(Session &session, const OpenFile &file,
+                                       const json::Array &arguments) {
+  if (arguments.size() != 3 || !arguments[2].getAsObject())
+    return makeError(ErrorCode::InvalidParams,
+                     "'" + applyEditCommand +
+                         "' takes a URI, a version and an edit");
+  if (!session.clientSupports("workspace.applyEdit"))
+    return makeError(ErrorCode::RequestFailed,
+                     "the editor takes neither edits in code actions nor "
+                     "workspace/applyEdit");
+  if (arguments[1].getAsInteger() != file.version)
+    return makeError(ErrorCode::ContentModified,
+                     "the text has changed since the action was offered");
+  session.getConnection().call("workspace/applyEdit",
+                               json::Object{{"edit", arguments[2]}});
+  return nullptr;
+}
+
 static Expected<json::Value> onCodeActions(Request &request) {
   ActionList list;
   if (isKindWanted(request, quickFixKind))
     addQuickFixes(request, list);
   if (isKindWanted(request, rewriteKind))
     addLoopActions(request, list);
+  if (!request.session.takesActionLiterals())
+    return convertToCommands(request, std::move(list.actions));
   return std::move(list.actions);
 }
 
@@ -223,9 +266,11 @@ static Expected<json::Value> onExecuteCommand(Request &request) {
       arguments && !arguments->empty()
           ? session.findFile(arguments->front().getAsString().value_or(""))
           : nullptr;
+  if (request.params.getString("command") == applyEditCommand && file)
+    return applyEdit(session, *file, *arguments);
   if (request.params.getString("command") != previewCommand || !file)
     return makeError(ErrorCode::InvalidParams,
-                     "the one command is '" + previewCommand +
+                     "expected the command '" + previewCommand +
                          "', which takes the URI of an open document");
   LoweredDocument lowered = lowerForPreview(
       session, *file, {.offset = file->decodePosition(&arguments->back())});
@@ -249,11 +294,7 @@ static Expected<json::Value> onExecuteCommand(Request &request) {
         "window/showDocument",
         json::Object{{"uri", *uri}, {"takeFocus", true}});
   else
-    session.getConnection().notify(
-        "window/showMessage",
-        json::Object{{"type", 3},
-                     {"message", makeString("Loopmap wrote the preview to " +
-                                            getPathOfURI(*uri))}});
+    session.showInfo("the preview is in " + getPathOfURI(*uri));
   return json::Object{{"uri", *uri}};
 }
 

@@ -12,9 +12,19 @@ using namespace loopmap;
 using llvm::lsp::URIForFile;
 
 std::string loopmap::getPathOfURI(StringRef uri) {
+  if (!uri.consume_front_insensitive("file:"))
+    return "";
+  if (uri.starts_with_insensitive("//localhost/"))
+    uri.consume_front_insensitive("//localhost");
   std::optional<URIForFile> file =
-      llvm::expectedToOptional(URIForFile::fromURI(uri));
-  return file && uri.starts_with("file:") ? file->file().str() : "";
+      llvm::expectedToOptional(URIForFile::fromURI(("file:" + uri).str()));
+  return file ? file->file().str() : "";
+}
+
+std::string loopmap::getURIOfPath(StringRef path) {
+  std::optional<URIForFile> file =
+      llvm::expectedToOptional(URIForFile::fromFile(path));
+  return file ? file->uri().str() : "";
 }
 
 Expected<std::string> loopmap::writeForEditor(StringRef path, StringRef text) {
@@ -25,10 +35,7 @@ Expected<std::string> loopmap::writeForEditor(StringRef path, StringRef text) {
       !old || (*old)->getBuffer() != text)
     if (Error error = saveFile(path, text))
       return error;
-  Expected<URIForFile> uri = URIForFile::fromFile(path);
-  if (!uri)
-    return uri.takeError();
-  return uri->uri().str();
+  return getURIOfPath(path);
 }
 
 std::optional<size_t>

@@ -17,6 +17,8 @@ json::Value encodeRange(const LineIndex &lines, TextRange range,
 
 /// The path of a `file:` URI. Empty for any other.
 std::string getPathOfURI(StringRef uri);
+/// The path must be absolute.
+std::string getURIOfPath(StringRef path);
 /// Writes a file, and its folder if need be, and gives its URI.
 Expected<std::string> writeForEditor(StringRef path, StringRef text);
 
@@ -51,6 +53,10 @@ struct OpenFile {
   LensCache lenses;
   /// The editor's settings, under those of the nearest configuration file.
   Settings settings;
+  /// As they were last published. Only a check of the whole file finds them.
+  std::vector<Finding> unusedIgnores;
+  /// The version for which the user was told why no definition is found.
+  std::optional<int64_t> explainedVersion;
   size_t lastEdit = 0;
   /// Since when the published diagnostics have been out of date, if they are.
   std::optional<std::chrono::steady_clock::time_point> staleSince;

@@ -48,6 +48,9 @@ ArrayRef<RequestHandler> getViewRequests();
 /// The command of the code lens and of "Preview gpu.launch". Its arguments are
 /// a URI and a position.
 inline constexpr StringLiteral previewCommand = "loopmap.preview";
+/// Stands for a code action's edit in an editor that takes only commands. Its
+/// arguments are a URI, the document's version and the edit.
+inline constexpr StringLiteral applyEditCommand = "loopmap.applyEdit";
 
 } // namespace loopmap
 

@@ -9,6 +9,9 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
+#include <csignal>
+#include <thread>
+
 using namespace loopmap;
 using Clock = std::chrono::steady_clock;
 
@@ -16,9 +19,17 @@ using Clock = std::chrono::steady_clock;
 static constexpr size_t maxPublishedAdvice = 100;
 /// For this long after an edit, diagnostics go before the editor's requests.
 static constexpr std::chrono::milliseconds diagnosticsHeadStart(100);
+/// Editors watch no file above the workspace, and some watch none at all.
+static constexpr std::chrono::seconds configPollInterval(2);
 
 bool Session::serve() {
-  while (std::optional<Message> message = inbox.pop()) {
+  Clock::time_point nextPoll = Clock::now() + configPollInterval;
+  while (std::optional<Message> message = inbox.pop(nextPoll)) {
+    if (Clock::now() >= nextPoll) {
+      if (reloadSettings())
+        announceSettings();
+      nextPoll = Clock::now() + configPollInterval;
+    }
     if (message->id) {
       publishDiagnostics(/*isRequestWaiting=*/true);
       Expected<json::Value> result = handleRequest(*message);
@@ -56,10 +67,10 @@ bool Session::clientSupports(StringRef path) const {
   return value && value->getAsBoolean() == true;
 }
 
-void Session::showError(const Twine &message) {
+void Session::showMessage(int type, const Twine &message) {
   connection.notify(
       "window/showMessage",
-      json::Object{{"type", 1},
+      json::Object{{"type", type},
                    {"message", makeString("Loopmap: " + message.str())}});
 }
 
@@ -79,8 +90,22 @@ Expected<std::string> Session::writeScratchFile(StringRef name,
 // Requests
 //===----------------------------------------------------------------------===//
 
+/// An editor that dies may leave our input open in one of its other children.
+static void exitWithProcess(pid_t editor) {
+  std::thread([editor] {
+    do
+      std::this_thread::sleep_for(std::chrono::seconds(1));
+    while (kill(editor, 0) == 0 || errno != ESRCH);
+    Cleanup::runAll();
+    std::_Exit(1);
+  }).detach();
+}
+
 json::Value Session::initialize(const json::Object &params) {
   state = State::Running;
+  if (int64_t editor = params.getInteger("processId").value_or(0);
+      editor > 0 && editor <= INT32_MAX)
+    exitWithProcess(editor);
   if (const json::Value *given = params.get("capabilities"))
     capabilities = *given;
   readEditorSettings(params.get("initializationOptions"));
@@ -103,6 +128,11 @@ json::Value Session::initialize(const json::Object &params) {
       {"executeCommandProvider",
        json::Object{{"commands", json::Array{previewCommand}}}},
       {"renameProvider", true}};
+  if (!takesActionLiterals()) {
+    provided["codeActionProvider"] = true;
+    provided["executeCommandProvider"] = json::Object{
+        {"commands", json::Array{previewCommand, applyEditCommand}}};
+  }
   if (clientSupports("textDocument.rename.prepareSupport"))
     provided["renameProvider"] = json::Object{{"prepareProvider", true}};
   for (StringRef provider :
@@ -206,21 +236,8 @@ void Session::open(const json::Object &item) {
           .first->second;
   file.version = item.getInteger("version").value_or(0);
   file.staleSince = Clock::now();
-  loadFileSettings(file);
-}
-
-void Session::watchConfigFiles() {
-  if (!clientSupports("workspace.didChangeWatchedFiles.dynamicRegistration"))
-    return;
-  json::Object watcher{{"globPattern", ("**/" + configFileName).str()}};
-  json::Object registration{
-      {"id", "configuration"},
-      {"method", "workspace/didChangeWatchedFiles"},
-      {"registerOptions",
-       json::Object{{"watchers", json::Array{std::move(watcher)}}}}};
-  connection.call(
-      "client/registerCapability",
-      json::Object{{"registrations", json::Array{std::move(registration)}}});
+  file.settings = loadSettingsFor(file);
+  publishConfigFaults();
 }
 
 void Session::handleNotification(Message &message) {
@@ -241,90 +258,18 @@ void Session::handleNotification(Message &message) {
         "textDocument/publishDiagnostics",
         json::Object{{"uri", file->uri}, {"diagnostics", json::Array()}});
     files.erase(std::string(file->uri));
+    publishConfigFaults();
   } else if (method == "workspace/didChangeConfiguration") {
     readEditorSettings(message.params.get("settings"));
     reloadSettings();
-    refreshHints();
+    announceSettings();
   } else if (method == "workspace/didChangeWatchedFiles" ||
              method == "textDocument/didSave") {
     if (reloadSettings())
-      refreshHints();
+      announceSettings();
   } else if (method == "initialized") {
     watchConfigFiles();
   }
-}
-
-//===----------------------------------------------------------------------===//
-// Settings
-//===----------------------------------------------------------------------===//
-
-static Error readEditorSetting(StringRef key, const json::Value &value,
-                               EditorSettings &settings) {
-  if (key == "mapPolicy")
-    return parseEnum<MappingPolicy>("policy", value.getAsString().value_or(""),
-                                    policyNames)
-        .moveInto(settings.mapPolicy);
-  if (key == "hints") {
-    const json::Object *each = value.getAsObject();
-    auto isOn = [&](StringRef kind) {
-      return (each ? each->getBoolean(kind) : value.getAsBoolean()) != false;
-    };
-    settings.showsInlayHints = isOn("inlay");
-    settings.showsCodeLenses = isOn("codeLens");
-  }
-  // Other keys, such as the server's path, are for the editor itself.
-  if (llvm::is_contained({"target", "lowering", "map", "rules"}, key))
-    return readSettings(json::Object{{key, value}}, settings.shared);
-  return Error::success();
-}
-
-void Session::readEditorSettings(const json::Value *value) {
-  const json::Object *object = value ? value->getAsObject() : nullptr;
-  if (object && object->get("loopmap"))
-    object = object->getObject("loopmap");
-  if (!object || object->empty())
-    return;
-  settings = {};
-  for (const auto &[key, setting] : *object)
-    if (setting.kind() != json::Value::Null)
-      if (Error error = readEditorSetting(key, setting, settings))
-        showError("a setting is ignored: " + toString(std::move(error)));
-}
-
-bool Session::loadFileSettings(OpenFile &file) {
-  Settings loaded = settings.shared;
-  if (!file.path.empty())
-    if (Error error = loadSettings(llvm::sys::path::parent_path(file.path),
-                                   settings.shared)
-                          .moveInto(loaded)) {
-      std::string message = toString(std::move(error));
-      if (std::exchange(lastConfigError, message) != message)
-        showError(message);
-    }
-  return std::exchange(file.settings, loaded) != loaded;
-}
-
-bool Session::reloadSettings() {
-  bool hasChanged = false;
-  for (auto &[uri, file] : files) {
-    if (loadFileSettings(file)) {
-      file.staleSince = Clock::now();
-      hasChanged = true;
-    }
-  }
-  return hasChanged;
-}
-
-void Session::refreshHints() {
-  if (clientSupports("workspace.inlayHint.refreshSupport"))
-    connection.call("workspace/inlayHint/refresh", nullptr);
-  if (clientSupports("workspace.codeLens.refreshSupport"))
-    connection.call("workspace/codeLens/refresh", nullptr);
-}
-
-IdeOptions Session::getIdeOptions(const OpenFile &file) const {
-  const PlanOptions &plan = file.settings.check.plan;
-  return {plan, plan.map.value_or(settings.mapPolicy)};
 }
 
 //===----------------------------------------------------------------------===//
@@ -373,6 +318,41 @@ json::Value Session::encodeFinding(const OpenFile &file,
       writeJSON([&](json::OStream &os) { writeFinding(os, file, finding); })));
 }
 
+/// Where no advice is missing from `findings`, which passed through `window`.
+static TextRange findCompleteRange(ArrayRef<Finding> findings,
+                                   AdviceWindow window) {
+  size_t count = 0, reach = 0;
+  for (const Finding &finding : findings) {
+    if (!window.limits(finding))
+      continue;
+    ++count;
+    reach = std::max(
+        reach, llvm::AbsoluteDifference(finding.range.begin, window.offset));
+  }
+  if (count < window.count)
+    return {0, SIZE_MAX};
+  return {window.offset - std::min(reach, window.offset),
+          window.offset + reach};
+}
+
+std::optional<std::vector<Finding>>
+Session::check(OpenFile &file, function_ref<bool()> mustYield) {
+  if (file.settings.isExcluded(file.path))
+    return std::vector<Finding>();
+  SmallVector<StringRef> exemptRules;
+  for (const auto &[rule, severity] : file.settings.severities)
+    if (severity != Severity::Info)
+      exemptRules.push_back(rule);
+  AdviceWindow window{file.lastEdit, maxPublishedAdvice, exemptRules};
+  std::optional<DocumentReport> report = checker.check(
+      file.document, file.settings.check, file.checks, window, mustYield);
+  if (!report)
+    return std::nullopt;
+  applySettings(file.settings, file.document, report->findings,
+                findCompleteRange(report->findings, window));
+  return std::move(report->findings);
+}
+
 void Session::publishDiagnostics(bool isRequestWaiting) {
   SmallVector<OpenFile *> stale;
   for (auto &[uri, file] : files)
@@ -391,28 +371,27 @@ void Session::publishDiagnostics(bool isRequestWaiting) {
     };
     if (mustYield())
       return;
-    std::optional<DocumentReport> report = DocumentReport();
-    if (!file->settings.isExcluded(file->path)) {
-      report = checker.check(file->document, file->settings.check, file->checks,
-                             AdviceWindow{file->lastEdit, maxPublishedAdvice},
-                             mustYield);
-      if (!report)
-        return;
-      applySettings(file->settings, file->document, report->findings);
-    }
+    std::optional<std::vector<Finding>> findings = check(*file, mustYield);
+    if (!findings)
+      return;
 
     std::string params = writeJSON([&](json::OStream &os) {
       os.object([&] {
         os.attribute("uri", file->uri);
         os.attribute("version", file->version);
         os.attributeArray("diagnostics", [&] {
-          for (const Finding &finding : report->findings)
+          writeSettingsNotice(os, *file);
+          for (const Finding &finding : *findings)
             writeFinding(os, *file, finding);
         });
       });
     });
     connection.notifyWithText("textDocument/publishDiagnostics", params);
     file->staleSince.reset();
+    llvm::erase_if(*findings, [](const Finding &finding) {
+      return finding.rule != unusedIgnoreRule;
+    });
+    file->unusedIgnores = std::move(*findings);
     if (auto edited = std::exchange(file->checks.edited, std::nullopt))
       file->analysis.adopt(edited->first, std::move(edited->second));
   }

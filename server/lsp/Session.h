@@ -36,11 +36,17 @@ public:
   /// The client's capability at a dotted path, or null.
   const json::Value *getCapability(StringRef path) const;
   bool clientSupports(StringRef path) const;
+  /// Otherwise a code action must be a bare command.
+  bool takesActionLiterals() const {
+    return getCapability(
+        "textDocument.codeAction.codeActionLiteralSupport.codeActionKind");
+  }
 
   json::Value encodeFinding(const OpenFile &file, const Finding &finding);
   /// Writes a file that lasts as long as the session, and gives its URI.
   Expected<std::string> writeScratchFile(StringRef name, StringRef text);
-  void showError(const Twine &message);
+  void showError(const Twine &message) { showMessage(/*type=*/1, message); }
+  void showInfo(const Twine &message) { showMessage(/*type=*/3, message); }
 
 private:
   enum class State { Uninitialized, Running, ShutDown };
@@ -50,15 +56,20 @@ private:
   void handleNotification(Message &message);
   json::Value initialize(const json::Object &params);
   void open(const json::Object &item);
-  void watchConfigFiles();
+  void showMessage(int type, const Twine &message);
 
+  void watchConfigFiles();
   void readEditorSettings(const json::Value *value);
-  /// These return whether a file's settings changed.
-  bool loadFileSettings(OpenFile &file);
+  Settings loadSettingsFor(const OpenFile &file) const;
+  /// Returns whether a file's settings changed.
   bool reloadSettings();
-  void refreshHints();
+  void announceSettings();
+  void publishConfigFaults();
+  void writeSettingsNotice(json::OStream &os, const OpenFile &file);
 
   void publishDiagnostics(bool isRequestWaiting);
+  std::optional<std::vector<Finding>> check(OpenFile &file,
+                                            function_ref<bool()> mustYield);
   void writeFinding(json::OStream &os, const OpenFile &file,
                     const Finding &finding);
   const std::string &getRuleURI(StringRef rule);
@@ -74,7 +85,8 @@ private:
   llvm::StringMap<std::string> ruleURIs;
   /// What the current request streamed, in place of its result.
   std::string streamedResult;
-  std::string lastConfigError;
+  /// As they were published, by the configuration file's path.
+  std::map<std::string, std::string> configFaults;
   SmallString<128> scratchDirectory;
   std::optional<Cleanup> scratchRemoval;
 };

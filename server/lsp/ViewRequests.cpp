@@ -21,14 +21,54 @@ static StringRef getPolicyName(MappingPolicy policy) {
   return policyNames[llvm::to_underlying(policy)];
 }
 
+static StringAttr getFunctionName(Operation *op) {
+  return isa<FunctionOpInterface>(op)
+             ? op->getAttrOfType<StringAttr>(SymbolTable::getSymbolAttrName())
+             : nullptr;
+}
+
 static json::Value encodeFunctionAt(Analysis &analysis, size_t offset) {
   std::optional<UnitView> view = analysis.findView(offset);
   for (Operation *op = view ? view->findOp(offset) : nullptr; op;
        op = op->getParentOp())
-    if (isa<FunctionOpInterface>(op))
-      if (auto name =
-              op->getAttrOfType<StringAttr>(SymbolTable::getSymbolAttrName()))
-        return makeString(name.getValue());
+    if (StringAttr name = getFunctionName(op))
+      return makeString(name.getValue());
+  return nullptr;
+}
+
+/// The most that running a function would exercise.
+static StringRef describeContents(Operation *function) {
+  bool hasKernel = false, hasCall = false;
+  function->walk([&](Operation *op) {
+    hasKernel |=
+        isParallelLoop(op) || isa<gpu::LaunchOp, gpu::LaunchFuncOp>(op);
+    hasCall |= isa<CallOpInterface>(op);
+  });
+  if (hasKernel)
+    return "kernel";
+  return hasCall ? "calls" : "nothing";
+}
+
+/// The function with a body at `offset`, or else the next one, or else the
+/// last. Null if there is none, or if it does not parse.
+static json::Value encodeNearestFunction(Analysis &analysis, size_t offset) {
+  const Document &document = analysis.getDocument();
+  const Unit *unit = nullptr;
+  for (auto [index, item] : llvm::enumerate(document.getItems())) {
+    if (item.kind != Item::Symbol ||
+        (item.elision != Item::Body && item.elision != Item::UnclosedBody))
+      continue;
+    unit = document.getUnitTable().getOwner(index);
+    if (offset <= item.range.end)
+      break;
+  }
+  if (!unit)
+    return nullptr;
+  UnitView view = analysis.getView(*unit);
+  for (Operation *op : view.parsed->getOps())
+    if (StringAttr name = getFunctionName(op))
+      return json::Object{{"name", makeString(name.getValue())},
+                          {"holds", describeContents(op)}};
   return nullptr;
 }
 
@@ -39,20 +79,46 @@ static Expected<json::Value> onContext(Request &request) {
                        {"targets", encodeEach(getTargetNames(), makeString)},
                        {"policy", getPolicyName(options.policy)}};
   if (!file.settings.directory.empty())
-    context["configFile"] =
-        makeString((file.settings.directory + "/" + configFileName).str());
+    context["configFile"] = makeString(file.settings.getConfigPath());
+  if (!file.settings.fault.empty())
+    context["configFault"] = makeString(file.settings.fault);
+  context["excluded"] = file.settings.isExcluded(file.path);
   std::optional<size_t> offset =
       file.decodePosition(request.params.get("position"));
   if (!offset)
     return context;
 
   context["function"] = encodeFunctionAt(file.analysis, *offset);
+  context["nearestFunction"] = encodeNearestFunction(file.analysis, *offset);
   std::optional<NearestNest> nest =
       findNearestNest(file.analysis, *offset, options.plan);
   context["nest"] =
       nest && nest->root ? file.encodeRange(nest->range) : nullptr;
   context["broken"] = nest && !nest->root;
   return context;
+}
+
+/// Maps unit by unit, so that a broken function costs only itself.
+static MappedDocument mapSoundUnits(OpenFile &file, MappingPolicy policy) {
+  MappedDocument mapped;
+  const Document &document = file.document;
+  if (document.getRejection())
+    return {.findings = {*document.getRejection()}};
+  for (const Unit &unit : document.getUnits()) {
+    if (unit.isPlainlyValid)
+      continue;
+    UnitView view = file.analysis.getView(unit);
+    if (!view.parsed->isValid()) {
+      for (const Finding &finding : view.parsed->getFindings())
+        moveToDocument(mapped.findings.emplace_back(finding), view.layout,
+                       document);
+      continue;
+    }
+    for (Operation *op : view.parsed->getOps())
+      for (const TextEdit &edit : mapLoops(*view.parsed, op, policy))
+        moveToDocument(mapped.edits.emplace_back(edit), view.layout, document);
+  }
+  return mapped;
 }
 
 static Expected<json::Value> onMap(Request &request) {
@@ -72,10 +138,8 @@ static Expected<json::Value> onMap(Request &request) {
     for (Finding &finding : mapped.findings)
       moveToDocument(finding, nest->view.layout, file.document);
   } else {
-    mapped = mapDocument(request.session.getParser(), file.document, policy);
+    mapped = mapSoundUnits(file, policy);
   }
-  if (!mapped.findings.empty())
-    mapped.edits.clear();
   return json::Object{
       {"edits", encodeEach(mapped.edits,
                            [&](const TextEdit &edit) {

@@ -15,6 +15,7 @@ CAPABILITIES = {
     "window": {"showDocument": {"support": True}},
     "workspace": {"inlayHint": {"refreshSupport": True}},
     "textDocument": {
+        "codeAction": {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": []}}},
         "completion": {"completionItem": {"snippetSupport": True}},
         "documentSymbol": {"hierarchicalDocumentSymbolSupport": True},
         "rename": {"prepareSupport": True},

@@ -6,7 +6,7 @@ import unittest
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
-from editor import ServerTest, kernel, mapping
+from editor import CAPABILITIES, ServerTest, kernel, mapping
 
 
 def read_uri(uri):
@@ -109,6 +109,24 @@ class Loops(ServerTest):
         self.assertEqual((len(at_start), len(at_end)), (100, 100))
         self.assertLess(max(at_start), min(at_end))
 
+    def test_the_limit_on_advice_changes_no_other_finding(self):
+        nests = [f"func.func @k{n}(%n: index) {{\n  scf.forall (%i) in (%n) {{\n"
+                 "  } {mapping = [#gpu.block<x>]}\n  return\n}\n" for n in range(150)]
+        rule = "dynamic-trip-count"
+        nests[-1] = nests[-1].replace("\n  scf", f"\n  // loopmap: ignore[{rule}]\n  scf")
+        found = self.open("".join(nests)).diagnostics()
+        self.assertEqual(len(found), 100)
+        self.assertNotIn("unused-ignore", [each["code"] for each in found])
+        (self.folder / ".loopmap.json").write_text(json.dumps({"rules": {rule: "error"}}))
+        self.assertEqual(len(self.open("".join(nests)).problems()), 149)
+
+    def test_an_unused_comment_can_be_removed(self):
+        text = kernel(inner=mapping("thread_x"))
+        file = self.open(text.replace("%v =", "// loopmap: ignore[data-race]\n      %v ="))
+        self.assertIn("unused-ignore", [each["code"] for each in file.diagnostics()])
+        file.apply(file.actions("data-race")["Remove the comment"]["edit"])
+        self.assertEqual(file.text, text)
+
     def test_a_finding_can_be_ignored(self):
         file = self.open(kernel(inner=mapping("block_x")))
         file.apply(file.actions("block_x")["Ignore duplicate-processor on this line"]["edit"])
@@ -127,6 +145,27 @@ class MappingCompletion(ServerTest):
                 items = self.complete(kernel(mapping("thread_x"), inner))
                 labels = [item["label"] for item in sorted(items, key=lambda i: i["sortText"])]
                 self.assertEqual((labels[0], labels[-1], len(labels)), ("thread_y", "thread_x", 7))
+
+    def test_in_a_function_that_is_not_finished(self):
+        for inner in ["|", "{mapping = [|]}", mapping("|")]:
+            whole = kernel("", inner)
+            for text in [whole.replace("  return\n", ""), whole.replace("return", "oops"),
+                         whole[:whole.index(inner) + len(inner)]]:
+                with self.subTest(text):
+                    self.assertIn("thread_x", self.complete(text)[0]["label"])
+
+    def test_the_aliases_of_the_file(self):
+        aliases = "".join(f"#{name} = {mapping(processor)[12:-2]}\n" for name, processor in
+                          [("bx", "block_x"), ("tx", "thread_x"), ("ty", "thread_y")])
+        aliases += "#both = [#tx, #ty]\n#other = #gpu.thread<z>\n#list = [1]\n"
+        items = self.complete(aliases + kernel("{mapping = [#bx]}", "{mapping = [#ty, #t|]}"))
+        self.assertEqual([(item["textEdit"]["newText"], item["detail"]) for item in items
+                          if item["label"].startswith("#")],
+                         [("#tx", "thread_x, free"), ("#ty", "thread_y, already used in this nest"),
+                          ("#bx", "block_x, already used in this nest")])
+        self.assertNotIn("processor = thread_x", str(items))
+        items = self.complete(aliases + kernel("", "{mapping = |}"))
+        self.assertEqual([item["label"] for item in items if "#" in item["label"]], ["#both"])
 
     def test_forall_dimensions(self):
         items = self.complete("func.func @f() {\n  scf.forall (%i, %j) in (4, 4) {\n"
@@ -156,9 +195,41 @@ class Settings(ServerTest):
         self.configure(target="sm_8O")
         self.assertIn("sm_80", self.client.params_of("window/showMessage")["message"])
 
+    def test_one_bad_rule_leaves_the_others(self):
+        file = self.open(self.UNMAPPED_INNER)
+        file.diagnostics()
+        self.configure(rules={"a-typo": "off", "syntax": "of", "unmapped-nested-loop": "off"})
+        self.assertEqual(file.problems(), [])
+        self.assertEqual(self.open("?").problems(), [("syntax", "?")])
+
+    def test_a_faulty_file_shows_for_as_long_as_it_is_faulty(self):
+        config = self.folder / ".loopmap.json"
+        file = self.open(kernel(), "file://localhost" + str(self.folder / "sub/a.mlir"))
+        file.diagnostics()
+        for is_reported in (True, False):
+            config.write_text('{"target": "sm_90",\n "rules": {"sintax": "off"}}')
+            if is_reported:
+                self.client.notify("workspace/didChangeWatchedFiles", {"changes": []})
+            self.assertEqual([rule for rule, _ in file.problems()], ["invalid-config"])
+            (fault,) = self.client.diagnostics(config.as_uri(), None)
+            self.assertEqual(fault["range"]["start"], {"line": 1, "character": 11})
+            self.assertIn("'syntax'", self.client.params_of("window/showMessage")["message"])
+            context = file.request("loopmap/context")
+            self.assertEqual((context["target"], context["configFault"]),
+                             ("sm_90", fault["message"]))
+            config.write_text("{}")
+            self.client.notify("workspace/didChangeWatchedFiles", {"changes": []})
+            self.assertEqual(file.problems(), [])
+            self.assertEqual(self.client.diagnostics(config.as_uri(), None), [])
+
+    def test_an_excluded_file_says_so(self):
+        (self.folder / ".loopmap.json").write_text('{"exclude": ["*.mlir"]}')
+        (notice,) = self.open("?").diagnostics()
+        self.assertEqual((notice["code"], notice["severity"]), ("excluded", 3))
+
     def test_initialization_options(self):
         self.client = self.start()
-        self.client.initialize(options={"loopmap": {"mapPolicy": "innermost-first"}})
+        self.client.initialize(CAPABILITIES, {"loopmap": {"mapPolicy": "innermost-first"}})
         file = self.open(kernel("", ""))
         self.assertEqual(list(file.actions("scf.parallel"))[0], "Map to GPU (innermost-first)")
 

@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+import subprocess
 import time
 import unittest
 from pathlib import Path
+from textwrap import indent
 
-from editor import File, ServerTest, kernel
+from editor import File, ServerTest, kernel, mapping
 from lsp_client import ServerError, encode, frame, position
 
 
@@ -87,6 +89,106 @@ class Lifecycle(ServerTest):
         self.assertEqual(file.problems(), [("syntax", "?")])
         file.close()
         self.assertEqual(self.client.diagnostics(file.uri, None), [])
+
+
+class Capabilities(ServerTest):
+    def restart(self, workspace=None, **text_document):
+        self.client = self.start()
+        return self.client.initialize({"workspace": workspace or {}, "textDocument": text_document})
+
+    def test_actions_as_bare_commands(self):
+        provided = self.restart({"applyEdit": True})
+        self.assertIs(provided["codeActionProvider"], True)
+        file = self.open(kernel(inner=mapping("block_x")))
+        actions = file.actions("block_x")
+        for action in actions.values():
+            self.assertEqual(set(action), {"title", "command", "arguments"})
+            self.assertIn(action["command"], provided["executeCommandProvider"]["commands"])
+        action = actions["Ignore duplicate-processor on this line"]
+        self.client.request("workspace/executeCommand", action)
+        file.apply(self.client.params_of("workspace/applyEdit")["edit"])
+        self.assertEqual(file.problems(), [])
+        with self.assertRaisesRegex(ServerError, "has changed"):
+            self.client.request("workspace/executeCommand", action)
+
+    def test_only_goes_by_dotted_parts(self):
+        file = self.open(kernel(inner=mapping("block_x")))
+        for only, kinds in [("refactor", {"refactor.rewrite"}), ("quickfix", {"quickfix"}),
+                            ("refactor.re", set()), ("quick", set())]:
+            at = file.position("block_x")
+            found = file.request("codeAction", range={"start": at, "end": at},
+                                 context={"diagnostics": [], "only": [only]})
+            self.assertEqual({action["kind"] for action in found}, kinds)
+
+    def test_plain_hovers(self):
+        self.restart(hover={"contentFormat": ["plaintext", "markdown"]})
+        contents = self.open(kernel(name='"a`**b"')).request("hover", "scf.parallel")["contents"]
+        self.assertEqual(contents["kind"], "plaintext")
+        self.assertRegex(contents["value"], r"^GPU launch in @a`\*\*b\n\ngrid ")
+        self.assertNotRegex(contents["value"].replace("a`**b", ""), r"`|\*\*|\\")
+
+    def test_completion_kinds(self):
+        for known, kind in [(None, 12), ([1, 20], 20), ([1], 1), ([], None)]:
+            self.restart(completion={"completionItemKind": {"valueSet": known}})
+            items = self.open(kernel()).request("completion", "= |thread_x")["items"]
+            self.assertEqual({item.get("kind") for item in items}, {kind})
+
+    def test_a_request_without_parameters_has_none(self):
+        self.client.notify("workspace/didChangeConfiguration", {"settings": {}})
+        refresh = self.client.wait(lambda m: m.get("method") == "workspace/inlayHint/refresh")
+        self.assertNotIn("params", refresh)
+
+    def test_the_server_ends_with_the_editor_or_a_signal_and_tidies_up(self):
+        for ends_itself in (True, False):
+            with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as editor:
+                self.client = self.start()
+                self.client.request("initialize", {"processId": editor.pid, "capabilities": {}})
+                self.client.request("workspace/executeCommand", {
+                    "command": "loopmap.preview", "arguments": [self.open(kernel()).uri]})
+                self.assertTrue(list(self.folder.glob("loopmap-*")))
+                if not ends_itself:
+                    self.client.process.terminate()
+                    self.client.process.wait(30)
+            self.assertEqual(self.client.process.wait(30), 1 if ends_itself else -15)
+            self.assertFalse(list(self.folder.glob("loopmap-*")))
+
+
+class Mistakes(ServerTest):
+    def test_any_deleted_brace_is_named(self):
+        for text in (kernel(), kernel("", ""), "module {\n" + indent(kernel(), "  ") + "}\n"):
+            openers = []
+            for at, character in enumerate(text):
+                if character == "{":
+                    openers.append(at)
+                if character != "}":
+                    continue
+                opener = openers.pop()
+                with self.subTest(text=text, at=at):
+                    file = self.open(text[:at] + text[at + 1:])
+                    (error,) = [each for each in file.diagnostics() if each["severity"] == 1]
+                    self.assertIn("'}'", error["message"])
+                    place = error["relatedInformation"][0]["location"]["range"]["start"]
+                    self.assertEqual(file.offset(place), opener)
+
+    def test_a_return_in_a_loop_is_not_renamed(self):
+        file = self.open(kernel().replace("    } {", "      return\n    } {"))
+        self.assertIn("only directly in the body", file.diagnostics()[0]["message"])
+        self.assertEqual(list(file.actions("return")), ["Add expected-* diagnostic checks"])
+
+    def test_a_missing_return(self):
+        file = self.open(kernel().replace("  return\n", ""))
+        self.assertEqual([each["message"] for each in file.diagnostics()],
+                         ["block with no terminator: 'return' is missing after this op"])
+        file.apply(file.actions("scf.parallel")["Add return"]["edit"])
+        self.assertEqual(file.text, kernel())
+
+    def test_rename_and_definition_say_why_they_fail(self):
+        file = self.open(kernel().replace("arith.addf", "arith.oops"))
+        for method in ("prepareRename", "rename"):
+            with self.assertRaisesRegex(ServerError, "does not parse; line 8: "):
+                file.request(method, "%|c0)", newName="zero")
+        self.assertEqual(file.request("definition", "%|c0)"), [])
+        self.assertIn("does not parse", self.client.params_of("window/showMessage")["message"])
 
 
 class Positions(ServerTest):

@@ -131,9 +131,19 @@ class Views(ServerTest):
             self.assertEqual(file.text.split(), mapped.split())
 
         file = self.open(kernel("", "", "first") + kernel("", "?", "second"))
-        for place in ["@second", None]:
+        for place, first in [("@second", kernel("", "", "first")), (None, kernel(name="first"))]:
             result = file.request("loopmap/map", place)
-            self.assertEqual((result["edits"], result["diagnostics"][0]["code"]), ([], "syntax"))
+            self.assertEqual([each["code"] for each in result["diagnostics"]], ["syntax"])
+            file.apply({"changes": {file.uri: result["edits"]}})
+            self.assertEqual(file.text.split(), (first + kernel("", "?", "second")).split())
+
+    def test_the_nearest_function(self):
+        file = self.open("// top\nfunc.func private @none()\n" + kernel() + function("")
+                         + function("call @none() : () -> ()").replace("@f", "@g") + "// end\n")
+        for place, name, holds in [(0, "scale", "kernel"), ("@f(", "f", "nothing"),
+                                   ("// e|nd", "g", "calls")]:
+            self.assertEqual(file.request("loopmap/context", place)["nearestFunction"],
+                             {"name": name, "holds": holds})
 
     def test_the_context(self):
         (self.folder / ".loopmap.json").write_text('{"target": "gfx90a"}')
