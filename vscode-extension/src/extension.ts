@@ -5,8 +5,10 @@ import { LaunchPanel } from "./launchPanel";
 import { mapLoops } from "./map";
 import { describeError, withoutLinks } from "./messages";
 import { Previews } from "./previews";
+import { endCommands } from "./process";
 import type { Emit } from "./protocol";
 import { showResources } from "./resources";
+import { linkRulePages, showRulePage } from "./rulePages";
 import { Server } from "./server";
 import { Sources } from "./sources";
 import { StatusBar } from "./statusBar";
@@ -29,7 +31,8 @@ export function activate(context: vscode.ExtensionContext): void {
   const sources = new Sources();
   const duplicates = new DuplicateFilter(() => server.diagnostics);
   const server: Server = new Server(context.asAbsolutePath("bin/loopmap"), log, {
-    handleDiagnostics: (uri, diagnostics, next) => next(uri, duplicates.accept(uri, diagnostics)),
+    handleDiagnostics: (uri, diagnostics, next) =>
+      next(uri, duplicates.accept(uri, linkRulePages(diagnostics))),
     // The server's one command, from the code lens and the code action, would write a file.
     executeCommand: async (_command, args) => {
       const [uri, position] = args as [string, Position];
@@ -62,6 +65,7 @@ export function activate(context: vscode.ExtensionContext): void {
     showResources: withCursor(showResources),
     chooseTarget: () => statusBar.chooseTarget(),
     restart: () => server.restart(),
+    showRule: showRulePage,
     showLog: () => log.show(),
   };
 
@@ -83,5 +87,6 @@ export function activate(context: vscode.ExtensionContext): void {
 }
 
 export async function deactivate(): Promise<void> {
+  endCommands();
   await activeServer?.stop();
 }

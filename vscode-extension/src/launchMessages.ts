@@ -10,6 +10,8 @@ export type PageMessage =
 
 export interface PanelMessage {
   launch: Launch | null;
+  /** The name of the source. */
+  file?: string;
   /** Why the picture is missing or out of date. */
   notice?: string;
   /** Of the last choice that went into it. */

@@ -1,4 +1,6 @@
+import path from "node:path";
 import * as vscode from "vscode";
+import { findFreeColumn, launchViewType } from "./columns";
 import type { PageMessage, PanelMessage } from "./launchMessages";
 import { describeError } from "./messages";
 import type { Choice, Launch } from "./protocol";
@@ -28,7 +30,9 @@ function renderPage(webview: vscode.Webview, assets: vscode.Uri): string {
 export class LaunchPanel implements vscode.Disposable {
   private panel?: vscode.WebviewPanel;
   private source?: vscode.TextDocument;
-  private choice: Choice = {};
+  /** What the user chose in each function of the source, and the one that is shown. */
+  private readonly choices = new Map<string, Choice>();
+  private function = "";
   private serial = 0;
   private lastGood: Launch | null = null;
   private readonly refresher = new Refresher(() => this.refresh());
@@ -42,12 +46,18 @@ export class LaunchPanel implements vscode.Disposable {
     this.subscriptions = vscode.Disposable.from(
       sources.onDidChange(() => this.refresher.request()),
       server.onDidChange(() => this.refresher.request()),
+      vscode.window.registerWebviewPanelSerializer(launchViewType, {
+        deserializeWebviewPanel: (panel) => {
+          this.adopt(panel);
+          return Promise.resolve();
+        },
+      }),
     );
   }
 
   dispose(): void {
+    // The panel stays, to be adopted after a reload.
     this.subscriptions.dispose();
-    this.panel?.dispose();
   }
 
   show(): void {
@@ -55,23 +65,39 @@ export class LaunchPanel implements vscode.Disposable {
       this.panel.reveal();
       return;
     }
-    this.panel = vscode.window.createWebviewPanel(
-      "loopmap.launch",
-      "Launch View",
-      { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true },
-      { enableScripts: true, enableForms: false, localResourceRoots: [this.assets] },
+    const viewColumn = findFreeColumn(this.sources.current?.uri);
+    this.adopt(
+      vscode.window.createWebviewPanel(launchViewType, "Launch View", {
+        viewColumn,
+        preserveFocus: true,
+      }),
     );
-    this.panel.onDidDispose(() => (this.panel = undefined));
-    this.panel.webview.onDidReceiveMessage((message: PageMessage) => this.receive(message));
-    this.panel.webview.html = renderPage(this.panel.webview, this.assets);
+  }
+
+  private adopt(panel: vscode.WebviewPanel): void {
+    // One that waited in a background tab after a reload may already have a successor.
+    this.panel?.dispose();
+    this.panel = panel;
+    panel.onDidDispose(() => {
+      if (this.panel === panel) this.panel = undefined;
+    });
+    const { webview } = panel;
+    webview.options = {
+      enableScripts: true,
+      enableForms: false,
+      localResourceRoots: [this.assets],
+    };
+    webview.onDidReceiveMessage((message: PageMessage) => this.receive(message));
+    webview.html = renderPage(webview, this.assets);
   }
 
   private receive(message: PageMessage): void {
     if (message.kind === "ready") {
       this.serial = 0;
     } else if (message.kind === "choose") {
-      const inputs = { ...this.choice.inputs, ...message.choice.inputs };
-      this.choice = { ...this.choice, ...message.choice, inputs };
+      const before = this.choices.get(this.function);
+      const inputs = { ...before?.inputs, ...message.choice.inputs };
+      this.choices.set(this.function, { ...before, ...message.choice, inputs });
       this.serial = message.serial;
     } else if (this.source) {
       this.sources.moveCursor(this.source, message.position);
@@ -83,14 +109,16 @@ export class LaunchPanel implements vscode.Disposable {
     if (!this.panel?.visible) return;
     if (this.source !== this.sources.current) {
       this.source = this.sources.current;
-      this.choice = {};
+      this.choices.clear();
       this.lastGood = null;
     }
+    const file = this.source && path.posix.basename(this.source.uri.path);
+    this.panel.title = file ? `Launch: ${file}` : "Launch View";
     const serial = this.serial;
     const notice = await this.load().catch(
       (error: unknown) => `Out of date: ${describeError(error)}.`,
     );
-    this.post({ launch: this.lastGood, notice, serial });
+    this.post({ launch: this.lastGood, file, notice, serial });
   }
 
   private post(message: PanelMessage): void {
@@ -102,8 +130,14 @@ export class LaunchPanel implements vscode.Disposable {
     if (!this.source) return "Open an MLIR file to see its launches.";
     const { launch, broken } = await this.server.request("loopmap/launch", this.source, {
       position: this.sources.cursorOf(this.source),
-      ...this.choice,
+      ...this.choices.get(this.function),
     });
+    // Only the answer tells which function this is, and so whose sizes to send.
+    if (launch && launch.function !== this.function) {
+      const chosen = [this.function, launch.function].some((name) => this.choices.has(name));
+      this.function = launch.function;
+      if (chosen) return this.load();
+    }
     if (broken)
       return `${this.lastGood ? "Out of date" : "No picture"}: the function has an error.`;
     this.lastGood = launch;

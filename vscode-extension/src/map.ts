@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 import type { Position } from "vscode-languageclient";
-import { describeDiagnostic } from "./messages";
+import { describeDiagnostic, withoutLinks } from "./messages";
 import type { Server } from "./server";
 
 /** Maps the nest nearest `position`, or else all of them, as one step of undo. */
@@ -11,7 +11,8 @@ export async function mapLoops(
 ): Promise<void> {
   const version = document.version;
   const { edits, diagnostics } = await server.request("loopmap/map", document, { position });
-  if (diagnostics[0]) throw new Error(`nothing was mapped: ${describeDiagnostic(diagnostics[0])}`);
+  const fault = diagnostics[0] && describeDiagnostic(diagnostics[0]);
+  if (fault && edits.length === 0) throw new Error(`nothing was mapped: ${fault}`);
   if (document.version !== version) throw new Error("nothing was mapped: the text has changed");
   if (edits.length === 0) {
     void vscode.window.showInformationMessage(
@@ -26,4 +27,8 @@ export async function mapLoops(
     change.replace(document.uri, replaced, newText);
   }
   if (!(await vscode.workspace.applyEdit(change))) throw new Error("the file cannot be edited");
+  if (fault)
+    void vscode.window.showWarningMessage(
+      withoutLinks(`The file is mapped, except for code that has an error: ${fault}.`),
+    );
 }

@@ -6,7 +6,7 @@ import { describeDiagnostic, describeError } from "./messages";
 import type { Emit, Lowering } from "./protocol";
 import { Refresher } from "./refresher";
 import type { Server } from "./server";
-import type { Sources } from "./sources";
+import { findOpenSource, type Sources } from "./sources";
 
 export const previewScheme = "loopmap-preview";
 
@@ -28,7 +28,7 @@ export function toUri(subject: Subject): vscode.Uri {
   const name = [stem, ...(subject.with === "upstream" ? ["upstream"] : [])].join(".");
   return vscode.Uri.from({
     scheme: previewScheme,
-    path: `${name}.${forms[subject.emit].suffix}`,
+    path: `/${name}.${forms[subject.emit].suffix}`,
     query: JSON.stringify([subject.source, subject.emit, subject.with]),
   });
 }
@@ -71,7 +71,7 @@ async function untilEdited<Result>(
 }
 
 /** The text of one read-only document: a header of comments, and the lowered nest. */
-export class Preview {
+export class Preview implements vscode.Disposable {
   readonly subject: Subject;
   readonly source: vscode.Uri;
   readonly refresher = new Refresher(() => this.refresh());
@@ -81,7 +81,8 @@ export class Preview {
   private body = "";
   private links: { source: number; output: number }[] = [];
   /** What the text was made from. While that is the same, nothing is lowered again. */
-  private origin?: string;
+  private origin?: { document: vscode.TextDocument; state: string };
+  private readonly watcher?: vscode.FileSystemWatcher;
 
   constructor(
     readonly uri: vscode.Uri,
@@ -91,6 +92,16 @@ export class Preview {
   ) {
     this.subject = toSubject(uri);
     this.source = vscode.Uri.parse(this.subject.source);
+    if (this.source.scheme !== "file") return;
+    const siblings = new vscode.RelativePattern(vscode.Uri.joinPath(this.source, ".."), "*");
+    this.watcher = vscode.workspace.createFileSystemWatcher(siblings, false, true);
+    const follow = (file: vscode.Uri) => file.path === this.source.path && this.refresher.request();
+    this.watcher.onDidCreate(follow);
+    this.watcher.onDidDelete(follow);
+  }
+
+  dispose(): void {
+    this.watcher?.dispose();
   }
 
   get text(): string {
@@ -109,10 +120,7 @@ export class Preview {
 
   private async refresh(): Promise<void> {
     try {
-      const source = vscode.workspace.textDocuments.find(
-        ({ uri }) => uri.toString() === this.subject.source,
-      );
-      if (!source) throw new Error("the source is not open");
+      const source = await findOpenSource(this.source);
       const version = source.version;
       const cursor = this.sources.cursorOf(source);
       const { nest, broken } = await this.server.request("loopmap/context", source, {
@@ -120,11 +128,12 @@ export class Preview {
       });
       // An edit has moved the nest, and has asked for another refresh.
       if (source.version !== version && this.header.length > 0) return;
-      const origin = JSON.stringify([version, nest, broken]);
-      if (origin === this.origin) return;
+      // A document that is opened again counts its versions from 1 again.
+      const state = JSON.stringify([version, nest, broken]);
+      if (this.origin?.document === source && this.origin.state === state) return;
       if (broken && this.body !== "") this.markStale(brokenReason);
       else await this.lower(source, nest?.start);
-      this.origin = origin;
+      this.origin = { document: source, state };
     } catch (error) {
       this.origin = undefined;
       if (error instanceof vscode.CancellationError) return;

@@ -44,8 +44,15 @@ export class PreviewDecorations implements vscode.Disposable {
       if (textEditor === vscode.window.activeTextEditor) this.update();
     }),
     vscode.workspace.onDidChangeTextDocument(({ document }) => {
-      if (this.getVisible().some(({ uri }) => uri.toString() === document.uri.toString()))
-        this.update();
+      const preview = this.getVisible().find(
+        ({ uri }) => uri.toString() === document.uri.toString(),
+      );
+      if (!preview) return;
+      // A refusal is short, and an editor that was scrolled would show none of it.
+      if (preview.state === "refused")
+        for (const editor of editorsOf(preview.uri))
+          editor.revealRange(lineRange(0), vscode.TextEditorRevealType.AtTop);
+      this.update();
     }),
   );
 

@@ -1,10 +1,12 @@
 import path from "node:path";
 import * as vscode from "vscode";
+import { findFreeColumn } from "./columns";
 import { forms, Preview, previewScheme, type Subject, toSubject, toUri } from "./preview";
 import { PreviewDecorations } from "./previewDecorations";
+import { PreviewFiles } from "./previewFiles";
 import type { Emit } from "./protocol";
 import type { Server } from "./server";
-import type { Sources } from "./sources";
+import { editorsOf, type Sources } from "./sources";
 
 interface PreviewTab {
   tab: vscode.Tab;
@@ -22,12 +24,8 @@ function findPreviewTabs(): PreviewTab[] {
 }
 
 /** Opens the previews, and keeps those on the screen in step with their sources. */
-export class Previews
-  implements vscode.TextDocumentContentProvider, vscode.CodeLensProvider, vscode.Disposable
-{
-  private readonly changed = new vscode.EventEmitter<vscode.Uri>();
-  readonly onDidChange = this.changed.event;
-
+export class Previews implements vscode.CodeLensProvider, vscode.Disposable {
+  private readonly files = new PreviewFiles((uri) => this.getPreview(uri));
   private readonly previews = new Map<string, Preview>();
   private readonly decorations = new PreviewDecorations(() => this.getVisible());
   private readonly subscriptions: vscode.Disposable;
@@ -39,41 +37,38 @@ export class Previews
     const refreshVisible = () => {
       for (const preview of this.getVisible()) void preview.refresher.request();
     };
+    const followTabs = () => {
+      refreshVisible();
+      return vscode.commands.executeCommand(
+        "setContext",
+        "loopmap.hasPreview",
+        findPreviewTabs().length > 0,
+      );
+    };
+    void followTabs();
     this.subscriptions = vscode.Disposable.from(
       this.decorations,
-      vscode.workspace.registerTextDocumentContentProvider(previewScheme, this),
+      this.files,
       vscode.languages.registerCodeLensProvider({ scheme: previewScheme }, this),
       sources.onDidChange(refreshVisible),
       vscode.window.onDidChangeVisibleTextEditors(refreshVisible),
       server.onDidChange(() => {
         for (const preview of this.previews.values()) preview.invalidate();
       }),
-      vscode.workspace.onDidCloseTextDocument(({ uri }) => this.previews.delete(uri.toString())),
-      vscode.window.tabGroups.onDidChangeTabs(() =>
-        vscode.commands.executeCommand(
-          "setContext",
-          "loopmap.hasPreview",
-          findPreviewTabs().length > 0,
-        ),
-      ),
+      vscode.workspace.onDidCloseTextDocument(({ uri }) => {
+        this.previews.get(uri.toString())?.dispose();
+        this.previews.delete(uri.toString());
+      }),
+      vscode.workspace.onDidRenameFiles(async ({ files }) => {
+        for (const { oldUri, newUri } of files) await this.followRename(oldUri, newUri);
+      }),
+      vscode.window.tabGroups.onDidChangeTabs(followTabs),
     );
   }
 
   dispose(): void {
     this.subscriptions.dispose();
-  }
-
-  async provideTextDocumentContent(uri: vscode.Uri): Promise<string> {
-    let preview = this.previews.get(uri.toString());
-    if (!preview) {
-      preview = new Preview(uri, this.server, this.sources, () => {
-        this.changed.fire(uri);
-        this.decorations.update();
-      });
-      this.previews.set(uri.toString(), preview);
-      await preview.refresher.request();
-    }
-    return preview.text;
+    for (const preview of this.previews.values()) preview.dispose();
   }
 
   provideCodeLenses({ uri }: vscode.TextDocument): vscode.CodeLens[] {
@@ -95,7 +90,7 @@ export class Previews
   async show(source: vscode.TextDocument): Promise<void> {
     const open = this.findTab(source.uri);
     await vscode.window.showTextDocument(toUri(this.getSubject(source.uri)), {
-      viewColumn: open?.tab.group.viewColumn ?? vscode.ViewColumn.Beside,
+      viewColumn: open?.tab.group.viewColumn ?? this.findColumn(source.uri),
       preserveFocus: true,
       preview: false,
     });
@@ -113,7 +108,7 @@ export class Previews
     if (!emit) return;
     const old = this.findTab(vscode.Uri.parse(subject.source));
     await vscode.window.showTextDocument(toUri({ ...subject, emit, with: "loopmap" }), {
-      viewColumn: old?.tab.group.viewColumn ?? vscode.ViewColumn.Beside,
+      viewColumn: old?.tab.group.viewColumn ?? this.findColumn(vscode.Uri.parse(subject.source)),
       preserveFocus: true,
       preview: false,
     });
@@ -132,8 +127,52 @@ export class Previews
       toUri({ ...subject, with: "upstream" }),
       toUri({ ...subject, with: "loopmap" }),
       `${path.posix.basename(source.path)}: upstream ↔ Loopmap`,
-      { viewColumn: this.findTab(source)?.tab.group.viewColumn ?? vscode.ViewColumn.Beside },
+      { viewColumn: this.findTab(source)?.tab.group.viewColumn ?? this.findColumn(source) },
     );
+  }
+
+  /** `from` is a source, or a folder above one. */
+  private async followRename(from: vscode.Uri, to: vscode.Uri): Promise<void> {
+    const isMoved = ({ subject }: PreviewTab) =>
+      `${subject.source}/`.startsWith(`${from.toString()}/`);
+    for (const { tab, subject } of findPreviewTabs().filter(isMoved)) {
+      const source = to.toString() + subject.source.slice(from.toString().length);
+      await vscode.window.showTextDocument(toUri({ ...subject, source }), {
+        viewColumn: tab.group.viewColumn,
+        preserveFocus: true,
+        preview: false,
+      });
+    }
+    await vscode.window.tabGroups.close(
+      findPreviewTabs()
+        .filter(isMoved)
+        .map(({ tab }) => tab),
+      true,
+    );
+  }
+
+  /** The previews of all sources share a column. */
+  private findColumn(source: vscode.Uri): vscode.ViewColumn {
+    const sourceColumns = editorsOf(source).map(({ viewColumn }) => viewColumn);
+    const shared = findPreviewTabs().find(
+      ({ tab }) => tab.isActive && !sourceColumns.includes(tab.group.viewColumn),
+    );
+    return shared?.tab.group.viewColumn ?? findFreeColumn(source);
+  }
+
+  private getPreview(uri: vscode.Uri): Preview | undefined {
+    // The editor also asks for the folder of a preview, and for files beside it.
+    if (uri.scheme !== previewScheme || !uri.query || toUri(toSubject(uri)).path !== uri.path)
+      return undefined;
+    let preview = this.previews.get(uri.toString());
+    if (!preview) {
+      preview = new Preview(uri, this.server, this.sources, () => {
+        this.files.announce(uri);
+        this.decorations.update();
+      });
+      this.previews.set(uri.toString(), preview);
+    }
+    return preview;
   }
 
   private getSubject(uri: vscode.Uri): Subject {
@@ -149,7 +188,7 @@ export class Previews
 
   private getVisible(): Preview[] {
     return vscode.window.visibleTextEditors.flatMap(
-      ({ document }) => this.previews.get(document.uri.toString()) ?? [],
+      ({ document }) => this.getPreview(document.uri) ?? [],
     );
   }
 }

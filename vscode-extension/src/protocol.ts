@@ -27,7 +27,10 @@ export interface Context {
   targets: string[];
   policy: string;
   configFile?: string;
+  configFault?: string;
+  excluded: boolean;
   function?: string | null;
+  nearestFunction?: { name: string; holds: "kernel" | "calls" | "nothing" } | null;
   nest?: Range | null;
   broken?: boolean;
 }

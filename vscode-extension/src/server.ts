@@ -52,14 +52,7 @@ export class Server implements vscode.Disposable {
     readonly log: vscode.LogOutputChannel,
     private readonly middleware: Middleware,
   ) {
-    const configFiles = vscode.workspace.createFileSystemWatcher("**/.loopmap.json");
-    // The client hears of the same change, and tells the server a moment later.
-    const onConfigFile = () => setTimeout(() => this.changed.fire(), 500);
     this.subscriptions = vscode.Disposable.from(
-      configFiles,
-      configFiles.onDidCreate(onConfigFile),
-      configFiles.onDidChange(onConfigFile),
-      configFiles.onDidDelete(onConfigFile),
       vscode.workspace.onDidGrantWorkspaceTrust(() => this.followChoice()),
       vscode.workspace.onDidChangeConfiguration(async (event) => {
         if (event.affectsConfiguration("loopmap.serverPath")) await this.followChoice();
@@ -107,7 +100,6 @@ export class Server implements vscode.Disposable {
     await this.running?.client.sendNotification(DidChangeConfigurationNotification.type, {
       settings: readSettings(),
     });
-    this.changed.fire();
   }
 
   private setState(state: Server["state"]): void {
@@ -163,6 +155,7 @@ export class Server implements vscode.Disposable {
       child.on("exit", (status, signal) => resolve(signal ?? `status ${status ?? "?"}`)),
     );
     const client = this.createClient(child);
+    client.onNotification("$/loopmap/settingsChanged", () => this.changed.fire());
     this.running = { client, child };
 
     const timer = setTimeout(() => child.kill("SIGKILL"), startLimitMs);

@@ -14,6 +14,28 @@ export function editorsOf(uri: vscode.Uri): vscode.TextEditor[] {
   );
 }
 
+function hasTab(uri: vscode.Uri): boolean {
+  return vscode.window.tabGroups.all
+    .flatMap((group) => group.tabs)
+    .some(({ input }) => {
+      const shown =
+        input instanceof vscode.TabInputTextDiff
+          ? input.modified
+          : input instanceof vscode.TabInputText && input.uri;
+      return shown && shown.toString() === uri.toString();
+    });
+}
+
+/** Goes by the tabs, since a document can outlive its tab, or not be loaded yet. */
+export async function findOpenSource(uri: vscode.Uri): Promise<vscode.TextDocument> {
+  if (uri.scheme === "file")
+    await vscode.workspace.fs.stat(uri).then(undefined, () => {
+      throw new Error("the source was deleted");
+    });
+  if (!hasTab(uri) && editorsOf(uri).length === 0) throw new Error("the source is not open");
+  return vscode.workspace.openTextDocument(uri);
+}
+
 /** Remembers the last source and its cursor while the focus is in a view of it. */
 export class Sources implements vscode.Disposable {
   current?: vscode.TextDocument;
@@ -25,6 +47,7 @@ export class Sources implements vscode.Disposable {
   private readonly cursors = new WeakMap<vscode.TextDocument, Position>();
   private readonly subscriptions = vscode.Disposable.from(
     vscode.window.onDidChangeActiveTextEditor((editor) => this.follow(editor)),
+    vscode.window.onDidChangeVisibleTextEditors(() => this.adoptVisible()),
     vscode.window.onDidChangeTextEditorSelection(({ textEditor }) => {
       if (textEditor === vscode.window.activeTextEditor) this.follow(textEditor);
     }),
@@ -42,6 +65,7 @@ export class Sources implements vscode.Disposable {
 
   constructor() {
     this.follow(vscode.window.activeTextEditor);
+    this.adoptVisible();
   }
 
   dispose(): void {
@@ -55,7 +79,8 @@ export class Sources implements vscode.Disposable {
   }
 
   cursorOf(document: vscode.TextDocument): Position {
-    return this.cursors.get(document) ?? { line: 0, character: 0 };
+    const cursor = this.cursors.get(document) ?? editorsOf(document.uri)[0]?.selection.active;
+    return { line: cursor?.line ?? 0, character: cursor?.character ?? 0 };
   }
 
   moveCursor(document: vscode.TextDocument, { line, character }: Position): void {
@@ -64,6 +89,12 @@ export class Sources implements vscode.Disposable {
       editor.revealRange(editor.selection, vscode.TextEditorRevealType.InCenterIfOutsideViewport);
     }
     this.note(document, { line, character });
+  }
+
+  /** After a reload of the window, the focus may be in one of the views. */
+  private adoptVisible(): void {
+    if (!this.current)
+      this.follow(vscode.window.visibleTextEditors.find(({ document }) => isSource(document)));
   }
 
   private follow(editor: vscode.TextEditor | undefined): void {

@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 import { describeError, withoutLinks } from "./messages";
+import type { Context } from "./protocol";
 import { Refresher } from "./refresher";
 import type { Server } from "./server";
 import { isSource, type Sources } from "./sources";
@@ -64,20 +65,40 @@ export class StatusBar implements vscode.Disposable {
     } else if (this.server.state === "starting") {
       this.show("$(loading~spin) Loopmap", "The server is starting", "loopmap.showLog");
     } else if (this.server.state === "stopped") {
-      this.show("$(error) Loopmap", "The server has stopped. Restart it", "loopmap.restart");
+      this.show(
+        "$(error) Loopmap",
+        "The server has stopped. Restart it",
+        "loopmap.restart",
+        "error",
+      );
     } else {
       await this.server.request("loopmap/context", source, {}).then(
-        ({ target }) => this.show(`$(chip) ${target}`, "Loopmap's target", "loopmap.chooseTarget"),
+        (context) => this.showContext(context),
         (error: unknown) => this.server.log.warn(describeError(error)),
       );
     }
   }
 
-  private show(text: string, tooltip: string, command: string): void {
-    const backgroundColor =
-      this.server.state === "stopped"
-        ? new vscode.ThemeColor("statusBarItem.errorBackground")
-        : undefined;
+  private showContext({ target, configFile = "", configFault, excluded }: Context): void {
+    const open = {
+      title: "Open",
+      command: "vscode.open",
+      arguments: [vscode.Uri.file(configFile)],
+    };
+    if (configFault)
+      this.show(`$(warning) ${target}: faulty .loopmap.json`, configFault, open, "warning");
+    else if (excluded)
+      this.show("$(circle-slash) Loopmap: excluded", `${configFile} excludes this file`, open);
+    else this.show(`$(chip) ${target}`, "Loopmap's target", "loopmap.chooseTarget");
+  }
+
+  private show(
+    text: string,
+    tooltip: string,
+    command: string | vscode.Command,
+    alarm?: "warning" | "error",
+  ): void {
+    const backgroundColor = alarm && new vscode.ThemeColor(`statusBarItem.${alarm}Background`);
     Object.assign(this.item, { text, tooltip, command, backgroundColor });
     this.item.show();
   }

@@ -28,11 +28,11 @@ async function runVerify(
 
 function describe(who: string, { verdict, message }: Result): string {
   if (verdict === "same") return `${who} kernel computes what the loops compute.`;
-  const wasRun = verdict !== "refused" && verdict !== "cannot-run";
-  return `${who} kernel ${wasRun ? "fails" : "was not run"}: ${message}.`;
+  if (verdict === "refused") return `${who} kernel was not run: ${message}.`;
+  return `${who} kernel ${verdict === "cannot-run" ? "is not verified" : "fails"}: ${message}.`;
 }
 
-/** Compares the function at `position` with the kernels that both lowerings make of it. */
+/** Compares the function nearest `position` with the kernels that both lowerings make of it. */
 export async function verifyFunction(
   server: Server,
   document: vscode.TextDocument,
@@ -42,8 +42,15 @@ export async function verifyFunction(
     throw new Error("verifying runs the file's code, so it needs a trusted workspace");
   const input = document.getText();
   const context = await server.request("loopmap/context", document, { position });
-  if (!context.function) throw new Error("put the cursor in a function that has no syntax error");
-  const name = `@${context.function}`;
+  const chosen = context.nearestFunction;
+  if (!chosen) throw new Error("put the cursor in a function that has no syntax error");
+  const name = `@${chosen.name}`;
+  if (chosen.holds === "nothing") {
+    void vscode.window.showInformationMessage(
+      withoutLinks(`${name} has no parallel loop and no launch, so there is nothing to verify.`),
+    );
+    return;
+  }
   const flags = [`--function=${name}`, `--target=${context.target}`, `--map=${context.policy}`];
 
   const results = await vscode.window.withProgress(
@@ -67,8 +74,12 @@ export async function verifyFunction(
 
   const { ours, theirs } = results;
   const agree = ours.verdict === "same" && theirs.verdict === "same";
+  const agreement =
+    chosen.holds === "kernel"
+      ? "Loopmap's and upstream's kernels compute what the loops compute."
+      : "It has no kernel of its own. With what it calls, it computes the same after either lowering.";
   const verdict = agree
-    ? "Loopmap's and upstream's kernels compute what the loops compute."
+    ? agreement
     : `${describe("Loopmap's", ours)} ${describe("Upstream's", theirs)}`;
   const message = withoutLinks(`${name}: ${verdict}${ours.inputs && ` Inputs: ${ours.inputs}.`}`);
   const shown = agree

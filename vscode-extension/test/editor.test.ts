@@ -24,6 +24,14 @@ const twice = `func.func @fill(%a: memref<4x32xf32>, %v: f32) {
   return
 }
 `;
+const fill = (name: string) => `func.func @${name}(%a: memref<?xf32>, %n: index) {
+  %v = arith.constant 1.5 : f32
+  scf.forall (%i) in (%n) {
+    memref.store %v, %a[%i] : memref<?xf32>
+  } {mapping = [#gpu.block<x>]}
+  return
+}
+`;
 const hostileName = "<img src=x>[x](command:workbench.action.quit)";
 const endless = `func.func @"${hostileName}"(%a: memref<32xindex>) {
   %c0 = arith.constant 0 : index
@@ -81,6 +89,11 @@ before(() =>
       "twice.mlir": twice,
       "again.mlir": twice,
       "endless.mlir": endless,
+      "disk.mlir": fill("disk"),
+      "before.mlir": fill("moved"),
+      "pair.mlir": `// Two kernels.\n${fill("first")}${fill("second")}func.func @none() {\n  return\n}\n`,
+      "long.mlir": fill("long").replace(/.*memref.store.*\n/, (line) => line.repeat(80)),
+      "half.mlir": `${readExample("saxpy.mlir")}func.func @broken() {\n  oops\n}\n`,
       "both.mlir": "oops\n",
       "both-mapping.mlir": "scf.forall (%i, %j) in (4, 32) {\n} {mapping = [#gpu.thread<y>]}\n",
       "saxpy.mlir": readExample("saxpy.mlir"),
@@ -258,6 +271,143 @@ test("verifying tells the two lowerings apart, and says why one is refused", asy
   await code.open("twice.mlir");
   await code.run("Loopmap: Verify This Function");
   await code.notifications("Loopmap's kernel was not run: line 9: %j is mapped").waitFor();
+  await code.run("Notifications: Clear All Notifications");
+});
+
+test("verifying takes the next function, and says when there is nothing to verify", async () => {
+  await code.open("pair.mlir");
+  await code.goTo(1);
+  await code.run("Loopmap: Verify This Function");
+  await code.notifications(/@first: Loopmap's/).waitFor();
+  await code.goTo(17);
+  await code.run("Loopmap: Verify This Function");
+  await code.notifications("@none has no parallel loop and no launch").waitFor();
+  await code.run("Notifications: Clear All Notifications");
+});
+
+test("a preview never passes old text for current", async () => {
+  const file = path.join(code.folder, "disk.mlir");
+  const close = () => code.tab("disk.mlir").click({ button: "middle" });
+  await code.open("pair.mlir");
+  await code.tab("pair.mlir").dblclick();
+  await code.open("disk.mlir");
+  await code.run("Loopmap: Preview Lowering");
+  await shows(code.preview(), /1\.5/);
+  await code.tab("pair.mlir").click();
+  await close();
+  await shows(code.preview(), /STALE: the source is not open/);
+
+  writeFile(file, fill("disk").replace("1.5", "2.5"));
+  await code.open("disk.mlir");
+  await shows(code.preview(), /Loopmap's lowering[^]*2\.5/);
+  await code.tab("pair.mlir").click();
+  fs.rmSync(file);
+  await shows(code.preview(), /STALE: the source was deleted/);
+});
+
+test("a preview follows a rename", async () => {
+  await code.open("before.mlir");
+  await code.run("Loopmap: Preview Lowering");
+  await shows(code.preview(), /gpu\.launch/);
+  await code.page.locator(".explorer-item", { hasText: "before.mlir" }).click({ button: "right" });
+  await code.press("Escape", "F2");
+  await code.page.locator(".explorer-viewlet input").fill("after.mlir");
+  await code.press("Enter");
+  await shows(code.preview("after.launch.mlir"), /Loopmap's lowering[^]*gpu\.launch/);
+  await counts(code.tab("before"), 0);
+});
+
+test("a scrolled preview shows a refusal", async () => {
+  await code.open("long.mlir");
+  await code.run("Loopmap: Preview Lowering");
+  await shows(code.preview(), /gpu\.launch/);
+  await code.preview().click();
+  await code.press("Control+End");
+  await lacks(code.preview(), /Loopmap's lowering/);
+  await code.tab("long.mlir").click();
+  await code.goTo(83, 5);
+  await code.page.keyboard.insertText("scf.forall (%j) in (4) {} {mapping = [#gpu.block<x>]} ");
+  await shows(code.preview(), /cannot lower the nest/);
+  await revert();
+});
+
+test("both views stand side by side, and outlast a reload that ends verifying", async () => {
+  await code.open("endless.mlir");
+  await code.run("Loopmap: Verify This Function");
+  await eventually(() => assert.equal(code.findProcesses("verify").length, 2));
+  await code.open("pair.mlir");
+  await code.goTo(4);
+  await code.run("Loopmap: Preview Lowering");
+  await shows(code.preview(), /gpu\.launch/);
+  await code.run("Loopmap: Show Launch View");
+  await finds(code.launchView, "pair.mlir:4");
+  await counts(code.page.locator(".editor-group-container"), 3);
+
+  await code.reload();
+  await eventually(() => assert.deepEqual(code.findProcesses("verify"), []));
+  await finds(code.launchView, "pair.mlir:4");
+  await shows(code.preview(), /lowering of the nest on line 4/);
+  await code.goTo(11);
+  await finds(code.launchView, "@second");
+  await shows(code.preview(), /lowering of the nest on line 11/);
+});
+
+test("each function keeps its own sizes in the launch view", async () => {
+  await code.open("pair.mlir");
+  await code.goTo(4);
+  await code.run("Loopmap: Show Launch View");
+  await code.tab("Launch: pair.mlir").waitFor();
+  await code.launchView.getByLabel("%n").fill("77");
+  await code.launchView.getByLabel("%n").press("Enter");
+  await finds(code.launchView, "77 blocks");
+  await code.tab("pair.mlir").first().click();
+  await code.goTo(11);
+  await finds(code.launchView, "1,024 blocks");
+  await code.goTo(4);
+  await finds(code.launchView, "77 blocks");
+});
+
+test("Enter gives a new line while there are suggestions", async () => {
+  await code.open("pair.mlir");
+  await code.goTo(3, 8);
+  await code.press("Control+Space");
+  await code.page.locator(".suggest-widget.visible .monaco-list-row.focused").waitFor();
+  await code.press("Enter");
+  await shows(code.editor("pair.mlir"), /%v = \n *arith\.constant/);
+  await revert();
+});
+
+test("a rule's page opens rendered, beside the file", async () => {
+  await code.open("again.mlir");
+  await counts(squiggles("again.mlir"), 1);
+  await code.goTo(9, 50);
+  await code.run("Show or Focus Hover");
+  await code.page.locator(".monaco-hover a", { hasText: "duplicate-processor" }).click();
+  await code.webview.getByRole("heading", { name: "duplicate-processor" }).waitFor();
+  assert.ok(await code.editor("again.mlir").isVisible());
+});
+
+test("mapping a file passes over a broken function, and says so", async () => {
+  await code.open("half.mlir");
+  await code.run("Loopmap: Map All Nests");
+  await shows(code.editor("half.mlir"), /processor = thread_x/);
+  await code.notifications("except for code that has an error: line 21").waitFor();
+  await code.run("Notifications: Clear All Notifications");
+  await revert();
+});
+
+test("the status bar warns of a faulty configuration above the workspace", async () => {
+  const config = path.join(code.home, ".loopmap.json");
+  await code.open("matmul.mlir");
+  writeFile(config, '{"target": "sm_9O"}');
+  await finds(status(), "sm_80: faulty .loopmap.json");
+  await status().click();
+  await counts(squiggles(".loopmap.json"), 1);
+  await code.open("matmul.mlir");
+  writeFile(config, '{"exclude": ["matmul.mlir"]}');
+  await finds(status(), "excluded");
+  fs.rmSync(config);
+  await finds(status(), /sm_80$/);
   await code.run("Notifications: Clear All Notifications");
 });
 

@@ -7,7 +7,13 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Browser, chromium, type Locator, type Page } from "playwright-core";
+import {
+  type Browser,
+  chromium,
+  type FrameLocator,
+  type Locator,
+  type Page,
+} from "playwright-core";
 
 const patienceMs = Number(process.env.LOOPMAP_PATIENCE_MS ?? 60_000);
 
@@ -184,6 +190,10 @@ export class Workbench {
     await this.page.getByText("You trust this folder").waitFor({ state: "hidden" });
   }
 
+  async reload(): Promise<void> {
+    await Promise.all([this.page.waitForEvent("load"), this.run("Developer: Reload Window")]);
+  }
+
   async open(name: string): Promise<void> {
     await this.quickOpen(name, name);
     await this.editor(name).waitFor();
@@ -202,11 +212,16 @@ export class Workbench {
     return this.page.locator(`.monaco-editor[data-uri^="loopmap-preview"][data-uri*="${suffix}"]`);
   }
 
+  get webview(): FrameLocator {
+    return this.page.frameLocator("iframe.webview.ready").frameLocator("#active-frame");
+  }
+
   get launchView(): Locator {
-    return this.page
-      .frameLocator("iframe.webview.ready")
-      .frameLocator("#active-frame")
-      .locator("main");
+    return this.webview.locator("main");
+  }
+
+  tab(name: string): Locator {
+    return this.page.locator(".tab", { hasText: name });
   }
 
   notifications(text: string | RegExp = ""): Locator {

@@ -16,7 +16,7 @@ function send(message: PageMessage): void {
 }
 
 function draw(): void {
-  patch(root, renderPage(shown.launch, shown.notice, root.clientWidth));
+  patch(root, renderPage(shown, root.clientWidth));
 }
 
 function choose(choice: Choice): void {

@@ -1,3 +1,4 @@
+import type { PanelMessage } from "../launchMessages";
 import type { Launch, Place } from "../protocol";
 import { type Child, html } from "./dom";
 import { drawBlock, drawGrid, drawMemory, drawSwatch, type Shade } from "./pictures";
@@ -31,7 +32,7 @@ function placeList(id: "loops" | "accesses", label: string, places: Place[]): HT
   return html("select", { id, "aria-label": label }, ...options);
 }
 
-function renderHeader(launch: Launch): HTMLElement {
+function renderHeader(launch: Launch, file = ""): HTMLElement {
   const threads = words.volume(launch.grid) * words.volume(launch.block);
   const boxes = launch.inputs.map(({ name, value }) =>
     numberBox(name, { value, "data-input": name, min: -1e12, max: 1e12 }),
@@ -43,7 +44,7 @@ function renderHeader(launch: Launch): HTMLElement {
       "div",
       { class: "heading" },
       html("h1", {}, launch.function ? `@${launch.function}` : "Launch"),
-      muted(`line ${launch.range.start.line + 1} · ${launch.target}`),
+      muted(`${file}:${launch.range.start.line + 1} · ${launch.target}`),
     ),
     html(
       "p",
@@ -157,9 +158,9 @@ function renderMemory(launch: Launch, width: number): Child {
   );
 }
 
-export function renderPage(launch: Launch | null, notice: string | undefined, width: number) {
+export function renderPage({ launch, file, notice }: PanelMessage, width: number) {
   const parts = launch && [
-    renderHeader(launch),
+    renderHeader(launch, file),
     renderGrid(launch, width),
     renderBlock(launch, width),
     renderThread(launch),
