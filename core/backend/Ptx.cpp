@@ -5,9 +5,6 @@
 #include "core/backend/NvvmPipeline.h"
 #include "core/backend/PtxSupport.h"
 
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/FileUtilities.h"
-#include "llvm/Support/Program.h"
 #include "llvm/Support/Regex.h"
 
 using namespace loopmap;
@@ -157,37 +154,20 @@ static llvm::StringMap<KernelResources> parsePtxasLog(StringRef log) {
 Expected<llvm::StringMap<KernelResources>>
 loopmap::measurePtx(StringRef ptx, const Target &target,
                     const CudaToolkit &toolkit, const ChildLimits &limits) {
-  SmallString<64> input, log;
-  std::error_code code =
-      llvm::sys::fs::createTemporaryFile("loopmap", "ptx", input);
-  llvm::FileRemover inputRemover(input);
-  if (!code)
-    code = llvm::sys::fs::createTemporaryFile("loopmap", "log", log);
-  llvm::FileRemover logRemover(log);
-  if (code)
-    return createStringError("cannot make a temporary file: " + code.message());
-  if (llvm::Error error = llvm::writeToOutput(input, [&](raw_ostream &file) {
-        file << ptx;
-        return llvm::Error::success();
-      }))
-    return error;
-
   // A file that needs the features of one chip alone says so with a suffix.
   std::string chip = target.name.str();
   if (ptx.contains("\n.target " + chip + "a"))
     chip += 'a';
-  std::string failure;
-  int status = llvm::sys::ExecuteAndWait(
-      toolkit.ptxas,
-      {toolkit.ptxas, "-v", "-arch", chip, "-o", "/dev/null", input},
-      std::nullopt, {StringRef(), StringRef(log), StringRef(log)},
-      limits.time.count(), /*MemoryLimit=*/0, &failure);
-  auto output = llvm::MemoryBuffer::getFile(log);
-  StringRef text = output ? (*output)->getBuffer() : "";
-  if (status == 0)
-    return parsePtxasLog(text);
-  for (StringRef line : llvm::split(text, '\n'))
-    if (failure.empty() && (line.contains("error") || line.contains("fatal")))
-      failure = line.split(" : ").second.trim();
-  return createStringError("ptxas failed: " + failure);
+  ChildResult ptxas = runProgram(
+      {toolkit.ptxas, "-v", "-arch", chip, "-o", "/dev/null", "/dev/stdin"},
+      ptx, limits);
+  if (ptxas.ending == ChildResult::Ending::Returned)
+    return parsePtxasLog(ptxas.output);
+  if (ptxas.ending != ChildResult::Ending::Crashed)
+    return createStringError("ptxas was stopped before its end");
+  for (StringRef line : llvm::split(ptxas.output, '\n'))
+    if (line.contains("error") || line.contains("fatal"))
+      return createStringError("ptxas failed: " +
+                               line.split(" : ").second.trim());
+  return createStringError("ptxas failed: " + ptxas.cause);
 }
