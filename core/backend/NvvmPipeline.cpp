@@ -19,6 +19,7 @@
 #include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/Transforms/Patterns.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
@@ -72,6 +73,27 @@ static LogicalResult checkConverted(gpu::GPUModuleOp kernels) {
   return failure(walk.wasInterrupted());
 }
 
+/// The conversion of `nvgpu` rejects a loop that carries a `!gpu.mma_matrix`.
+static LogicalResult convertCarriedMatrices(gpu::GPUModuleOp kernels) {
+  TypeConverter converter;
+  converter.addConversion([](Type type) {
+    auto matrix = dyn_cast<gpu::MMAMatrixType>(type);
+    return matrix ? convertMMAToLLVMType(matrix) : type;
+  });
+  auto bridge = [](OpBuilder &builder, Type type, ValueRange inputs,
+                   Location location) -> Value {
+    return UnrealizedConversionCastOp::create(builder, location, type, inputs)
+        .getResult(0);
+  };
+  converter.addSourceMaterialization(bridge);
+  converter.addTargetMaterialization(bridge);
+  RewritePatternSet patterns(kernels.getContext());
+  ConversionTarget target(*kernels.getContext());
+  scf::populateSCFStructuralTypeConversionsAndLegality(converter, patterns,
+                                                       target);
+  return applyPartialConversion(kernels, target, std::move(patterns));
+}
+
 static LogicalResult convertToNvvm(ModuleOp module, gpu::GPUModuleOp kernels) {
   SmallVector<Value> dynamicMemory;
   kernels.walk([&](gpu::DynamicSharedMemoryOp memory) {
@@ -80,7 +102,8 @@ static LogicalResult convertToNvvm(ModuleOp module, gpu::GPUModuleOp kernels) {
   uint64_t dynamicAlignment =
       std::max<uint64_t>(getNeededAlignment(dynamicMemory), 16);
 
-  if (failed(runInOrder(module, createConvertNVGPUToNVVMPass(),
+  if (failed(convertCarriedMatrices(kernels)) ||
+      failed(runInOrder(module, createConvertNVGPUToNVVMPass(),
                         memref::createExpandStridedMetadataPass(),
                         createLowerAffinePass(), createSCFToControlFlowPass(),
                         createConvertNVVMToLLVMPass(), createCSEPass())) ||

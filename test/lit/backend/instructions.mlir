@@ -4,6 +4,10 @@
 // CHECK-DAG: .global .align 1 .b8 odd_table[3] = {1, 15, 7};
 // CHECK-DAG: .func {{.*}} _malloc(
 
+!a = !gpu.mma_matrix<16x16xf16, "AOp">
+!b = !gpu.mma_matrix<16x16xf16, "BOp">
+!c = !gpu.mma_matrix<16x16xf16, "COp">
+
 gpu.module @kernels {
   memref.global constant @odd.table : memref<3xi4> = dense<[1, -1, 7]>
 
@@ -94,6 +98,24 @@ gpu.module @kernels {
   // CHECK: atom.{{.*}}cas.b32
   gpu.func @product(%x: f32, %out: memref<f32>) kernel {
     %old = memref.atomic_rmw mulf %x, %out[] : (f32, memref<f32>) -> f32
+    gpu.return
+  }
+
+  // CHECK-LABEL: .entry carried_matrix(
+  // CHECK: wmma.mma.sync
+  // CHECK: wmma.store.d
+  gpu.func @carried_matrix(%m: memref<16x16xf16>, %n: index) kernel {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %a = gpu.subgroup_mma_load_matrix %m[%c0, %c0] {leadDimension = 16 : index} : memref<16x16xf16> -> !a
+    %b = gpu.subgroup_mma_load_matrix %m[%c0, %c0] {leadDimension = 16 : index} : memref<16x16xf16> -> !b
+    %c = gpu.subgroup_mma_load_matrix %m[%c0, %c0] {leadDimension = 16 : index} : memref<16x16xf16> -> !c
+    %sum = scf.for %k = %c0 to %n step %c1 iter_args(%so_far = %c) -> !c {
+      %next = gpu.subgroup_mma_compute %a, %b, %so_far : !a, !b -> !c
+      scf.yield %next : !c
+    }
+    %change = gpu.subgroup_mma_elementwise subf %sum, %c : (!c, !c) -> !c
+    gpu.subgroup_mma_store_matrix %change, %m[%c0, %c0] {leadDimension = 16 : index} : !c, memref<16x16xf16>
     gpu.return
   }
 
