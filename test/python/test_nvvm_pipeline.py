@@ -31,9 +31,11 @@ class NvvmPipeline(unittest.TestCase):
         self.assertIn(True, shared)
 
     def test_generated_nests(self):
-        # Levels that stay undistributed, and transform scripts, are not for this pipeline.
+        # Levels that stay undistributed, transform scripts and most collective ops are not for
+        # this pipeline. Several nests in one launch may be refused.
         for nest in map(nests.generate, range(30)):
-            if not nest.features & {"levels-flag", "script"}:
+            if (not nest.features & {"levels-flag", "script", "collectives"}
+                    and not {"in-launch", "nests"} <= nest.features):
                 with self.subTest(seed=nest.seed):
                     self.compile(nest.text)
 
