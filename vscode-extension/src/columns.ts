@@ -11,11 +11,12 @@ function isOurView(input: unknown): boolean {
 }
 
 /** The first column after the source in which a new view would cover none of ours. */
-export function findFreeColumn(source?: vscode.Uri): number {
+export function findFreeColumn(source?: vscode.Uri): vscode.ViewColumn {
   const { all, activeTabGroup } = vscode.window.tabGroups;
   const start = (source && editorsOf(source)[0]?.viewColumn) ?? activeTabGroup.viewColumn;
   const free = all.find(
     ({ viewColumn, activeTab }) => viewColumn > start && !isOurView(activeTab?.input),
   );
+  // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- columns count from 1
   return free?.viewColumn ?? all.length + 1;
 }

@@ -347,6 +347,7 @@ test("both views stand side by side, and outlast a reload that ends verifying", 
   await eventually(() => assert.deepEqual(code.findProcesses("verify"), []));
   await finds(code.launchView, "pair.mlir:4");
   await shows(code.preview(), /lowering of the nest on line 4/);
+  await code.editor("pair.mlir").locator(".squiggly-info").first().waitFor();
   await code.goTo(11);
   await finds(code.launchView, "@second");
   await shows(code.preview(), /lowering of the nest on line 11/);
