@@ -14,6 +14,13 @@ namespace loopmap {
                                                   TextRange place,
                                                   function_ref<void()> work);
 
+/// Runs a pass or the like on the chunk's module, and verifies the result.
+/// Gives a `cannot-lower` error if `what`, which names the work, fails. It is
+/// at `fallback` if MLIR names no place in the text.
+std::vector<Finding> transformChunk(const ParsedUnit &chunk, StringRef what,
+                                    TextRange fallback,
+                                    function_ref<LogicalResult()> transform);
+
 /// The name of the first op in `scope`, or else of the unit's first.
 TextRange getFirstPlace(const ParsedUnit &unit,
                         ArrayRef<Operation *> scope = {});

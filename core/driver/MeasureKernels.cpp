@@ -3,8 +3,8 @@
 #include "core/driver/MeasureKernels.h"
 
 #include "core/backend/KernelModule.h"
+#include "core/driver/Contained.h"
 #include "core/driver/LowerDocument.h"
-#include "core/driver/StockLowering.h"
 #include "core/lowering/Outline.h"
 #include "core/schedule/GreedyMapper.h"
 

@@ -2,51 +2,19 @@
 
 #include "core/driver/StockLowering.h"
 
+#include "core/driver/Contained.h"
 #include "core/plan/KernelAnalysis.h"
 #include "core/schedule/GreedyMapper.h"
 
 #include "mlir/Conversion/SCFToGPU/SCFToGPUPass.h"
 #include "mlir/Dialect/Transform/Interfaces/TransformInterfaces.h"
 #include "mlir/Dialect/Transform/Transforms/Passes.h"
-#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace loopmap;
-
-std::vector<Finding>
-loopmap::transformChunk(const ParsedUnit &chunk, StringRef what,
-                        TextRange fallback,
-                        function_ref<LogicalResult()> transform) {
-  std::vector<Finding> findings;
-  auto addError = [&](TextRange range, const Twine &message) {
-    findings.push_back(
-        {"cannot-lower", Severity::Error, range, (what + message).str()});
-  };
-  auto record = [&](Diagnostic &diagnostic) {
-    if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
-      return;
-    std::optional<TextRange> range = chunk.findRange(diagnostic.getLocation());
-    for (Diagnostic &note : diagnostic.getNotes())
-      if (!range)
-        range = chunk.findRange(note.getLocation());
-    addError(range.value_or(fallback), " fails: " + diagnostic.str());
-  };
-  bool passed = false;
-  std::optional<std::string> crash = chunk.runContained([&] {
-    ScopedDiagnosticHandler handler(chunk.getModule().getContext(), record);
-    passed = succeeded(transform()) && succeeded(verify(chunk.getModule()));
-  });
-  if (passed)
-    return {};
-  if (crash)
-    addError(fallback, " crashes (" + *crash + ")");
-  else if (findings.empty())
-    addError(fallback, " fails, and gives no reason");
-  return findings;
-}
 
 static LogicalResult runStockPass(ModuleOp module, std::unique_ptr<Pass> pass) {
   PassManager passes(module.getContext());
@@ -230,6 +198,10 @@ std::vector<Finding> loopmap::lowerWithUpstream(const ParsedUnit &chunk,
         return success(succeeded(lowerForalls(module, nests.mapped, options)) &&
                        succeeded(lowerParallelLoops(module, chosen)));
       });
+  // The crash of a stock pass is a verdict on it, and not our fault.
+  if (chunk.hasCrashed())
+    return {{"cannot-lower", Severity::Error, first,
+             "upstream's lowering crashes"}};
   if (!findings.empty())
     return findings;
 

@@ -2,8 +2,8 @@
 
 #include "core/facts/Effects.h"
 
-#include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
 
 using namespace loopmap;
 

@@ -44,9 +44,10 @@ static Variation getOwnVariation(GpuOp::Result result) {
 /// An atomic, a call or a load through a pointer may give each thread another
 /// result from equal operands.
 static bool givesEachItsOwn(Operation *op) {
-  return llvm::any_of(getOwnEffects(op).effects, [&](const BufferEffect &effect) {
-    return !effect.buffer || (effect.writes && op->getNumResults() != 0);
-  });
+  return llvm::any_of(
+      getOwnEffects(op).effects, [&](const BufferEffect &effect) {
+        return !effect.buffer || (effect.writes && op->getNumResults() != 0);
+      });
 }
 
 Uniformity::Uniformity(Operation *code, const LoopNest *nest)

@@ -88,7 +88,7 @@ Values KernelWriter::writeAxes(const Loop &loop, ArrayRef<Axis> axes,
   bool isPlain = axis.countsIndices;
   if (!axis.repeats()) {
     Value inRange;
-    if (axis.coverage == Coverage::Guarded)
+    if (axis.coverage == Coverage::Guarded || axis.isShown)
       inRange = builder.isLess(axis.id, axis.trips);
     return builder.writeIf(
         inRange, sofar.getTypes(),

@@ -25,13 +25,16 @@ static LogicalResult checkOwnLaunch(gpu::LaunchOp launch,
   };
   FoundNests kept = readNests({launch}, {});
   KernelAnalysis analysis(launch, kept.mapped, options, names);
-  for (const Race &race : analysis.getRaces().races)
+  // Only a fault matters here, and not a proof that there is none.
+  Budget search(Budget::Effort::Search);
+  for (const Race &race : findRaces(analysis.kernel, names, search).races)
     if (!race.storesSameValue)
       return refuse(race.write, race.witness);
-  for (const OutOfBounds &found : findOutOfBounds(analysis.kernel, names))
+  for (const OutOfBounds &found :
+       findOutOfBounds(analysis.kernel, names, search))
     return refuse(found.op, found.witness);
   for (const DivergentBarrier &found :
-       findDivergentBarriers(analysis.kernel, names))
+       findDivergentBarriers(analysis.kernel, names, search))
     return refuse(found.barrier, found.witness);
   if (const MemoryLedger &memory = analysis.getMemory(); memory.isOverLimit())
     return refuse(launch, "it needs " + Twine(memory.getStaticBytes()) +

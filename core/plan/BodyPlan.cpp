@@ -380,9 +380,10 @@ Outcome Planner::BodyPlanner::planOp(Operation *op) {
   if (!isLeaders && !rank.empty() && !op->use_empty())
     planner.addObstacle({op, "one warp must run this for all, and cannot pass "
                              "its results on; move it into a loop over warps"});
-  Who who = isLeaders ? Who::Leader
+  Who who = isLeaders                   ? Who::Leader
             : isSpread || !rank.empty() ? Who::EachItsOwn
-            : isWrittenPerLane ? Who::AsWritten : Who::AllAlike;
+            : isWrittenPerLane          ? Who::AsWritten
+                                        : Who::AllAlike;
   if (!team.isSingle() && !own.effects.empty()) {
     TeamEffects next;
     next.add(own.effects, who);

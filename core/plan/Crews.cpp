@@ -141,7 +141,8 @@ void Planner::checkCollectives(const Loop &loop, const LoopPlan &loopPlan,
       });
   bool hasLostLanes = llvm::any_of(loopPlan.axes, [&](const Axis &axis) {
     Level level = loop.dims[axis.dims.front()].entry.processor.level;
-    return !axis.demotion.empty() && (level == Level::Thread || level == Level::Lane);
+    return !axis.demotion.empty() &&
+           (level == Level::Thread || level == Level::Lane);
   });
   std::optional<int64_t> threads = plan.getThreadCount().getConstant();
   loop.getBody()->walk([&](Operation *op) {

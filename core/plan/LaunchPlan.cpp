@@ -241,6 +241,7 @@ Outcome Planner::planLoop(const Loop &loop, const Team &outer,
     distribute(loop, processors, *plan.target, team, loopPlan);
     for (Axis &axis : loopPlan.axes)
       setCoverage(loop, axis);
+    showThreadsInKeptLoop(loop, loopPlan);
     narrowTeam(loop, loopPlan, team);
     loopPlan.threadRank = team.threads.getRank();
     loopPlan.blockRank = team.blocks.getRank();
@@ -279,6 +280,27 @@ Outcome Planner::planLoop(const Loop &loop, const Team &outer,
     plan.loops[&loop] = std::move(loopPlan);
     return std::nullopt;
   }
+}
+
+bool Planner::isInKeptLoop(const Loop &loop) const {
+  for (const Loop *outer = loop.parent; outer; outer = outer->parent)
+    if (isLeftOut(*outer, options) && !outer->dims.empty() &&
+        !getProcessor(*outer, 0).isSequential())
+      return true;
+  return false;
+}
+
+/// The lowering that takes up a kept loop gives the leader every effect that
+/// depends on no id. A guard shows that these are each thread's.
+void Planner::showThreadsInKeptLoop(const Loop &loop, LoopPlan &loopPlan) {
+  if (!isInKeptLoop(loop) || isLeftOut(loop, options) ||
+      !holdsOp(loop.op, [&](Operation *op) {
+        return getOwnEffects(op).mustRunOnce() && !uniformity.mayDivert(op) &&
+               !isa<memref::AllocOp, memref::AllocaOp, memref::DeallocOp>(op);
+      }))
+    return;
+  for (Axis &axis : loopPlan.axes)
+    axis.isShown = axis.isInBlock() && axis.coverage == Coverage::Exact;
 }
 
 /// A loop that stays is later spread over the whole block, or over a warp if

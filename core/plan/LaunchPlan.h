@@ -49,6 +49,8 @@ struct Axis {
   /// Whether a loop over it can count the dimension's indices, which reads
   /// better, and not the iterations.
   bool countsIndices = false;
+  /// Whether it gets a guard though every worker passes it.
+  bool isShown = false;
 
   bool isInBlock() const { return Processor{level}.isInBlock(); }
   bool repeats() const { return coverage >= Coverage::Strided; }

@@ -68,6 +68,8 @@ private:
   void planAlone(Operation *op);
   void setCoverage(const Loop &loop, Axis &axis);
   void narrowTeam(const Loop &loop, LoopPlan &loopPlan, Team &team);
+  bool isInKeptLoop(const Loop &loop) const;
+  void showThreadsInKeptLoop(const Loop &loop, LoopPlan &loopPlan);
   void checkKeptLoops();
   Processor getProcessor(const Loop &loop, unsigned dim) const;
   bool demote(const Loop &within, const Setback &setback);

@@ -17,7 +17,8 @@ using namespace loopmap;
 
 using llvm::formatv;
 
-/// The kernel names a global in its own memory itself, by the views that led to it.
+/// The kernel names a global in its own memory itself, by the views that led to
+/// it.
 static void repeatInKernel(Value view, LaunchPlan &plan) {
   SmallVector<Operation *> chain;
   for (; view; view = getViewSource(view))
@@ -141,7 +142,6 @@ void Planner::planPointers() {
     }
     if (isa<memref::MemorySpaceCastOp>(op))
       checkCast(op);
-    // The lowering that takes up a kept loop also places its buffers.
     if (isa<memref::AllocOp, memref::AllocaOp>(op) && !shared.contains(op) &&
         !plan[*nest.getEnclosingLoop(op)].isKept)
       planPrivateBuffer(op);

@@ -92,7 +92,9 @@ void Planner::planPrivateBuffer(Operation *allocation) {
     fixed = isolated;
 
   bool isStatic = allocation->getNumOperands() == 0;
-  if (isa<memref::AllocaOp>(allocation)) {
+  // The lowering that takes up a kept loop also places its buffers.
+  bool isPlaced = !isInKeptLoop(*nest.getEnclosingLoop(allocation));
+  if (isPlaced && isa<memref::AllocaOp>(allocation)) {
     found.isOnStack = isStatic && !fixed;
     if (failed(plan.memory.addToStack(buffer.getType())))
       addObstacle(
@@ -101,7 +103,7 @@ void Planner::planPrivateBuffer(Operation *allocation) {
                    "{2} allows; make it smaller, or pass a buffer in",
                    names(buffer), plan.target->maxStack, plan.target->name)});
   } else if (std::optional<FreedTogether> freed = findFreedTogether(buffer);
-             freed && isStatic && !fixed) {
+             isPlaced && freed && isStatic && !fixed) {
     found.isOnStack = succeeded(plan.memory.addToStack(buffer.getType()));
     if (found.isOnStack)
       llvm::append_range(plan.dropped, freed->deallocations);
@@ -111,7 +113,7 @@ void Planner::planPrivateBuffer(Operation *allocation) {
                            "on a thread's stack",
                            names(buffer))});
   }
-  if (isa<memref::AllocOp>(allocation) && !found.isOnStack)
+  if (isPlaced && isa<memref::AllocOp>(allocation) && !found.isOnStack)
     checkHeap(allocation);
 
   if (namesFalseSpace(allocation, *plan.target))

@@ -208,10 +208,13 @@ loopmap::findRepeatedEffects(const UpstreamModel &model, const Loop &loop) {
   if (!model.getRepetition(loop).happens() || model.neverRuns(loop))
     return {};
   // The usual body holds only arithmetic and the loops that upstream converts.
-  if (llvm::all_of(loop.getBody()->without_terminator(), [&](Operation &op) {
-        const Loop *inner = model.getNest().lookup(&op);
-        return inner ? inner->mapping.has_value() : isMemoryEffectFree(&op);
-      }) && loop.op->getNumResults() == 0)
+  if (llvm::all_of(loop.getBody()->without_terminator(),
+                   [&](Operation &op) {
+                     const Loop *inner = model.getNest().lookup(&op);
+                     return inner ? inner->mapping.has_value()
+                                  : isMemoryEffectFree(&op);
+                   }) &&
+      loop.op->getNumResults() == 0)
     return {};
   return RepeatJudge(model, loop).run();
 }

@@ -184,10 +184,10 @@ std::optional<OutOfBounds> BoundsCheck::checkPlace(const Place &place) {
 }
 
 std::vector<OutOfBounds> loopmap::findOutOfBounds(Kernel &kernel,
-                                                  const ValueNames &names) {
+                                                  const ValueNames &names,
+                                                  Budget budget) {
   constexpr size_t maxFindings = 8;
   std::vector<OutOfBounds> all;
-  Budget budget;
   for (const Access &access : kernel.accesses) {
     if (all.size() == maxFindings || budget.isSpent())
       break;

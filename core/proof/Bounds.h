@@ -4,6 +4,7 @@
 #define LOOPMAP_CORE_PROOF_BOUNDS_H
 
 #include "core/facts/Kernel.h"
+#include "core/proof/Solver.h"
 
 namespace loopmap {
 
@@ -27,7 +28,8 @@ struct OutOfBounds {
 /// The accesses that are proven to leave their memref if they run at all,
 /// whatever the caller passes. Only the first few.
 std::vector<OutOfBounds> findOutOfBounds(Kernel &kernel,
-                                         const ValueNames &names);
+                                         const ValueNames &names,
+                                         Budget budget = Budget());
 
 } // namespace loopmap
 

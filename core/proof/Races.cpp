@@ -95,8 +95,8 @@ struct Suspect {
 
 class RaceFinder {
 public:
-  RaceFinder(Kernel &kernel, const ValueNames &names)
-      : kernel(kernel), model(kernel.model), names(names) {}
+  RaceFinder(Kernel &kernel, const ValueNames &names, Budget budget)
+      : kernel(kernel), model(kernel.model), names(names), budget(budget) {}
 
   RaceReport run();
 
@@ -422,8 +422,9 @@ RaceReport RaceFinder::run() {
   return report;
 }
 
-RaceReport loopmap::findRaces(Kernel &kernel, const ValueNames &names) {
-  return RaceFinder(kernel, names).run();
+RaceReport loopmap::findRaces(Kernel &kernel, const ValueNames &names,
+                              Budget budget) {
+  return RaceFinder(kernel, names, budget).run();
 }
 
 static std::optional<DivergentBarrier> checkBarrier(Kernel &kernel,
@@ -478,9 +479,9 @@ static std::optional<DivergentBarrier> checkBarrier(Kernel &kernel,
 }
 
 std::vector<DivergentBarrier>
-loopmap::findDivergentBarriers(Kernel &kernel, const ValueNames &names) {
+loopmap::findDivergentBarriers(Kernel &kernel, const ValueNames &names,
+                               Budget budget) {
   std::vector<DivergentBarrier> divergent;
-  Budget budget;
   for (Operation *barrier : kernel.barriers)
     if (auto found = checkBarrier(kernel, barrier, budget, names))
       divergent.push_back(std::move(*found));

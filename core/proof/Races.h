@@ -4,6 +4,7 @@
 #define LOOPMAP_CORE_PROOF_RACES_H
 
 #include "core/facts/Kernel.h"
+#include "core/proof/Solver.h"
 
 namespace loopmap {
 
@@ -37,7 +38,8 @@ struct RaceReport {
   }
 };
 
-RaceReport findRaces(Kernel &kernel, const ValueNames &names);
+RaceReport findRaces(Kernel &kernel, const ValueNames &names,
+                     Budget budget = Budget());
 
 struct DivergentBarrier {
   Operation *barrier;
@@ -49,7 +51,8 @@ struct DivergentBarrier {
 
 /// Only those that are proven.
 std::vector<DivergentBarrier> findDivergentBarriers(Kernel &kernel,
-                                                    const ValueNames &names);
+                                                    const ValueNames &names,
+                                                    Budget budget = Budget());
 
 } // namespace loopmap
 

@@ -65,7 +65,7 @@ private:
   SmallVector<Linear, 0> rows;
   SmallVector<Choice, 0> choices;
   Solution solution;
-  int casesLeft = 200;
+  int casesLeft = budget.onlySearches() ? 12 : 200;
 };
 } // namespace
 
@@ -184,6 +184,9 @@ Verdict Sampler::askPresburger(Box &box) {
     SmallVector<int64_t> factors;
     for (unsigned column : open)
       factors.push_back(row.getFactor(column));
+    // With the factors of a wrapped product, it pivots on huge numbers.
+    if (!llvm::all_of(factors, llvm::isInt<30>))
+      return Verdict::Unknown;
     Interval offset = row.evaluate([&](Var column) {
       return box[column].isPoint() ? box[column] : Interval::point(0);
     });
@@ -215,7 +218,9 @@ Verdict Sampler::askPresburger(Box &box) {
 
 Verdict Sampler::sample(Box &box) {
   Verdict verdict = walk(box);
-  return verdict == Verdict::Unknown ? askPresburger(box) : verdict;
+  return verdict == Verdict::Unknown && !budget.onlySearches()
+             ? askPresburger(box)
+             : verdict;
 }
 
 CaseSearch::CaseSearch(const VarTable &vars, ArrayRef<Linear> conditions,

@@ -13,11 +13,20 @@ enum class Verdict { Never, Unknown, Proven };
 /// Work is counted in steps, so that no result depends on the machine.
 class Budget {
 public:
+  /// A `Search` only looks for a witness that is near. It costs a fraction, and
+  /// leaves unknown much that a `Proof` rules out.
+  enum class Effort { Proof, Search };
+
+  explicit Budget(Effort effort = Effort::Proof)
+      : effort(effort), left(effort == Effort::Proof ? 400'000 : 100'000) {}
+
   bool spend(int64_t steps) { return (left -= steps) >= 0; }
   bool isSpent() const { return left < 0; }
+  bool onlySearches() const { return effort == Effort::Search; }
 
 private:
-  int64_t left = 400'000;
+  Effort effort;
+  int64_t left;
 };
 
 struct Solution {

@@ -10,6 +10,7 @@
 """
 
 import re
+import tempfile
 import unittest
 
 from cli_support import ROOT
@@ -72,10 +73,15 @@ class Faults(unittest.TestCase):
                     each["message"] for each in diagnostics(text, *flags, "--lowering", "loopmap")
                     if each["severity"] == "error"))
 
-    def test_a_second_lowering_keeps_an_alloca_private(self):
-        half = run(CASES["levels-alloca"], "loopmap", "lower", "--levels", "thread").stdout
-        self.assertIn("scf.forall", half)
-        self.assertNotIn("workgroup", self.assert_right(half, []))
+    def test_a_second_lowering_finishes_the_first(self):
+        for name in ("levels-alloca", "levels-count"):
+            with self.subTest(name), tempfile.NamedTemporaryFile("w", suffix=".mlir") as kernel:
+                half = run(CASES[name], "loopmap", "lower", "--levels", "thread").stdout
+                self.assertIn("scf.forall", half)
+                kernel.write(self.assert_right(half, []))
+                kernel.flush()
+                done = run(CASES[name], "loopmap", "verify", "--kernel", kernel.name)
+                self.assertEqual(done.returncode, 0, done.stderr)
 
     def test_buffers_leave_the_heap_and_false_address_spaces(self):
         for name in ("heap-runs-out", "pingpong", "freed-through-select", "alloca-in-space-5"):
