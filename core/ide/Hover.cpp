@@ -88,7 +88,8 @@ describeLaunch(const ShownLaunch &shown, bool isFirst,
         formatv("**Not mapped.** Greedy mapping ({0}) would give:",
                 policyNames[llvm::to_underlying(*shown.assumedPolicy)]));
   else
-    parts.push_back("**GPU launch**" +
+    parts.push_back((launch.isRepair ? "**Loopmap's repair** of the launch"
+                                     : "**GPU launch**") +
                     (launch.function.empty()
                          ? ""
                          : " in " + codeSpan("@" + launch.function)));
@@ -135,8 +136,9 @@ static std::string describeLoop(const ParsedUnit &unit, Operation *loop,
   if (!nest || !nest->getPlan())
     return "";
   SmallVector<std::string> parts;
-  for (const ShownLaunch &launch :
-       showLaunches(unit, *nest->getPlan(), options))
+  std::vector<ShownLaunch> launches =
+      showLaunches(unit, *nest->getPlan(), options);
+  for (const ShownLaunch &launch : launches)
     if (isParallelLoop(loop) ||
         llvm::any_of(launch.description.dims, [&](const DimDescription &dim) {
           return dim.loop == loop;
@@ -145,7 +147,9 @@ static std::string describeLoop(const ParsedUnit &unit, Operation *loop,
           describeLaunch(launch, parts.empty(), [&](const DimDescription &dim) {
             return dim.loop == loop && dim.dim == markedDim;
           }));
-  if (!parts.empty())
+  // A proof of the repair says nothing of what is written.
+  if (!parts.empty() &&
+      !(launches.front().description.isRepair && nest->getRaces().isRaceFree()))
     parts.push_back(escapeMarkdown(nest->getRaces().getSummary()));
   return llvm::join(parts, "\n\n");
 }

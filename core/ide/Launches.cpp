@@ -46,6 +46,11 @@ std::vector<ShownLaunch> loopmap::showLaunches(const ParsedUnit &unit,
         launches.emplace_back(ShownLaunch{std::move(description)});
     if (!root.isWritten && root.kind != LoopKind::For)
       launch.assumedPolicy = options.plan.map.value_or(options.policy);
+    if (launch.description.isRepair)
+      launch.description.remarks.insert(
+          launch.description.remarks.begin(),
+          "The mapping cannot be launched as it is written. This is Loopmap's "
+          "repair of it.");
     for (const Obstacle &obstacle : plan.obstacles)
       launch.obstacles.push_back(obstacle.message);
   }
@@ -92,7 +97,10 @@ static std::vector<Label> getUnitHints(const UnitView &view, TextRange range,
       if (range.touches(name.end))
         hints.push_back(
             {name,
-             dim.processor + (launch.assumedPolicy ? "? " : " ") + dim.range});
+             dim.processor +
+                 (launch.assumedPolicy || launch.description.isRepair ? "? "
+                                                                      : " ") +
+                 dim.range});
     }
   }
   return hints;
@@ -135,7 +143,10 @@ std::vector<Label> LensCache::getUnitLenses(Analysis &analysis,
       if (!labels.empty() && labels.back().range == range)
         labels.back().text += ", then ";
       else
-        labels.push_back({range, launch.assumedPolicy ? "if mapped: " : ""});
+        labels.push_back({range, launch.assumedPolicy ? "if mapped: "
+                                 : launch.description.isRepair
+                                     ? "as Loopmap repairs it: "
+                                     : ""});
       labels.back().text += launch.description.getSummary();
     }
   }

@@ -204,6 +204,19 @@ class Proofs(KernelTest):
             "error: thread 976 (at iteration 2000 of %j) writes element 2000 of %few, which has "
             "2000 elements"])
 
+    def test_a_repaired_launch_says_so(self):
+        store = "memref.store %v, %g[%r, %j] : !grid"
+        for processors in (["thread_y", "thread_x"], ["thread_x", "thread_x"]):
+            file = self.open(nest(store, "(%i) = (%c0) to (%c1) step (%c1)",
+                                  "(%r, %j) = (%c0, %c0) to (%c32, %c64) step (%c1, %c1)",
+                                  processors=(["block_x"], processors)))
+            self.assertTrue(file.problems())
+            hover = file.hover("scf.par|allel")
+            self.assertIn("repair** of the launch", hover)
+            self.assertNotIn("proven", hover)
+            [lens] = file.request("textDocument/codeLens")
+            self.assertRegex(lens["command"]["title"], "^as Loopmap repairs it: grid")
+
     def test_fixes_cure_their_finding(self):
         for text, place, title in [
                 (ROW_SUM, "memref.store", "Make %j sequential"),
