@@ -44,16 +44,16 @@ static bool isInMappedLoop(Operation *op) {
 }
 
 ThreadDependence::ThreadDependence(gpu::LaunchOp launch) {
-  SmallVector<Value> buffers(launch.getPrivateAttributions());
+  SmallVector<Value> buffers(launch.getPrivateAttributions()), ofTeams;
   launch.getBody().walk([&](Operation *op) {
-    if (isa<memref::AllocaOp, memref::AllocOp>(op) && !isInMappedLoop(op))
-      buffers.push_back(op->getResult(0));
+    if (isa<memref::AllocaOp, memref::AllocOp>(op))
+      (isInMappedLoop(op) ? ofTeams : buffers).push_back(op->getResult(0));
     else if (auto branch = dyn_cast<RegionBranchOpInterface>(op);
              branch && !isa<scf::ParallelOp>(op))
       branch.getSuccessorOperandInputMapping(forwarded);
   });
   for (Value buffer : buffers)
-    findAliases(buffer);
+    markOwn(buffer);
 
   gpu::KernelDim3 ids = launch.getThreadIds();
   varyingValues.insert_range(std::array{ids.x, ids.y, ids.z});
@@ -65,8 +65,16 @@ ThreadDependence::ThreadDependence(gpu::LaunchOp launch) {
     if (isInLoopThat(op, std::mem_fn(&DimRole::isOneThread)))
       markWrittenBuffers(op);
   });
-  for (size_t next = 0; next < varyingValues.size(); ++next)
-    markVarying(varyingValues[next]);
+  for (size_t next = 0; next < varyingValues.size();) {
+    for (; next < varyingValues.size(); ++next)
+      markVarying(varyingValues[next]);
+    for (Value buffer : ofTeams)
+      if (!varyingValues.contains(buffer) && isWrittenByIds(buffer)) {
+        varyingOps.insert(buffer.getDefiningOp());
+        varyingValues.insert(buffer);
+        markOwn(buffer);
+      }
+  }
 }
 
 SmallVector<Value> ThreadDependence::getFollowers(Value value) const {
@@ -80,15 +88,32 @@ SmallVector<Value> ThreadDependence::getFollowers(Value value) const {
   return followers;
 }
 
-void ThreadDependence::findAliases(Value buffer) {
+SetVector<Value> ThreadDependence::getAliases(Value buffer) const {
   SetVector<Value> aliases;
   aliases.insert(buffer);
-  for (size_t next = 0; next < aliases.size(); ++next) {
-    ownBuffers[aliases[next]].push_back(buffer);
+  for (size_t next = 0; next < aliases.size(); ++next)
     for (Value follower : getFollowers(aliases[next]))
       if (isa<BaseMemRefType>(follower.getType()))
         aliases.insert(follower);
-  }
+  return aliases;
+}
+
+void ThreadDependence::markOwn(Value buffer) {
+  for (Value alias : getAliases(buffer))
+    ownBuffers[alias].push_back(buffer);
+}
+
+bool ThreadDependence::isWrittenByIds(Value buffer) const {
+  if (cast<MemRefType>(buffer.getType()).getMemorySpace())
+    return false;
+  auto level = buffer.getDefiningOp()->getParentOfType<scf::ParallelOp>();
+  return llvm::any_of(getAliases(buffer), [&](Value alias) {
+    return llvm::any_of(alias.getUsers(), [&](Operation *user) {
+      return varyingOps.contains(user) &&
+             hasEffect<MemoryEffects::Write>(user, alias) &&
+             user->getParentOfType<scf::ParallelOp>() == level;
+    });
+  });
 }
 
 void ThreadDependence::markVarying(Value value) {

@@ -28,7 +28,11 @@ public:
 private:
   /// The values that a value's uses pass it on to.
   SmallVector<Value> getFollowers(Value value) const;
-  void findAliases(Value buffer);
+  SetVector<Value> getAliases(Value buffer) const;
+  /// Whether threads write to `buffer` by their ids, in the loop body that
+  /// allocates it. That is thread code, where each has a buffer of its own.
+  bool isWrittenByIds(Value buffer) const;
+  void markOwn(Value buffer);
   void markVarying(Value value);
   void markVarying(Operation *op);
   void markWrittenBuffers(Operation *op);
