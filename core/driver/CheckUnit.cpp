@@ -7,6 +7,9 @@
 
 using namespace loopmap;
 
+/// The fix holds the whole kernel, so only this many findings of a nest get it.
+static constexpr size_t maxRewriteOffers = 8;
+
 void UnitReport::append(const UnitReport &other) {
   llvm::append_range(findings, other.findings);
   unmappedNests += other.unmappedNests;
@@ -28,7 +31,9 @@ UnitReport loopmap::checkCode(const ParsedUnit &unit,
     size_t cured = checkNest(unit, options, nest, findings);
     if (cured != 0 && options.offerRewrites)
       if (auto fix = rewriteNest(unit, *nest.getPlan()->nest, options.plan))
-        for (Finding &finding : MutableArrayRef(findings).take_back(cured))
+        for (Finding &finding :
+             MutableArrayRef(findings).take_back(cured).take_front(
+                 maxRewriteOffers))
           finding.fixes.push_back(*fix);
   }
   for (KernelAnalysis &launch : code.launches)

@@ -362,7 +362,7 @@ void RaceFinder::checkLoop(Suspect suspect) {
              kernel.holdsDistributedLoop(loop.getOp()) ||
              !findSharedPhases(kernel, loop, write, other).empty();
     };
-    if (llvm::any_of(dims, mayMeet))
+    if (report.doubt.empty() && llvm::any_of(dims, mayMeet))
       addDoubt([&] { return explainUnknownBuffers(write, other, names); });
     return;
   }

@@ -111,28 +111,34 @@ bool SourceSlice::addCarried(BlockArgument argument) {
 bool SourceSlice::addValue(Value value) {
   if (value.getType().isIntOrIndex()) {
     Linear form = model.get(value);
-    Linear modelled = form;
+    // Each variable comes after those that it is derived from.
+    llvm::SmallDenseSet<Var> unknown;
+    auto isUnknown = [&](const Linear &part) {
+      return llvm::any_of(part.getTerms(), [&](Linear::Term term) {
+        return unknown.contains(term.var);
+      });
+    };
+    for (Var var : model.vars.collectVars(form))
+      if (model.vars[var].kind == VarInfo::Kind::Opaque ||
+          llvm::any_of(model.vars[var].operands, isUnknown))
+        unknown.insert(var);
+    Linear rest;
+    for (auto [var, factor] : form.getTerms())
+      if (unknown.contains(var))
+        rest.add(Linear::of(var), factor);
+    sources.push_back(form - rest);
     bool isOwnLeaf = false;
-    for (const Linear::Term &term : form.getTerms()) {
-      SmallVector<Var> vars = model.vars.collectVars(Linear::of(term.var));
-      if (llvm::none_of(vars, [&](Var var) {
-            return model.vars[var].kind == VarInfo::Kind::Opaque;
-          }))
+    for (Var var : model.vars.collectVars(rest)) {
+      const VarInfo &info = model.vars[var];
+      if (info.kind == VarInfo::Kind::Counter)
+        sources.push_back(Linear::of(var));
+      if (info.kind != VarInfo::Kind::Opaque)
         continue;
-      modelled = modelled.substitute(term.var, 0);
-      for (Var var : vars) {
-        const VarInfo &info = model.vars[var];
-        if (info.kind == VarInfo::Kind::Counter)
-          sources.push_back(Linear::of(var));
-        if (info.kind != VarInfo::Kind::Opaque)
-          continue;
-        if (!info.value || info.depth == VarInfo::anyDepth)
-          return false;
-        isOwnLeaf |= info.value == value;
-        values.insert(info.value);
-      }
+      if (!info.value || info.depth == VarInfo::anyDepth)
+        return false;
+      isOwnLeaf |= info.value == value;
+      values.insert(info.value);
     }
-    sources.push_back(modelled);
     if (!isOwnLeaf)
       return true;
   }
