@@ -2,7 +2,7 @@
 
 #include "core/backend/Rewrites.h"
 
-#include "core/lowering/Alignment.h"
+#include "core/facts/Buffers.h"
 
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"

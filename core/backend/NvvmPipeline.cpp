@@ -4,7 +4,7 @@
 
 #include "core/backend/PtxSupport.h"
 #include "core/backend/Rewrites.h"
-#include "core/lowering/Alignment.h"
+#include "core/facts/Buffers.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"

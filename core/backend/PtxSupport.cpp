@@ -2,8 +2,8 @@
 
 #include "core/backend/PtxSupport.h"
 
+#include "core/facts/Buffers.h"
 #include "core/facts/GpuOps.h"
-#include "core/facts/MemoryTypes.h"
 
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -399,32 +399,21 @@ void loopmap::findPtxObstacles(
 
 std::string loopmap::checkKernelParameters(Operation *kernel,
                                            const Target &target) {
-  SmallVector<Type> types;
+  llvm::SetVector<Value> parameters;
   if (auto function = dyn_cast<gpu::GPUFuncOp>(kernel);
       function && function.isKernel())
-    llvm::append_range(types, function.getArgumentTypes());
-  if (auto launch = dyn_cast<gpu::LaunchOp>(kernel)) {
-    llvm::SetVector<Value> captured;
-    getUsedValuesDefinedAbove(launch.getBody(), captured);
-    for (Value value : captured)
-      if (!matchPattern(value, m_Constant()) &&
-          !value.getDefiningOp<memref::GetGlobalOp>())
-        types.push_back(value.getType());
-  }
-  int64_t bytes = 0;
-  for (Type type : types) {
-    if (isWorkgroupMemory(type))
+    parameters.insert_range(
+        function.getArguments().take_front(function.getNumArguments()));
+  if (auto launch = dyn_cast<gpu::LaunchOp>(kernel))
+    getUsedValuesDefinedAbove(launch.getBody(), parameters);
+  for (Value value : parameters)
+    if (isWorkgroupMemory(value.getType()) &&
+        !value.getDefiningOp<memref::GetGlobalOp>())
       return formatv("this kernel cannot become PTX: the host cannot pass it "
                      "workgroup memory, such as a {0}",
-                     type);
-    // A descriptor has two pointers, an offset, and the sizes and strides.
-    if (auto buffer = dyn_cast<MemRefType>(type))
-      bytes = llvm::alignTo(bytes, 8) + 8 * (3 + 2 * buffer.getRank());
-    else
-      bytes += std::min<int64_t>(getSizeInBytes(type).value_or(0), INT32_MAX);
-  }
-  // From PTX 8.1 on, there is room for more.
-  int64_t most = getChipNumber(target) >= 100 ? 32764 : target.maxParameters;
+                     value.getType());
+  int64_t bytes = countParameterBytes(parameters.getArrayRef()),
+          most = target.maxParameters;
   if (bytes <= most)
     return {};
   return formatv(

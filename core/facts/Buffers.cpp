@@ -7,7 +7,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "llvm/ADT/SetVector.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace loopmap;
 
@@ -213,7 +213,87 @@ BufferUses loopmap::traceUses(Value buffer) {
       found.isHandedOver |= handedOn.empty() && !keepsNothing(user);
     }
   }
+  found.aliases = aliases.takeVector();
   return found;
+}
+
+/// What `use` may come back as, where `traceUses` does not follow it.
+static SmallVector<Value> findBeyond(OpOperand &use) {
+  Operation *op = use.getOwner();
+  SmallVector<Value> found(op->getResults());
+  auto call = dyn_cast<CallOpInterface>(op);
+  auto callee =
+      call ? dyn_cast_or_null<FunctionOpInterface>(call.resolveCallable())
+           : nullptr;
+  if (callee && use.getOperandNumber() < callee.getArguments().size())
+    return {callee.getArgument(use.getOperandNumber())};
+  if (!op->hasTrait<OpTrait::ReturnLike>() ||
+      !isa<FunctionOpInterface>(op->getParentOp()))
+    return findHandedOn(use).empty() ? found : SmallVector<Value>();
+  Operation *function = op->getParentOp();
+  function->getParentOp()->walk([&](CallOpInterface caller) {
+    if (caller.resolveCallable() == function)
+      llvm::append_range(found, caller->getResults());
+  });
+  return found;
+}
+
+SetVector<Value> loopmap::findDerivedMemrefs(ArrayRef<Value> buffers) {
+  SetVector<Value> found;
+  SmallVector<Value> pending(buffers);
+  while (!pending.empty()) {
+    Value next = pending.pop_back_val();
+    if (!isa<BaseMemRefType>(next.getType()) || found.contains(next))
+      continue;
+    BufferUses traced = traceUses(next);
+    found.insert_range(traced.aliases);
+    for (OpOperand *use : traced.uses)
+      llvm::append_range(pending, findBeyond(*use));
+  }
+  return found;
+}
+
+static int64_t getAlignmentCountedOn(Operation *user) {
+  if (auto assumption = dyn_cast<memref::AssumeAlignmentOp>(user))
+    return assumption.getAlignment();
+  if (auto access = dyn_cast<AlignmentAttrOpInterface>(user))
+    return access.getMaybeAlign().valueOrOne().value();
+  // A narrower atomic works on the word around it.
+  if (isa<memref::AtomicRMWOp, memref::GenericAtomicRMWOp>(user))
+    return 4;
+  // A pointer may serve the widest access of a thread.
+  if (isa<memref::ExtractAlignedPointerAsIndexOp>(user))
+    return 16;
+  return getGpuOp(user).alignment;
+}
+
+int64_t loopmap::getNeededAlignment(ArrayRef<Value> buffers) {
+  int64_t needed = 1;
+  for (Value view : findDerivedMemrefs(buffers)) {
+    needed = std::max(needed, getAlignmentInBytes(view.getType()));
+    for (Operation *user : view.getUsers())
+      needed = std::max(needed, getAlignmentCountedOn(user));
+  }
+  return needed;
+}
+
+int64_t loopmap::countParameterBytes(ValueRange captured) {
+  int64_t bytes = 0;
+  for (Value value : captured) {
+    if (Operation *op = value.getDefiningOp();
+        op && (matchPattern(op, m_Constant()) ||
+               (isa<memref::GetGlobalOp>(op) && !needsHostsGlobal(op))))
+      continue;
+    constexpr int64_t word = 8;
+    Type type = value.getType();
+    // Two pointers and an offset, then a size and a stride for each dimension.
+    if (auto memref = dyn_cast<MemRefType>(type))
+      bytes = llvm::alignTo(bytes, word) + word * (3 + 2 * memref.getRank());
+    else
+      bytes = llvm::alignTo(bytes, getAlignmentInBytes(type)) +
+              std::min<int64_t>(getSizeInBytes(type).value_or(word), INT32_MAX);
+  }
+  return bytes;
 }
 
 memref::GlobalOp loopmap::findGlobal(Value buffer) {

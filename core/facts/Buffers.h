@@ -6,6 +6,7 @@
 #include "core/facts/MemoryTypes.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace loopmap {
 
@@ -44,7 +45,8 @@ enum class ArgumentAliasing { Possible, None };
 bool mayAlias(Value a, Value b, ArgumentAliasing arguments);
 
 struct BufferUses {
-  /// Of the buffer, and of every memref that may be it.
+  /// The buffer, and every memref that it is handed on as.
+  SmallVector<Value> aliases;
   SmallVector<OpOperand *> uses;
   /// Whether it is stored, reallocated or yielded out of its block.
   bool escapes = false;
@@ -52,6 +54,17 @@ struct BufferUses {
   bool isHandedOver = false;
 };
 BufferUses traceUses(Value buffer);
+
+/// The aliases of `buffers`, also in and out of callees and unknown ops.
+SetVector<Value> findDerivedMemrefs(ArrayRef<Value> buffers);
+
+/// The alignment in bytes that the views and accesses of `buffers` count on.
+int64_t getNeededAlignment(ArrayRef<Value> buffers);
+
+/// The bytes of parameters of a kernel that takes `captured` from the host.
+/// Outlining moves constants, and globals that the host can do without, into
+/// it.
+int64_t countParameterBytes(ValueRange captured);
 
 /// Null unless `buffer` names a global whose declaration is in sight.
 memref::GlobalOp findGlobal(Value buffer);

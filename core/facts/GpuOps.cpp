@@ -30,7 +30,11 @@ static constexpr GpuOp readsRegister(Result result) {
 }
 
 static constexpr GpuOp matrixOp(Touch touch, Crew crew = Crew::Warp) {
-  return {crew, Result::PerLane, touch, false, /*needsAllLanes=*/true};
+  return {.crew = crew,
+          .result = Result::PerLane,
+          .touch = touch,
+          .needsAllLanes = true,
+          .alignment = uint8_t(crew == Crew::Warp ? 32 : 128)};
 }
 
 static constexpr Row opTable[] = {
@@ -114,14 +118,16 @@ static constexpr Row opTable[] = {
     {{Crew::Anyone, Result::Operands, Touch::Anything},
      "nvgpu.mbarrier.init nvgpu.mbarrier.arrive "
      "nvgpu.mbarrier.arrive.nocomplete nvgpu.mbarrier.arrive.expect_tx "
-     "nvgpu.tma.async.load nvgpu.tma.async.store nvvm.mbarrier.* "
+     "nvvm.mbarrier.* "
      "nvvm.cp.async.* nvvm.st.bulk"},
+    {{.touch = Touch::Anything, .alignment = 128},
+     "nvgpu.tma.async.load nvgpu.tma.async.store"},
 
     // Plain values and plain accesses.
     {{Crew::Anyone, Result::Operands, Touch::Nothing},
      "gpu.dynamic_shared_memory gpu.terminator gpu.return gpu.yield nvgpu.rcp "
      "nvgpu.mbarrier.create nvgpu.mbarrier.get "
-     "nvgpu.warpgroup.generate.descriptor nvgpu.tma.prefetch.descriptor "
+     "nvgpu.tma.prefetch.descriptor "
      "nvvm.convert.* nvvm.dot.* nvvm.prmt nvvm.rcp.* nvvm.mapa nvvm.prefetch "
      "nvvm.nanosleep amdgpu.ext_packed_fp8 amdgpu.packed_* "
      "amdgpu.scaled_ext_packed amdgpu.fat_raw_buffer_cast "
@@ -129,7 +135,10 @@ static constexpr Row opTable[] = {
      "rocdl.fmed3 rocdl.log rocdl.rcp rocdl.sin rocdl.sqrt rocdl.tanh "
      "rocdl.make.buffer.rsrc rocdl.sched.* rocdl.iglp.opt rocdl.s.nop "
      "rocdl.s.sleep rocdl.s.setprio"},
-    {{}, "nvgpu.device_async_copy amdgpu.raw_buffer_* rocdl.raw.*"},
+    {{.touch = Touch::Nothing, .alignment = 128},
+     "nvgpu.warpgroup.generate.descriptor"},
+    {{.alignment = 16}, "nvgpu.device_async_copy"},
+    {{}, "amdgpu.raw_buffer_* rocdl.raw.*"},
     // These declare a write to no value only to keep their place.
     {{Crew::Anyone, Result::Operands, Touch::Reports},
      "gpu.printf vector.print cf.assert"},

@@ -70,6 +70,8 @@ struct GpuOp {
   bool isBarrier = false;
   /// Whether it has no meaning in a warp that lacks some lanes.
   bool needsAllLanes = false;
+  /// The alignment in bytes that it counts on in its memrefs.
+  uint8_t alignment = 1;
 
   bool isWarpWide() const {
     return crew == Crew::Warp || crew == Crew::Warpgroup;

@@ -7,16 +7,8 @@
 #include "core/target/Target.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "llvm/ADT/SetVector.h"
 
 namespace loopmap {
-
-/// The buffers, and every memref that may be derived from one of them, also in
-/// callees.
-llvm::SetVector<Value> findDerivedMemrefs(ArrayRef<Value> buffers);
-
-/// The alignment in bytes that the uses of `buffers` count on.
-uint64_t getNeededAlignment(ArrayRef<Value> buffers);
 
 /// Declares an alignment for each attribution, global and stack buffer. Where
 /// none is declared, LLVM counts on more than the PTX that it writes asks for.

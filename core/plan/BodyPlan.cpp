@@ -76,18 +76,21 @@ bool Planner::areApart(ArrayRef<Operation *> some, ArrayRef<Operation *> others,
   return !some.empty() && !others.empty();
 }
 
+bool Planner::isInWorkgroupMemory(Value memref) const {
+  if (memref && llvm::any_of(findOrigins(memref), isWorkgroupBuffer))
+    return true;
+  return llvm::any_of(plan.buffers, [&](const SharedBuffer &buffer) {
+    return isa<memref::AllocOp, memref::AllocaOp>(buffer.origin) &&
+           mayAlias(memref, buffer.origin->getResult(0),
+                    ArgumentAliasing::None);
+  });
+}
+
 /// Iterations of a parallel loop are independent, but for the workgroup memory
 /// that they take turns to use.
 bool Planner::needsBarrierBetweenIterations(const TeamEffects &effects) const {
   auto isShared = [&](const TeamEffect &effect) {
-    if (effect.buffer &&
-        llvm::any_of(findOrigins(effect.buffer), isWorkgroupBuffer))
-      return true;
-    return llvm::any_of(plan.buffers, [&](const SharedBuffer &buffer) {
-      return isa<memref::AllocOp, memref::AllocaOp>(buffer.origin) &&
-             mayAlias(effect.buffer, buffer.origin->getResult(0),
-                      ArgumentAliasing::None);
-    });
+    return isInWorkgroupMemory(effect.buffer);
   };
   return findHazard(llvm::filter_to_vector(effects.pending, isShared),
                     llvm::filter_to_vector(effects.all, isShared),
@@ -346,6 +349,13 @@ Outcome Planner::BodyPlanner::planOp(Operation *op) {
   if (!isLeaders)
     if (Outcome setback = broadcastResults())
       return setback;
+  // LLVM may turn a later load of the leader's into one that the others make,
+  // unguarded, where this step ends.
+  if (!isLeaders && team.canSynchronize())
+    for (TeamEffect &effect : effects.pending)
+      if (effect.who == Who::Leader && effect.writes && effect.buffer &&
+          planner.isInWorkgroupMemory(effect.buffer))
+        effect.who = Who::EachItsOwn;
   if (isAllocationOp(op))
     return planAllocation(op);
   if (auto why = planner.undecided.find(op);

@@ -147,11 +147,29 @@ static DimDescription describeDim(const Loop &loop, const Axis &axis,
   return description;
 }
 
+static bool isRepaired(const LaunchPlan &plan) {
+  auto isCut = [](const LaunchSize &size) {
+    return size.wanted.getConstant() && size.wanted != size.size;
+  };
+  auto hasFaultyMapping = [](const std::unique_ptr<Loop> &loop) {
+    return loop->mapping &&
+           !llvm::equal(loop->dims, loop->mapping->entries,
+                        [](const LoopDim &dim, const MappingEntry &entry) {
+                          return entry.form != MappingEntry::Form::Invalid &&
+                                 entry.processor == dim.entry.processor;
+                        });
+  };
+  return plan.nest->getRoot().isWritten &&
+         (llvm::any_of(plan.grid, isCut) || llvm::any_of(plan.block, isCut) ||
+          llvm::any_of(plan.nest->loops, hasFaultyMapping));
+}
+
 std::vector<LaunchDescription> loopmap::describePlan(const LaunchPlan &plan,
                                                      const ValueNames &names) {
   const Loop &root = plan.nest->getRoot();
   LaunchDescription launch{.root = root.op,
-                           .sharedMemory = plan.memory.getStaticBytes()};
+                           .sharedMemory = plan.memory.getStaticBytes(),
+                           .isRepair = isRepaired(plan)};
   if (auto symbol = root.op->getParentOfType<SymbolOpInterface>())
     if (StringAttr name = symbol.getNameAttr())
       launch.function = name.str();

@@ -41,6 +41,9 @@ struct LaunchDescription {
   std::vector<DimDescription> dims;
   /// Whole sentences: clamped sizes, barriers, leader-only effects and so on.
   std::vector<std::string> remarks;
+  /// Whether the mapping cannot be launched as it is written, so that this is
+  /// what Loopmap makes of it.
+  bool isRepair = false;
 
   /// `grid 64×32 · block 32×8 = 256 threads`
   std::string getSummary() const;

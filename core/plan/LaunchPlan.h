@@ -13,6 +13,8 @@
 #include "core/plan/MemoryLedger.h"
 #include "core/proof/Dependence.h"
 
+#include <map>
+
 namespace loopmap {
 
 struct LaunchSize {
@@ -167,9 +169,10 @@ struct LaunchPlan {
   /// Of the whole launch, with the nests before this one in it.
   MemoryLedger memory;
   LaunchSizes grid, block;
-  DenseMap<const Loop *, LoopPlan> loops;
+  /// A DenseMap of these would start at 64 entries, and 100 KB.
+  std::map<const Loop *, LoopPlan> loops;
   /// A block that is not here is run as it is, by whoever reaches it.
-  DenseMap<Block *, BodyPlan> bodies;
+  std::map<Block *, BodyPlan> bodies;
   SmallVector<SharedBuffer> buffers;
   SmallVector<PrivateBuffer, 0> privateBuffers;
   /// Host ops that name or view a workgroup global, each after its source.

@@ -69,6 +69,13 @@ bool MemoryLedger::fits(MemRefType type) const {
   return getEndWith(type) <= getStaticLimit();
 }
 
+bool MemoryLedger::fitsPaddedTo(int64_t unit) const {
+  int64_t room = getStaticLimit();
+  return llvm::all_of(entries, [&](const Entry &entry) {
+    return (room -= llvm::alignTo(entry.bytes, unit)) >= 0;
+  });
+}
+
 int64_t MemoryLedger::getStaticLimit() const {
   return std::min(target->maxSharedMemory,
                   target->maxDynamicSharedMemory - dynamicBytes);

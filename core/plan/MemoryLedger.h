@@ -21,13 +21,15 @@ public:
     int64_t end;
   };
 
-  /// Starts with what `code`, a launch or the root of a nest, declares and
+  /// Starts with what `code`, such as a launch or a nest, declares and
   /// names. Allocations in parallel loops are left to their plans.
   MemoryLedger(const Target &target, Operation *code = nullptr);
 
   void add(MemRefType type, Value written = {});
   /// Whether one more workgroup buffer would be within the limits.
   bool fits(MemRefType type) const;
+  /// Whether all would fit with each padded to a multiple of `unit`.
+  bool fitsPaddedTo(int64_t unit) const;
   /// Takes back all but the first `count` entries.
   void truncate(size_t count) { entries.truncate(count); }
   ArrayRef<Entry> getEntries() const { return entries; }

@@ -118,6 +118,7 @@ private:
   /// Whether the ops are proven to touch no common element in a run of `scope`.
   bool areApart(ArrayRef<Operation *> some, ArrayRef<Operation *> others,
                 Block *scope);
+  bool isInWorkgroupMemory(Value memref) const;
   bool needsBarrierBetweenIterations(const TeamEffects &effects) const;
 
   LaunchPlan &plan;

@@ -9,7 +9,6 @@
 #include "core/plan/Planner.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -80,24 +79,10 @@ void Planner::checkCast(Operation *cast) {
 }
 
 void Planner::checkParameters(ArrayRef<Value> captured) {
-  constexpr int64_t word = 8;
-  // Two pointers and an offset, then a size and a stride for each dimension.
-  auto getDescriptorBytes = [](int64_t rank) { return word * (3 + 2 * rank); };
-  int64_t bytes = nest.getRoot().op->getNumResults() * getDescriptorBytes(1);
-  for (Value value : captured) {
-    // Outlining moves these into the kernel.
-    if (Operation *op = value.getDefiningOp();
-        op && (matchPattern(op, m_Constant()) ||
-               (isa<memref::GetGlobalOp>(op) && !needsHostsGlobal(op))))
-      continue;
-    auto memref = dyn_cast<MemRefType>(value.getType());
-    bytes = llvm::alignTo(bytes,
-                          memref ? word : getAlignmentInBytes(value.getType()));
-    bytes +=
-        memref ? getDescriptorBytes(memref.getRank())
-               : std::min<int64_t>(
-                     getSizeInBytes(value.getType()).value_or(word), INT32_MAX);
-  }
+  // Each result leaves through a memref of one dimension.
+  constexpr int64_t resultBytes = 40;
+  int64_t bytes = countParameterBytes(captured) +
+                  nest.getRoot().op->getNumResults() * resultBytes;
   if (bytes > plan.target->maxParameters)
     plan.obstacles.push_back(
         {nest.getRoot().op,

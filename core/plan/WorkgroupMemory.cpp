@@ -9,19 +9,11 @@ using namespace loopmap;
 /// The alignment that the uses of `buffer` count on. `promised` is that of its
 /// allocation, or zero.
 static int64_t findNeededAlignment(Value buffer, int64_t promised) {
-  // Enough for any vector, and for a warp's load of a matrix.
-  constexpr int64_t usualAlignment = 32;
-  BufferUses traced = traceUses(buffer);
-  int64_t needed = traced.isHandedOver ? promised : 0;
-  for (OpOperand *use : traced.uses) {
-    Operation *user = use->getOwner();
-    if (auto stated = user->getAttrOfType<IntegerAttr>("alignment"))
-      needed = std::max(needed, stated.getInt());
-    else if (isa<memref::ViewOp>(user) ||
-             isGpuOpName(user->getName().getStringRef()))
-      needed = std::max({needed, promised, usualAlignment});
-  }
-  return needed;
+  int64_t needed = getNeededAlignment(buffer);
+  bool isOpaque = traceUses(buffer).isHandedOver ||
+                  needed > getAlignmentInBytes(buffer.getType());
+  // What sees more than elements may rely on the promise too.
+  return isOpaque ? std::max(needed, promised) : needed;
 }
 
 SharedBuffer Planner::getAttribution(Operation *allocation) {

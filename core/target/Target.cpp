@@ -9,11 +9,14 @@
 using namespace loopmap;
 
 static constexpr int64_t kibibyte = 1024;
+/// From PTX 8.1 on, which only the newest chips are compiled with.
+static constexpr int64_t wideParameters = 32764;
 static constexpr Dim3 commonMaxGrid = {INT32_MAX, 65535, 65535};
 
 static constexpr Target nvidia(llvm::StringRef name, int64_t warps,
                                int64_t blocks, int64_t sharedKiB,
-                               int64_t reservedKiB = 1) {
+                               int64_t reservedKiB = 1,
+                               int64_t parameters = 4 * kibibyte) {
   return {.name = name,
           .isNvidia = true,
           .warpSize = 32,
@@ -26,7 +29,7 @@ static constexpr Target nvidia(llvm::StringRef name, int64_t warps,
           .sharedMemoryPerSM = sharedKiB * kibibyte,
           .maxDynamicSharedMemory = (sharedKiB - reservedKiB) * kibibyte,
           .maxStack = 512 * kibibyte,
-          .maxParameters = 4 * kibibyte,
+          .maxParameters = parameters,
           .heapSize = 8 * kibibyte * kibibyte};
 }
 
@@ -45,16 +48,17 @@ static constexpr Target amd(llvm::StringRef name, int64_t waveSize) {
           .maxGlobalSize = UINT32_MAX};
 }
 
-static constexpr Target knownTargets[] = {nvidia("sm_75", 32, 16, 64, 0),
-                                          nvidia("sm_80", 64, 32, 164),
-                                          nvidia("sm_86", 48, 16, 100),
-                                          nvidia("sm_89", 48, 24, 100),
-                                          nvidia("sm_90", 64, 32, 228),
-                                          nvidia("sm_100", 64, 32, 228),
-                                          nvidia("sm_120", 48, 24, 100),
-                                          amd("gfx90a", 64),
-                                          amd("gfx942", 64),
-                                          amd("gfx1100", 32)};
+static constexpr Target knownTargets[] = {
+    nvidia("sm_75", 32, 16, 64, 0),
+    nvidia("sm_80", 64, 32, 164),
+    nvidia("sm_86", 48, 16, 100),
+    nvidia("sm_89", 48, 24, 100),
+    nvidia("sm_90", 64, 32, 228),
+    nvidia("sm_100", 64, 32, 228, 1, wideParameters),
+    nvidia("sm_120", 48, 24, 100, 1, wideParameters),
+    amd("gfx90a", 64),
+    amd("gfx942", 64),
+    amd("gfx1100", 32)};
 
 llvm::ArrayRef<Target> loopmap::getTargets() { return knownTargets; }
 

@@ -90,6 +90,10 @@ class Faults(unittest.TestCase):
                 self.assertIn("gpu.launch", lowered)
                 self.assertNotRegex(lowered, r"memref\.(de)?alloc\b|, 5>")
 
+    def test_a_barrier_parts_the_leaders_steps_on_shared_memory(self):
+        self.assertRegex(run(CASES["leader-reads-again"], "loopmap", "lower").stdout,
+                         r"(?s)memref\.store.*gpu\.barrier.*memref\.load")
+
     def test_coalesced_follows_static_strides(self):
         text = re.sub(r" \{mapping = .*", "", CASES["column-major"])
         self.assertIn("[#gpu.thread<x>, #gpu.thread<y>]",

@@ -26,14 +26,14 @@
 
 // A launch cannot ask for an alignment, so the kernel makes it where an access counts on it.
 // CHECK-LABEL: @aligned
-// CHECK: workgroup(%[[BYTES:[^ ]*]] : memref<143xi8, {{[^%]*}}%{{[^ ]*}} : memref<8xi32,
+// CHECK: workgroup(%[[BYTES:[^ ]*]] : memref<191xi8, {{[^%]*}}%{{[^ ]*}} : memref<8xi32,
 // CHECK: %[[GENERIC:.*]] = memref.memory_space_cast %[[BYTES]]
 // CHECK: %[[ADDRESS:.*]] = memref.extract_aligned_pointer_as_index %[[GENERIC]]
 // CHECK: %[[BACK:.*]] = arith.subi %c0{{[_0-9]*}}, %[[ADDRESS]]
-// CHECK: %[[SHIFT:.*]] = arith.andi %[[BACK]], %c15
+// CHECK: %[[SHIFT:.*]] = arith.andi %[[BACK]], %c63
 // CHECK: memref.view %[[BYTES]][%[[SHIFT]]][]
 // PTX: .entry aligned_kernel
-// PTX: and.b{{.*}}, 15;
+// PTX: and.b{{.*}}, 63;
 // PTX: st.shared.v4
 
 // REFUSED: error[cannot-lower]: %b is allocated on the host, which has no workgroup memory
