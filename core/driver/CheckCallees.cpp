@@ -33,8 +33,8 @@ void loopmap::checkCallees(Parser &parser, const Document &document,
   for (const Unit *unit : callers)
     llvm::for_each(unit->ownItems, addCallees);
   llvm::SetVector<uint32_t> chunks;
-  for (size_t next = 0; next < reached.size(); ++next) {
-    uint32_t item = reached[next];
+  for (size_t next = 0; next < reached.size();) {
+    uint32_t item = reached[next++];
     addCallees(item);
     if (namesGpuOp(document.getText(), document.getItems()[item].range))
       chunks.insert(table.getScope(item).chunk);

@@ -18,8 +18,8 @@ bool execute::reachesOp(Operation *root, function_ref<bool(Operation *)> test) {
         roots.insert(callee);
     return test(op) ? WalkResult::interrupt() : WalkResult::advance();
   };
-  for (size_t next = 0; next < roots.size(); ++next)
-    if (roots[next]->walk<WalkOrder::PreOrder>(visit).wasInterrupted())
+  for (size_t next = 0; next < roots.size();)
+    if (roots[next++]->walk<WalkOrder::PreOrder>(visit).wasInterrupted())
       return true;
   return false;
 }

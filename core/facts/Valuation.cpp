@@ -29,7 +29,7 @@ const Valuation::Lanes &Valuation::lookup(Var var) {
   SmallVector<Interval, 3> inputs(operands.size());
   for (size_t lane : llvm::seq(count)) {
     for (auto [input, operand] : llvm::zip(inputs, operands))
-      input = operand[lane];
+      input = operand.in(lane);
     result.push_back(info.apply(inputs));
   }
   return known[var] = std::move(result);
@@ -52,7 +52,7 @@ Valuation::Lanes Valuation::evaluateLanes(const Linear &form) {
     if (term.size() > sum.size())
       sum.assign(term.size(), sum[0]);
     for (auto [lane, value] : llvm::enumerate(sum))
-      value = addMultiple(value, term[lane], factor);
+      value = addMultiple(value, term.in(lane), factor);
   }
   return sum;
 }

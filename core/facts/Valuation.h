@@ -16,9 +16,7 @@ public:
   /// What each lane has, or a single entry for all.
   struct Lanes : SmallVector<Interval, 1> {
     using SmallVector::SmallVector;
-    Interval operator[](size_t lane) const {
-      return begin()[size() == 1 ? 0 : lane];
-    }
+    Interval in(size_t lane) const { return (*this)[size() == 1 ? 0 : lane]; }
   };
   /// Is asked for each variable that is neither set nor derived from others.
   using Fallback = std::function<std::optional<Interval>(Var)>;

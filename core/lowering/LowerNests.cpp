@@ -51,6 +51,7 @@ LogicalResult loopmap::lowerNests(DeviceCode &code, const PlanOptions &options,
   // Kernels refer to the results of other nests, so all are written before any
   // nest goes.
   std::vector<WrittenKernel> kernels;
+  kernels.reserve(code.nests.size());
   for (const KernelAnalysis &nest : code.nests)
     kernels.push_back(writeKernel(*nest.getPlan()));
   llvm::SetVector<Operation *> launches, parents;

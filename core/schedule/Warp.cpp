@@ -150,7 +150,7 @@ uint64_t WarpModel::dropIdle(uint64_t active, ArrayRef<Expr> idle) {
   for (const Expr &expr : idle) {
     Lanes isIdle = values.evaluateLanes(kernel.model.get(expr));
     for (unsigned lane : llvm::seq(laneCount))
-      if (!isIdle[lane].contains(0))
+      if (!isIdle.in(lane).contains(0))
         active &= ~(uint64_t(1) << lane);
   }
   return active;
@@ -315,20 +315,20 @@ std::optional<WarpAccess> WarpModel::trace(const Access &access,
   for (unsigned lane : llvm::seq(laneCount)) {
     if (!(active >> lane & 1))
       continue;
-    if (!bytes[lane].isPoint())
+    if (!bytes.in(lane).isPoint())
       return std::nullopt;
-    addresses.push_back(bytes[lane].lo);
+    addresses.push_back(bytes.in(lane).lo);
     if (detail == Detail::Lanes)
       warp.lanes.push_back(
           {lane,
-           {threadIds[0][lane].lo, threadIds[1][lane].lo,
-            threadIds[2][lane].lo},
+           {threadIds[0].in(lane).lo, threadIds[1].in(lane).lo,
+            threadIds[2].in(lane).lo},
            llvm::map_to_vector<2>(
                place.subscripts,
                [&](const Linear &subscript) {
-                 return values.evaluateLanes(subscript)[lane].lo;
+                 return values.evaluateLanes(subscript).in(lane).lo;
                }),
-           bytes[lane].lo});
+           bytes.in(lane).lo});
   }
   warp.activeLanes = addresses.size();
   if (addresses.size() > 1)

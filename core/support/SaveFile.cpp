@@ -72,8 +72,9 @@ static Error trySaving(StringRef path, StringRef text,
   if (!exists && original)
     return checkUnchanged(path, *original);
   // A rename would get past a read-only file's protection.
-  if (exists && (code = fs::access(path, fs::AccessMode::Write)))
-    return errorCodeToError(code);
+  if (exists)
+    if (std::error_code denied = fs::access(path, fs::AccessMode::Write))
+      return errorCodeToError(denied);
 
   std::filesystem::path target = followLinks(path.str());
   SmallString<32> name;
