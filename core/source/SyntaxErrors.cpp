@@ -314,6 +314,9 @@ Finding loopmap::describeSyntaxError(const SyntaxError &error, StringRef text,
     return *finding;
 
   Finding finding{"syntax", Severity::Error, range, error.message, error.notes};
+  if (text.substr(error.offset).starts_with("\033["))
+    finding.message = "this is a terminal's colour code; save the output "
+                      "without colours";
   if (error.message == "unexpected character" &&
       !llvm::isASCII(text.substr(error.offset, 1))) {
     finding.message = "unexpected character: outside comments and strings, "

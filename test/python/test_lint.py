@@ -204,9 +204,10 @@ class Encodings(ScratchTest):
             with self.subTest(name):
                 self.assertEqual(self.findings("-", stdin=content), expected)
 
-    def test_utf16_and_bytecode_name_the_cause(self):
+    def test_other_kinds_of_file_name_the_cause(self):
         for cause, content in {
             "UTF-16": GOOD.encode("utf-16"),
+            "colour code": GOOD.replace("return", "\033[1mreturn\033[0m").encode(),
             "bytecode": run("mlir-opt", "--emit-bytecode", stdin=GOOD).stdout,
         }.items():
             for command in ("check", "map", "explain", "lower"):
