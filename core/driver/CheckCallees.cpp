@@ -9,11 +9,12 @@
 
 using namespace loopmap;
 
-static bool namesGpuOp(StringRef text, TextRange range) {
+static bool mayHinderKernel(StringRef text, TextRange range) {
   Lexer lexer(text.take_front(range.end), range.begin);
   for (Token token = lexer.next(); token.kind != Token::End;
        token = lexer.next())
-    if (isGpuOpName(token.range.in(text).trim('"')))
+    if (StringRef name = token.range.in(text).trim('"');
+        isGpuOpName(name) || name == "memref.dealloc")
       return true;
   return false;
 }
@@ -36,7 +37,7 @@ void loopmap::checkCallees(Parser &parser, const Document &document,
   for (size_t next = 0; next < reached.size();) {
     uint32_t item = reached[next++];
     addCallees(item);
-    if (namesGpuOp(document.getText(), document.getItems()[item].range))
+    if (mayHinderKernel(document.getText(), document.getItems()[item].range))
       chunks.insert(table.getScope(item).chunk);
   }
 

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace loopmap;
@@ -309,4 +310,13 @@ bool loopmap::needsHostsGlobal(Operation *op) {
     return false;
   memref::GlobalOp global = findGlobal(use);
   return !global || !global.getConstant();
+}
+
+StringRef loopmap::getAddressedHostGlobal(Operation *op) {
+  auto address = dyn_cast<LLVM::AddressOfOp>(op);
+  if (!address || getSpace(address.getType()) == Space::Workgroup)
+    return {};
+  auto global = SymbolTable::lookupNearestSymbolFrom<LLVM::GlobalOp>(
+      op, address.getGlobalNameAttr());
+  return global && !global.getConstant() ? global.getSymName() : StringRef();
 }

@@ -73,6 +73,10 @@ memref::GlobalOp findGlobal(Value buffer);
 /// Outlining makes another, which suits only constants and workgroup memory.
 bool needsHostsGlobal(Operation *op);
 
+/// The name of such a global if `op` takes its address as an LLVM pointer,
+/// which outlining cannot be kept from copying. Empty otherwise.
+StringRef getAddressedHostGlobal(Operation *op);
+
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_FACTS_BUFFERS_H

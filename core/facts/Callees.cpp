@@ -1,15 +1,37 @@
 //===- Callees.cpp - What called functions ask of a GPU -------------------===//
 
 #include "core/facts/Callees.h"
+#include "core/facts/Buffers.h"
 #include "core/nest/LoopNest.h"
 
 #include "mlir/Interfaces/CallInterfaces.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace loopmap;
 
 Operation *Callees::resolve(Operation *op) {
   auto call = dyn_cast<CallOpInterface>(op);
   return call ? call.resolveCallableInTable(&symbols) : nullptr;
+}
+
+bool Callees::frees(OpOperand &use) {
+  SetVector<OpOperand *> uses;
+  uses.insert(&use);
+  for (size_t next = 0; next < uses.size();) {
+    OpOperand *each = uses[next++];
+    if (isa<memref::DeallocOp>(each->getOwner()))
+      return true;
+    auto callee =
+        dyn_cast_if_present<FunctionOpInterface>(resolve(each->getOwner()));
+    if (!callee || each->getOperandNumber() >= callee.getArguments().size())
+      continue;
+    // Where it may be another buffer, a flag usually tells which.
+    for (OpOperand *inner :
+         traceUses(callee.getArgument(each->getOperandNumber())).uses)
+      if (findOrigins(inner->get()).size() == 1)
+        uses.insert(inner);
+  }
+  return false;
 }
 
 static CalleeSummary summarizeOp(Operation *op) {

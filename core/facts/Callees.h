@@ -28,6 +28,8 @@ public:
   /// Null if `op` is no call of a known function.
   Operation *resolve(Operation *op);
   CalleeSummary summarize(Operation *op);
+  /// Whether `use` is an operand of a call whose callees deallocate it.
+  bool frees(OpOperand &use);
 
   /// Adds a function, and renames it if its name is taken.
   void insertAfter(Operation *sibling, Operation *function);

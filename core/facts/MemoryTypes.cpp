@@ -3,6 +3,7 @@
 #include "core/facts/MemoryTypes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMTypes.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/CheckedArithmetic.h"
 
@@ -11,6 +12,10 @@ using namespace loopmap;
 Space loopmap::getSpace(Type type) {
   auto memref = dyn_cast<BaseMemRefType>(type);
   Attribute space = memref ? memref.getMemorySpace() : Attribute();
+  if (auto pointer = dyn_cast<LLVM::LLVMPointerType>(type);
+      pointer && pointer.getAddressSpace() != 0)
+    space = IntegerAttr::get(IndexType::get(type.getContext()),
+                             pointer.getAddressSpace());
   if (!space)
     return Space::Generic;
   if (auto named = dyn_cast<gpu::AddressSpaceAttr>(space))

@@ -82,11 +82,13 @@ static LogicalResult checkCallees(gpu::LaunchOp launch) {
       if (Operation *callee = call.resolveCallable();
           callee && seen.insert(callee).second)
         pending.push_back(callee);
-    if (auto use = dyn_cast<memref::GetGlobalOp>(op);
-        use && needsHostsGlobal(use))
-      return use.emitError("a kernel calls this function, and would get its "
+    StringRef global = needsHostsGlobal(op)
+                           ? cast<memref::GetGlobalOp>(op).getName()
+                           : getAddressedHostGlobal(op);
+    if (!global.empty() && !launch->isAncestor(op))
+      return op->emitError("a kernel calls this function, and would get its "
                            "own copy of @")
-             << use.getName() << "; pass the buffer as an argument";
+             << global << "; pass the buffer as an argument";
     return WalkResult::advance();
   };
   while (!pending.empty())

@@ -342,6 +342,18 @@ SmallVector<Expr, 0> Planner::BodyPlanner::getCrewRank(Operation *op) const {
   return rank;
 }
 
+/// Whether a result of `op` may be new memory that is no memref, such as that
+/// of llvm.alloca.
+static bool allocatesPointer(Operation *op) {
+  return llvm::any_of(op->getResultTypes(), [&](Type type) {
+    return !type.isIntOrIndexOrFloat() && !isa<ShapedType>(type) &&
+           holdsOp(op, [&](Operation *inner) {
+             return llvm::is_contained(inner->getResultTypes(), type) &&
+                    hasEffect<MemoryEffects::Allocate>(inner);
+           });
+  });
+}
+
 Outcome Planner::BodyPlanner::planOp(Operation *op) {
   if (llvm::is_contained(plan.dropped, op))
     return std::nullopt;
@@ -358,6 +370,9 @@ Outcome Planner::BodyPlanner::planOp(Operation *op) {
         effect.who = Who::EachItsOwn;
   if (isAllocationOp(op))
     return planAllocation(op);
+  if (!team.isSingle() && allocatesPointer(op))
+    return Setback{op, planner.names(op->getResult(0)) +
+                           " is no memref, and cannot become workgroup memory"};
   if (auto why = planner.undecided.find(op);
       why != planner.undecided.end() && !team.threads.isSingle())
     planner.addObstacle(

@@ -108,6 +108,8 @@ private:
   // In Pointers.cpp.
   void planPointers();
   void planCapture(Value captured, Operation *user);
+  void checkAddress(Operation *op);
+  void checkFree(OpOperand &use, ArrayRef<Value> origins);
   void checkCast(Operation *cast);
   void checkParameters(ArrayRef<Value> captured);
 

@@ -9,6 +9,7 @@
 #include "core/plan/Planner.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -16,8 +17,8 @@ using namespace loopmap;
 
 using llvm::formatv;
 
-/// The kernel names a global in its own memory itself, by the views that led to
-/// it.
+/// The kernel itself names a function, or a global in its own memory, by the
+/// views that led to it.
 static void repeatInKernel(Value view, LaunchPlan &plan) {
   SmallVector<Operation *> chain;
   for (; view; view = getViewSource(view))
@@ -27,8 +28,28 @@ static void repeatInKernel(Value view, LaunchPlan &plan) {
       plan.repeatedInKernel.push_back(op);
 }
 
-/// `captured` is a memref that the host would pass to a new launch.
+/// `captured` is a value that the host would pass to a new launch.
 void Planner::planCapture(Value captured, Operation *user) {
+  if (isa<FunctionType>(captured.getType())) {
+    if (matchPattern(captured, m_Constant()))
+      return repeatInKernel(captured, plan);
+    return addObstacle(
+        {user, formatv("{0} is a function of the host, which a kernel cannot "
+                       "call; name the function in the nest",
+                       names(captured))});
+  }
+  if (isa<UnrankedMemRefType>(captured.getType()))
+    return addObstacle(
+        {user, formatv("{0} has no rank, so its sizes stay in the host's "
+                       "memory; cast it to a ranked memref before the nest",
+                       names(captured))});
+  if (Operation *op = captured.getDefiningOp())
+    checkAddress(op);
+  // Outlining moves the address of a workgroup global into the kernel.
+  if (!isa<MemRefType>(captured.getType()) &&
+      (getSpace(captured.getType()) == Space::Generic ||
+       matchPattern(captured, m_Constant())))
+    return;
   Value buffer = getUnderlyingBuffer(captured);
   if (getBufferKind(buffer) == BufferKind::Global &&
       getSpace(buffer.getType()) >= Space::Workgroup &&
@@ -78,6 +99,28 @@ void Planner::checkCast(Operation *cast) {
   }
 }
 
+void Planner::checkAddress(Operation *op) {
+  if (StringRef global = getAddressedHostGlobal(op); !global.empty())
+    addObstacle({op, formatv("the kernel would get its own copy of @{0}; pass "
+                             "its address to the function as an argument",
+                             global)});
+}
+
+/// Host and device each have a heap of their own.
+void Planner::checkFree(OpOperand &use, ArrayRef<Value> origins) {
+  Operation *op = use.getOwner();
+  auto isHosts = [&](Value origin) {
+    return nest.launch ? origin.getParentRegion()->isProperAncestor(
+                             &nest.getCode()->getRegion(0))
+                       : nest.isDefinedOutside(origin);
+  };
+  if (llvm::all_of(origins, isHosts) &&
+      (isa<memref::DeallocOp>(op) || (callees && callees->frees(use))))
+    addObstacle({op, formatv("a kernel cannot free {0}, which is the host's; "
+                             "free it after the nest",
+                             names(use.get()))});
+}
+
 void Planner::checkParameters(ArrayRef<Value> captured) {
   // Each result leaves through a memref of one dimension.
   constexpr int64_t resultBytes = 40;
@@ -101,13 +144,16 @@ void Planner::planPointers() {
     getUsedValuesDefinedAbove(nest.getCode()->getRegions(), captured);
 
   nest.getRoot().op->walk([&](Operation *op) {
-    for (Value operand : op->getOperands()) {
+    for (OpOperand &use : op->getOpOperands()) {
+      Value operand = use.get();
       if (!nest.launch && nest.isDefinedOutside(operand) &&
-          captured.insert(operand) && isa<BaseMemRefType>(operand.getType()))
+          captured.insert(operand))
         planCapture(operand, op);
       if (!isa<BaseMemRefType>(operand.getType()))
         continue;
-      for (Value origin : findOrigins(operand))
+      SmallVector<Value, 2> origins = findOrigins(operand);
+      checkFree(use, origins);
+      for (Value origin : origins)
         if (memref::GlobalOp global = isWorkgroupMemory(origin.getType())
                                           ? findGlobal(origin)
                                           : nullptr;
@@ -125,6 +171,7 @@ void Planner::planPointers() {
       captured.insert(use);
       planCapture(use, op);
     }
+    checkAddress(op);
     if (isa<memref::MemorySpaceCastOp>(op))
       checkCast(op);
     if (isa<memref::AllocOp, memref::AllocaOp>(op) && !shared.contains(op) &&

@@ -83,6 +83,10 @@ class Faults(unittest.TestCase):
                 done = run(CASES[name], "loopmap", "verify", "--kernel", kernel.name)
                 self.assertEqual(done.returncode, 0, done.stderr)
 
+    def test_a_kernel_names_its_functions_itself(self):
+        lowered = run(CASES["function-constant"], "loopmap", "lower").stdout
+        self.assertIn("constant @half", lowered.partition("gpu.launch")[2])
+
     def test_buffers_leave_the_heap_and_false_address_spaces(self):
         for name in ("heap-runs-out", "pingpong", "freed-through-select", "alloca-in-space-5"):
             with self.subTest(name):
