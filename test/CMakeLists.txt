@@ -7,7 +7,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(loopmap-unit-tests ${sources})
 loopmap_configure(loopmap-unit-tests)
 target_link_libraries(loopmap-unit-tests PRIVATE
-  LoopmapServer LoopmapMLIR GTest::gmock GTest::gtest_main)
+  LoopmapServer LoopmapMLIR GTest::gmock GTest::gtest)
 # The oracle for occupancy. Its test is skipped without it.
 find_path(CUDA_OCCUPANCY_INCLUDE cuda_occupancy.h
   HINTS ${PROJECT_BINARY_DIR}/cuda ENV CUDA_HOME PATHS /usr/local/cuda

@@ -22,11 +22,14 @@ static constexpr StringLiteral compiledMark = "+";
 
 /// Writes the mark and the PTX, or else the line, the column and the message of
 /// the error.
-static void compileForParent(ModuleOp module, const Target &target,
-                             const CudaToolkit &toolkit, PtxLines lines,
+static void compileForParent(ArrayRef<std::string> inputs, MLIRContext &context,
                              raw_ostream &parent) {
+  ModuleOp module = unpackModule(inputs[0], context).release();
+  const Target &target = *findTarget(inputs[1]);
+  CudaToolkit toolkit{.root = inputs[2]};
+  PtxLines lines = inputs[3].empty() ? PtxLines::Omit : PtxLines::Mark;
   std::string error;
-  ScopedDiagnosticHandler handler(module.getContext(), [&](Diagnostic &found) {
+  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &found) {
     if (found.getSeverity() != DiagnosticSeverity::Error || !error.empty())
       return;
     auto [line, column] = getLineAndColumn(found.getLocation());
@@ -35,6 +38,8 @@ static void compileForParent(ModuleOp module, const Target &target,
   FailureOr<std::string> ptx = compileToPtx(module, target, toolkit, lines);
   parent << (succeeded(ptx) ? compiledMark.str() + *ptx : error);
 }
+
+const ChildJob loopmap::ptxJob = {"ptx", compileForParent};
 
 /// The first libdevice function that `ptx` declares and does not define.
 static StringRef findUnresolvedCall(StringRef ptx) {
@@ -70,11 +75,11 @@ Expected<std::string> loopmap::emitPtx(ModuleOp module, const Target &target,
   if (obstacles)
     return obstacles;
 
-  ChildResult child = runInChild(
-      [&](raw_ostream &parent) {
-        compileForParent(module, target, toolkit, lines, parent);
-      },
-      limits);
+  ChildResult child =
+      runInChild(ptxJob,
+                 {packModule(module), target.name.str(), toolkit.root,
+                  lines == PtxLines::Mark ? "mark" : ""},
+                 limits);
   if (child.ending == ChildResult::Ending::Crashed)
     return createStringError("LLVM cannot compile this to PTX: " + child.cause);
   if (child.ending != ChildResult::Ending::Returned)

@@ -41,6 +41,9 @@ llvm::Expected<std::string> emitPtx(ModuleOp module, const Target &target,
                                     const ChildLimits &limits,
                                     PtxLines lines = PtxLines::Omit);
 
+/// What `emitPtx` has its child do.
+extern const ChildJob ptxJob;
+
 /// Appends `ptx` to `text` without what `PtxLines::Mark` added. Calls `link`
 /// with each instruction's place in `text` and the line that it was marked
 /// with.

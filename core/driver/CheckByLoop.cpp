@@ -27,61 +27,120 @@ static SmallVector<Operation *> findIndependentLoops(const ParsedUnit &unit) {
   auto isWrittenBefore = [&](Operation *a, Operation *b) {
     return unit.getRange(a) < unit.getRange(b);
   };
-  if (loops.size() < minLoops || !llvm::is_sorted(loops, isWrittenBefore) ||
+  if (!llvm::is_sorted(loops, isWrittenBefore) ||
       unit.getText().contains("transform.gpu."))
     return {};
   return loops;
 }
 
-size_t LoopReports::moveOffset(size_t offset, ArrayRef<Entry> now) const {
-  auto after = llvm::partition_point(
-      entries, [&](const Entry &entry) { return entry.range.begin <= offset; });
-  if (after == entries.begin())
-    return offset;
-  TextRange from = after[-1].range, to = now[after - entries.begin() - 1].range;
-  return offset < from.end ? to.begin + (offset - from.begin)
-                           : to.end + (offset - from.end);
+UnitReport LoopReports::collect() const {
+  UnitReport all;
+  for (const Entry &entry : entries)
+    all.append(entry.report);
+  return all;
 }
 
 UnitReport LoopReports::check(const ParsedUnit &unit,
-                              const CheckOptions &options) {
+                              const CheckOptions &options,
+                              function_ref<bool()> isCancelled) {
   SmallVector<Operation *> loops = findIndependentLoops(unit);
-  if (loops.empty() || options.plan.forDims)
-    return checkUnit(unit, options);
+  if (loops.size() < minLoops || options.plan.forDims ||
+      !unit.getFindings().empty())
+    return checkWithBackEnd(unit, options);
 
-  StringRef text = unit.getText();
-  std::vector<Entry> now;
-  llvm::hash_code outside = llvm::hash_value(loops.size());
-  size_t end = 0;
+  std::vector<Entry> checked;
   for (Operation *loop : loops) {
-    TextRange range = unit.getRange(loop);
-    outside = llvm::hash_combine(outside, text.slice(end, range.begin));
-    now.push_back({range, llvm::hash_value(range.in(text))});
-    end = range.end;
+    if (isCancelled())
+      return {};
+    checked.push_back(
+        {unit.getRange(loop), checkWithBackEnd(unit, options, loop)});
   }
-  outside = llvm::hash_combine(outside, text.substr(end));
+  text = unit.getText();
+  entries = std::move(checked);
+  return collect();
+}
 
-  auto move = [&](TextRange &range) {
-    range = {moveOffset(range.begin, now), moveOffset(range.end, now)};
+LoopReports::Entry *LoopReports::findEditedLoop(StringRef edited) {
+  TextRange replaced = findDifference(text, edited).first;
+  auto entry = llvm::partition_point(entries, [&](const Entry &each) {
+    return each.range.end <= replaced.end;
+  });
+  return entry != entries.end() && entry->range.begin < replaced.begin
+             ? &*entry
+             : nullptr;
+}
+
+/// Whether the errors of `part` are those of the whole unit, too. An open
+/// bracket would take in what follows the loop.
+static bool hasErrorsOnlyIn(const ParsedUnit &part, TextRange loop) {
+  StringRef text = loop.in(part.getText());
+  return !part.getFindings().empty() && !part.getModule() &&
+         llvm::all_of(part.getErrors(),
+                      [&](const SyntaxError &error) {
+                        return loop.begin <= error.offset &&
+                               error.offset < loop.end;
+                      }) &&
+         text.count('{') == text.count('}');
+}
+
+std::optional<UnitReport> LoopReports::checkEdit(Parser &parser,
+                                                 const Document &document,
+                                                 const Unit &unit,
+                                                 const CheckOptions &options) {
+  if (entries.empty())
+    return std::nullopt;
+  const UnitTable &table = document.getUnitTable();
+  UnitLayout layout = table.getLayout(unit);
+  std::string now = layout.buildText(document.getText());
+  Entry *edited = findEditedLoop(now);
+  if (!edited || !layout.getExceededLimits().empty())
+    return std::nullopt;
+
+  // Wraps around when the text shrinks.
+  size_t growth = now.size() - text.size(), oldEnd = edited->range.end;
+  auto shift = [&](TextRange &range) {
+    for (size_t *offset : {&range.begin, &range.end})
+      *offset += *offset >= oldEnd ? growth : 0;
   };
-  UnitReport all;
-  for (auto [index, entry] : llvm::enumerate(now)) {
-    if (outside != outsideHash || entries[index].hash != entry.hash) {
-      entry.report = checkUnit(unit, options, loops[index]);
-    } else {
-      entry.report = entries[index].report;
-      for (Finding &finding : entry.report.findings) {
-        move(finding.range);
-        for (Note &note : finding.notes)
-          move(note.range);
-        for (Fix &fix : finding.fixes)
-          for (TextEdit &edit : fix.edits)
-            move(edit.range);
-      }
-    }
-    all.append(entry.report);
+  std::vector<TextRange> others;
+  TextRange loop;
+  for (const Entry &entry : entries) {
+    TextRange range = entry.range;
+    shift(range);
+    (&entry == edited ? loop : others.emplace_back()) =
+        layout.toDocument(range);
   }
-  outsideHash = outside;
-  entries = std::move(now);
-  return all;
+
+  ParsedUnit part =
+      parser.parseUnit(document, table.omit(unit, std::move(others)));
+  size_t begin = *part.getLayout().fromDocument(loop.begin);
+  loop = {begin, begin + (loop.end - loop.begin)};
+  UnitReport report;
+  if (part.isValid()) {
+    SmallVector<Operation *> loops = findIndependentLoops(part);
+    if (loops.size() != 1 || part.getRange(loops.front()) != loop ||
+        !part.getFindings().empty() || part.runContained([&] {
+          report = checkWithBackEnd(part, options, loops);
+        }))
+      return std::nullopt;
+  } else if (hasErrorsOnlyIn(part, loop)) {
+    report.findings = part.getFindings();
+  } else {
+    return std::nullopt;
+  }
+  report.forEachRange([&](TextRange &range) {
+    TextRange placed = part.getLayout().toDocument(range);
+    range = {*layout.fromDocument(placed.begin),
+             *layout.fromDocument(placed.end)};
+  });
+  if (!part.isValid())
+    return report;
+
+  for (Entry &entry : entries) {
+    shift(entry.range);
+    entry.report.forEachRange(shift);
+  }
+  edited->report = std::move(report);
+  text = std::move(now);
+  return collect();
 }

@@ -1,32 +1,42 @@
 //===- CheckByLoop.h - Checks a long function loop by loop ----------------===//
 
-#ifndef LOOPMAP_CORE_DRIVER_CHECKBYLOOP_H
-#define LOOPMAP_CORE_DRIVER_CHECKBYLOOP_H
+#ifndef LOOPMAP_DRIVER_CHECKBYLOOP_H
+#define LOOPMAP_DRIVER_CHECKBYLOOP_H
 
 #include "core/driver/CheckUnit.h"
+#include "core/source/Parser.h"
 
 namespace loopmap {
 
-/// What the last long unit's outermost loops reported. A loop's report holds
-/// while its own text and all text outside the loops stay the same.
+/// What the outermost loops of the last long unit reported. A loop's report
+/// holds while its own text and all text outside the loops stay the same.
 class LoopReports {
 public:
-  /// As `checkUnit`. The options must be those of the call before.
-  UnitReport check(const ParsedUnit &unit, const CheckOptions &options);
+  /// As `checkUnit`, and remembers the reports if the unit is long.
+  UnitReport check(const ParsedUnit &unit, const CheckOptions &options,
+                   function_ref<bool()> isCancelled);
+
+  /// The report of `unit` if it is the remembered one but for an edit within
+  /// one loop, which is all that is parsed. The options must be those of
+  /// `check`.
+  std::optional<UnitReport> checkEdit(Parser &parser, const Document &document,
+                                      const Unit &unit,
+                                      const CheckOptions &options);
 
 private:
   struct Entry {
     TextRange range;
-    llvm::hash_code hash;
     UnitReport report;
   };
 
-  size_t moveOffset(size_t offset, ArrayRef<Entry> now) const;
+  /// The loop that holds all that differs in `edited`, or null.
+  Entry *findEditedLoop(StringRef edited);
+  UnitReport collect() const;
 
-  llvm::hash_code outsideHash = {};
+  std::string text;
   std::vector<Entry> entries;
 };
 
 } // namespace loopmap
 
-#endif // LOOPMAP_CORE_DRIVER_CHECKBYLOOP_H
+#endif // LOOPMAP_DRIVER_CHECKBYLOOP_H

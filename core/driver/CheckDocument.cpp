@@ -1,7 +1,6 @@
 //===- CheckDocument.cpp - Runs the rules on a whole document -------------===//
 
 #include "core/driver/CheckDocument.h"
-#include "core/rules/CannotLower.h"
 
 #include "core/driver/CheckCallees.h"
 #include "core/driver/Contained.h"
@@ -73,8 +72,25 @@ Checker::Checker(const DialectRegistry &registry, unsigned threads) {
     parsers.emplace_back(registry);
 }
 
+/// Nothing if it was cancelled half-way.
+static std::optional<UnitReport>
+checkEditedUnit(Parser &parser, const Document &document, const Unit &written,
+                CheckCache &cache, function_ref<bool()> isObsolete) {
+  if (auto report =
+          cache.loops.checkEdit(parser, document, written, cache.options))
+    return report;
+  ParsedUnit unit = parser.parseUnit(document, written);
+  bool isCut = false;
+  UnitReport report = checkContainedWith(unit, cache.options, [&] {
+    return cache.loops.check(unit, cache.options,
+                             [&] { return isCut = isObsolete(); });
+  });
+  cache.edited.emplace(written.key, std::move(unit));
+  return isCut ? std::nullopt : std::optional(std::move(report));
+}
+
 bool Checker::fillCache(const Document &document, CheckCache &cache,
-                        function_ref<bool()> isCancelled) {
+                        function_ref<Urgency()> poll) {
   std::vector<const Unit *> pending;
   DenseSet<uint64_t> pendingKeys;
   for (const Unit &unit : document.getUnits()) {
@@ -89,18 +105,18 @@ bool Checker::fillCache(const Document &document, CheckCache &cache,
   std::vector<std::optional<UnitReport>> reports(pending.size());
   std::atomic<size_t> next = 0;
   auto work = [&](Parser &parser) {
-    for (size_t i; !isCancelled() && (i = next++) < pending.size();) {
-      ParsedUnit unit = parser.parseUnit(document, *pending[i]);
+    for (size_t i; poll() == Urgency::None && (i = next++) < pending.size();) {
       // One unit alone is most likely being edited.
+      if (pending.size() == 1) {
+        reports[i] = checkEditedUnit(parser, document, *pending[i], cache, [&] {
+          return poll() == Urgency::Obsolete;
+        });
+        continue;
+      }
+      ParsedUnit unit = parser.parseUnit(document, *pending[i]);
       reports[i] = checkContainedWith(unit, cache.options, [&] {
-        UnitReport report = pending.size() == 1
-                                ? cache.loops.check(unit, cache.options)
-                                : checkUnit(unit, cache.options);
-        foretellPtxErrors(unit, cache.options, report.findings);
-        return report;
+        return checkWithBackEnd(unit, cache.options);
       });
-      if (pending.size() == 1)
-        cache.edited.emplace(pending[i]->key, std::move(unit));
     }
   };
   runOnWorkers(
@@ -110,7 +126,13 @@ bool Checker::fillCache(const Document &document, CheckCache &cache,
   for (auto [unit, report] : llvm::zip_equal(pending, reports))
     if (report)
       cache.reports[unit->key] = std::move(*report);
-  return next >= pending.size();
+  return llvm::all_of(reports,
+                      [](const auto &report) { return report.has_value(); });
+}
+
+void Checker::rest() {
+  for (Parser &parser : parsers)
+    parser.releaseContext();
 }
 
 /// Drops the reports of units that are gone, once they are many. A few stay,
@@ -174,13 +196,13 @@ std::optional<DocumentReport> Checker::check(const Document &document,
                                              const CheckOptions &options,
                                              CheckCache &cache,
                                              std::optional<AdviceWindow> window,
-                                             function_ref<bool()> isCancelled) {
+                                             function_ref<Urgency()> poll) {
   if (const std::optional<Finding> &rejection = document.getRejection())
     return DocumentReport{{*rejection}};
   if (cache.options != options)
     cache = CheckCache(options);
   pruneCache(cache, document);
-  if (!fillCache(document, cache, isCancelled))
+  if (!fillCache(document, cache, poll))
     return std::nullopt;
 
   ArrayRef<Unit> units = document.getUnits();
@@ -217,5 +239,6 @@ std::optional<DocumentReport> Checker::check(const Document &document,
 DocumentReport Checker::check(const Document &document,
                               const CheckOptions &options) {
   CheckCache cache(options);
-  return *check(document, options, cache, std::nullopt, [] { return false; });
+  return *check(document, options, cache, std::nullopt,
+                [] { return Urgency::None; });
 }

@@ -39,6 +39,15 @@ struct AdviceWindow {
   }
 };
 
+/// Whether a check should give way.
+enum class Urgency {
+  None,
+  /// Other work waits, so it stops after the unit in hand.
+  Waiting,
+  /// The text is gone, so it stops at once.
+  Obsolete
+};
+
 /// Checks documents, one at a time, on all cores.
 class Checker {
 public:
@@ -47,20 +56,23 @@ public:
 
   DocumentReport check(const Document &document, const CheckOptions &options);
 
-  /// Checks the units that the cache lacks. Gives nothing once `isCancelled`,
-  /// which any thread may call, holds; finished units stay in the cache.
+  /// Checks the units that the cache lacks. Gives nothing if `poll`, which any
+  /// thread may call, stops it; finished units stay in the cache.
   std::optional<DocumentReport> check(const Document &document,
                                       const CheckOptions &options,
                                       CheckCache &cache,
                                       std::optional<AdviceWindow> window,
-                                      function_ref<bool()> isCancelled);
+                                      function_ref<Urgency()> poll);
+
+  /// Frees the memory that only parsing needs.
+  void rest();
 
   /// For use between checks, on the thread that calls `check`.
   Parser &getParser() { return parsers.front(); }
 
 private:
   bool fillCache(const Document &document, CheckCache &cache,
-                 function_ref<bool()> isCancelled);
+                 function_ref<Urgency()> poll);
 
   /// One for each core.
   std::deque<Parser> parsers;

@@ -3,6 +3,7 @@
 #include "core/driver/CheckUnit.h"
 #include "core/edits/Rewrite.h"
 #include "core/plan/DeviceCode.h"
+#include "core/rules/CannotLower.h"
 #include "core/schedule/GreedyMapper.h"
 
 using namespace loopmap;
@@ -14,6 +15,11 @@ void UnitReport::append(const UnitReport &other) {
   llvm::append_range(findings, other.findings);
   unmappedNests += other.unmappedNests;
   hasDeviceCalls |= other.hasDeviceCalls;
+}
+
+void UnitReport::forEachRange(function_ref<void(TextRange &)> visit) {
+  for (Finding &finding : findings)
+    finding.forEachRange(visit);
 }
 
 ValueNames loopmap::getWrittenNames(const ParsedUnit &unit) {
@@ -53,6 +59,15 @@ UnitReport loopmap::checkUnit(const ParsedUnit &unit,
     report.append(checkCode(unit, options, code));
   }
   sortBySource(report.findings);
+  return report;
+}
+
+UnitReport loopmap::checkWithBackEnd(const ParsedUnit &unit,
+                                     const CheckOptions &options,
+                                     ArrayRef<Operation *> scope) {
+  UnitReport report = checkUnit(unit, options, scope);
+  foretellPtxErrors(unit, options, scope.empty() ? unit.getOps() : scope,
+                    report.findings);
   return report;
 }
 

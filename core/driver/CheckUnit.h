@@ -16,6 +16,7 @@ struct UnitReport {
   bool hasDeviceCalls = false;
 
   void append(const UnitReport &other);
+  void forEachRange(function_ref<void(TextRange &)> visit);
 };
 
 class DeviceCode;
@@ -30,6 +31,10 @@ UnitReport checkCode(const ParsedUnit &unit, const CheckOptions &options,
 /// Checks the ops in `scope`, or else all of the unit's. It must be valid.
 UnitReport checkUnit(const ParsedUnit &unit, const CheckOptions &options,
                      ArrayRef<Operation *> scope = {});
+
+/// The same, with what the back end would refuse.
+UnitReport checkWithBackEnd(const ParsedUnit &unit, const CheckOptions &options,
+                            ArrayRef<Operation *> scope = {});
 
 /// "Replace with gpu.launch" for the nest that is or holds `op`. Nothing if
 /// there is no such nest, or if it cannot be lowered.

@@ -12,6 +12,7 @@ loopmap_add_layer(execute
     ParallelLoops.cpp
     Program.cpp
     Scheduler.cpp
+    Shipment.cpp
     ThreadDependence.cpp
     Verify.cpp
 )

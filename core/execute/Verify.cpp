@@ -3,8 +3,7 @@
 #include "core/execute/Verify.h"
 
 #include "core/execute/Data.h"
-
-#include "mlir/Support/DebugStringHelper.h"
+#include "core/execute/Shipment.h"
 
 using namespace loopmap;
 using namespace loopmap::execute;
@@ -17,7 +16,8 @@ namespace {
 /// holds.
 struct ReportHeader {
   VerifyVerdict verdict;
-  Operation *op;
+  /// The number that `Shipment` gave it.
+  size_t op;
   size_t messageSize;
   size_t inputsSize;
 };
@@ -92,8 +92,8 @@ StringRef loopmap::getVerdictName(VerifyVerdict verdict) {
 void Comparison::report(VerifyVerdict verdict, const Twine &message,
                         Operation *op) {
   std::string text = message.str();
-  ReportHeader header{verdict, op ? op : loops.getOperation(), text.size(),
-                      inputsText.size()};
+  ReportHeader header{verdict, getShippedNumber(op ? op : loops.getOperation()),
+                      text.size(), inputsText.size()};
   parent << std::string(reinterpret_cast<char *>(&header), sizeof header) +
                 text + inputsText;
 }
@@ -193,8 +193,7 @@ void Comparison::runKernel(const DataSet &data, const Program &loopsProgram,
 
 void Comparison::run() {
   FunctionType type = loops.getFunctionType();
-  // The two modules may belong to different contexts.
-  if (debugString(kernel.getFunctionType()) != debugString(type))
+  if (kernel.getFunctionType() != type)
     return report(VerifyVerdict::CannotRun,
                   "the kernel's function has another type");
   for (Type value :
@@ -238,14 +237,34 @@ void Comparison::run() {
          firstFault->op);
 }
 
-static VerifyResult compareInChild(func::FuncOp loops, func::FuncOp kernel,
-                                   const VerifyOptions &options) {
-  ChildResult child = runInChild(
-      [&](raw_ostream &parent) {
-        Comparison(loops, kernel, options, parent).run();
-      },
-      options.limits);
+/// Inputs: both modules, the target, the seed, the tolerance and the arguments.
+static void compareForParent(ArrayRef<std::string> inputs, MLIRContext &context,
+                             raw_ostream &parent) {
+  auto unpack = [&](StringRef input) {
+    return cast<func::FuncOp>(
+        unpackModule(input, context).release().getBody()->front());
+  };
+  VerifyOptions options{.target = findTarget(inputs[2]),
+                        .arguments = inputs.drop_front(5),
+                        .getName = getShippedName};
+  llvm::to_integer(inputs[3], options.seed);
+  if (double tolerance = 0; llvm::to_float(inputs[4], tolerance))
+    options.tolerance = tolerance;
+  Comparison(unpack(inputs[0]), unpack(inputs[1]), options, parent).run();
+}
 
+const ChildJob loopmap::verifyJob = {"verify", compareForParent};
+
+static VerifyResult compareInChild(func::FuncOp loops, func::FuncOp kernel,
+                                   const VerifyOptions &options,
+                                   SymbolTableCollection &symbols) {
+  Shipment shipment(symbols, options.getName);
+  std::vector<std::string> inputs = {
+      shipment.pack(loops), shipment.pack(kernel), options.target->name.str(),
+      std::to_string(options.seed),
+      options.tolerance ? formatv("{0:e17}", *options.tolerance).str() : ""};
+  llvm::append_range(inputs, options.arguments);
+  ChildResult child = runInChild(verifyJob, inputs, options.limits);
   VerifyResult result{loops.getSymName().str(), VerifyVerdict::CannotRun,
                       "starting", "", loops};
   for (StringRef rest = child.output; rest.size() >= sizeof(ReportHeader);) {
@@ -253,7 +272,7 @@ static VerifyResult compareInChild(func::FuncOp loops, func::FuncOp kernel,
     std::memcpy(&header, rest.data(), sizeof header);
     rest = rest.substr(sizeof header);
     result.verdict = header.verdict;
-    result.op = header.op;
+    result.op = shipment.getOp(header.op);
     result.message = rest.substr(0, header.messageSize);
     result.inputs = rest.substr(header.messageSize, header.inputsSize);
     rest = rest.substr(header.messageSize + header.inputsSize);
@@ -316,6 +335,7 @@ std::vector<VerifyResult> loopmap::verifyKernels(ModuleOp loops,
   for (func::FuncOp function : llvm::reverse(kernels))
     namesakes[function.getSymName()].push_back(function);
 
+  SymbolTableCollection symbols;
   std::vector<VerifyResult> results;
   for (func::FuncOp function : getHostFunctions(loops)) {
     std::string name = function.getSymName().str();
@@ -339,7 +359,7 @@ std::vector<VerifyResult> loopmap::verifyKernels(ModuleOp loops,
                          "the lowering leaves this loop on the CPU", "",
                          mapped});
     else
-      results.push_back(compareInChild(function, lowered, options));
+      results.push_back(compareInChild(function, lowered, options, symbols));
     if (results.back().verdict == VerifyVerdict::Cancelled)
       break;
   }

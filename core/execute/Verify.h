@@ -62,6 +62,9 @@ struct VerifyResult {
 std::vector<VerifyResult> verifyKernels(ModuleOp loops, ModuleOp kernel,
                                         const VerifyOptions &options);
 
+/// What `verifyKernels` has its children do.
+extern const ChildJob verifyJob;
+
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_EXECUTE_VERIFY_H

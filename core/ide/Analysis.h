@@ -52,6 +52,8 @@ public:
 
   /// After a crash in a feature, leaks all IR that it may have touched.
   void abandon();
+  /// Frees all IR.
+  void rest() { recent.clear(); }
 
 private:
   /// Also takes out the unit with this key, and returns it.

@@ -36,13 +36,14 @@ static Operation *findDeviceCode(Operation *op,
 
 void loopmap::foretellPtxErrors(const ParsedUnit &unit,
                                 const CheckOptions &options,
+                                ArrayRef<Operation *> scope,
                                 std::vector<Finding> &findings) {
   const Target &target = *options.plan.target;
   if (options.lowering != Lowering::Loopmap || !target.isNvidia)
     return;
   // Most units have no such op, so nests are looked for only once one is found.
   SmallVector<std::pair<Operation *, std::string>> obstacles;
-  for (Operation *top : unit.getOps()) {
+  for (Operation *top : scope) {
     findPtxObstacles(top, target, [&](Operation *op, std::string message) {
       // The planner refuses a launch in a nest, and the host may have any.
       if (!isa<gpu::LaunchOp>(op) || op->getParentOfType<gpu::LaunchOp>() ||
@@ -58,7 +59,7 @@ void loopmap::foretellPtxErrors(const ParsedUnit &unit,
     return;
 
   DenseSet<Operation *> nests;
-  for (const LoopNest &nest : findNests(unit.getOps(), options.plan).mapped)
+  for (const LoopNest &nest : findNests(scope, options.plan).mapped)
     if (isSelected(nest, options.plan))
       nests.insert(nest.getCode());
   SmallVector<size_t> refusals;

@@ -11,6 +11,7 @@ namespace loopmap {
 /// `findings` for each op that `lower --emit ptx` would refuse. It is no part
 /// of `checkNest`, since the kernel may be meant for another back end.
 void foretellPtxErrors(const ParsedUnit &unit, const CheckOptions &options,
+                       ArrayRef<Operation *> scope,
                        std::vector<Finding> &findings);
 
 } // namespace loopmap

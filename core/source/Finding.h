@@ -39,6 +39,16 @@ struct Finding {
   std::vector<Fix> fixes;
 
   bool operator==(const Finding &) const = default;
+
+  /// Visits its own range, and those of its notes and edits.
+  void forEachRange(function_ref<void(TextRange &)> visit) {
+    visit(range);
+    for (Note &note : notes)
+      visit(note.range);
+    for (Fix &fix : fixes)
+      for (TextEdit &edit : fix.edits)
+        visit(edit.range);
+  }
 };
 
 inline bool hasError(ArrayRef<Finding> findings) {

@@ -3,6 +3,7 @@
 #include "core/source/Insertion.h"
 #include "core/source/Lexer.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace loopmap;
@@ -50,7 +51,22 @@ std::string NameMaker::make(Operation *near, Value base, StringRef suffix) {
   stem = (stem.size() < 2 || llvm::isDigit(stem[1]) ? "%" : stem + "_") +
          suffix.str();
   std::string name = stem;
-  for (unsigned number = 0; !taken.insert(name).second; ++number)
+  for (unsigned &number = nextNumbers[{function, stem}];
+       !taken.insert(name).second; ++number)
     name = stem + "_" + std::to_string(number);
   return name;
+}
+
+std::string NameMaker::findIndexConstant(Operation *near, int64_t number) {
+  for (; !near->hasTrait<OpTrait::IsIsolatedFromAbove>();
+       near = near->getParentOp()) {
+    auto [entry, isNew] = constantsByBlock.try_emplace(near->getBlock());
+    if (isNew)
+      for (auto constant : near->getBlock()->getOps<arith::ConstantIndexOp>())
+        entry->second.emplace(constant.value(), constant);
+    if (auto found = entry->second.find(number);
+        found != entry->second.end() && found->second->isBeforeInBlock(near))
+      return unit.getName(found->second->getResult(0));
+  }
+  return "";
 }

@@ -6,6 +6,7 @@
 #include "core/source/ParsedUnit.h"
 
 #include "llvm/ADT/StringSet.h"
+#include <map>
 
 namespace loopmap {
 
@@ -29,10 +30,14 @@ public:
 
   /// `%i_tile` for `%i` and `tile`, or `%c8` for no value and `c8`.
   std::string make(Operation *near, Value base, StringRef suffix);
+  /// The name of an index constant that `near` can use. Empty if there is none.
+  std::string findIndexConstant(Operation *near, int64_t number);
 
 private:
   const ParsedUnit &unit;
   DenseMap<Operation *, llvm::StringSet<>> takenByFunction;
+  std::map<std::pair<Operation *, std::string>, unsigned> nextNumbers;
+  DenseMap<Block *, std::map<int64_t, Operation *>> constantsByBlock;
 };
 
 } // namespace loopmap

@@ -65,6 +65,7 @@ LineIndex::LineIndex(StringRef text) : text(text), starts{0} {
 void LineIndex::update(StringRef newText, TextRange replaced,
                        size_t newLength) {
   text = newText;
+  marks->columns.clear();
   // The edit may join or split a CRLF that starts just before it.
   size_t from = replaced.begin == 0 ? 0 : replaced.begin - 1;
   size_t newEnd = replaced.begin + newLength;
@@ -97,7 +98,29 @@ StringRef LineIndex::getLineEnding() const {
 
 LineColumn LineIndex::getPosition(size_t offset, ColumnUnit unit) const {
   size_t line = getLine(offset);
-  return {line, countColumns(text.slice(starts[line], offset), unit)};
+  size_t from = starts[line], column = 0;
+  // On a very long line, counting goes on from a mark.
+  if (unit != ColumnUnit::Byte && offset - from > markDistance) {
+    std::scoped_lock lock(marks->mutex);
+    auto &own = marks->columns[{line, unit}];
+    size_t wanted = (offset - from) / markDistance;
+    auto getMark = [&](size_t number) {
+      size_t at = starts[line] + number * markDistance;
+      // No character has more than three bytes that continue it.
+      for (int back = 0; number > 0 && back <= 3; ++back)
+        if (at == text.size() || (text[at - back] & 0xC0) != 0x80)
+          return at - back;
+      return at;
+    };
+    while (own.size() < wanted)
+      own.push_back(
+          (own.empty() ? 0 : own.back()) +
+          countColumns(text.slice(getMark(own.size()), getMark(own.size() + 1)),
+                       unit));
+    from = getMark(wanted);
+    column = own[wanted - 1];
+  }
+  return {line, column + countColumns(text.slice(from, offset), unit)};
 }
 
 size_t LineIndex::getOffset(LineColumn position, ColumnUnit unit) const {

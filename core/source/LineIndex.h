@@ -5,6 +5,9 @@
 
 #include "core/source/Text.h"
 
+#include <map>
+#include <memory>
+#include <mutex>
 #include <vector>
 
 namespace loopmap {
@@ -49,6 +52,14 @@ public:
 private:
   StringRef text;
   std::vector<size_t> starts;
+
+  static constexpr size_t markDistance = 1024;
+  struct Marks {
+    std::mutex mutex;
+    /// For a long line, the column at about each `markDistance` bytes.
+    std::map<std::pair<size_t, ColumnUnit>, std::vector<size_t>> columns;
+  };
+  std::unique_ptr<Marks> marks = std::make_unique<Marks>();
 };
 
 } // namespace loopmap

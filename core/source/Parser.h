@@ -23,6 +23,8 @@ public:
   const DialectRegistry &getRegistry() const { return registry; }
   /// After a crash outside `ParsedUnit::runContained`, leaks the context.
   void abandonContext();
+  /// Leaves the context to the units that use it.
+  void releaseContext() { context.reset(); }
 
   ParsedUnit parseUnit(const Document &document, const Unit &unit);
 

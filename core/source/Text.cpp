@@ -21,3 +21,15 @@ std::string loopmap::applyEdits(StringRef text, ArrayRef<TextEdit> edits) {
   result += text.substr(copied);
   return result;
 }
+
+std::pair<TextRange, StringRef> loopmap::findDifference(StringRef before,
+                                                        StringRef after) {
+  size_t prefix = llvm::mismatch(before, after).first - before.begin();
+  before = before.drop_front(prefix);
+  after = after.drop_front(prefix);
+  size_t suffix = std::mismatch(before.rbegin(), before.rend(), after.rbegin(),
+                                after.rend())
+                      .first -
+                  before.rbegin();
+  return {{prefix, prefix + before.size() - suffix}, after.drop_back(suffix)};
+}

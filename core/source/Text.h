@@ -31,6 +31,10 @@ struct TextEdit {
 /// Applies edits that do not overlap. Insertions at one place keep their order.
 std::string applyEdits(StringRef text, ArrayRef<TextEdit> edits);
 
+/// The part of `before` that differs from `after`, and what replaces it.
+std::pair<TextRange, StringRef> findDifference(StringRef before,
+                                               StringRef after);
+
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_SOURCE_TEXT_H

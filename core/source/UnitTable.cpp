@@ -261,6 +261,12 @@ void UnitTable::findOuterValues(uint32_t item,
   }
 }
 
+static bool isOmitted(const Unit &unit, size_t offset) {
+  auto range = llvm::partition_point(
+      unit.omitted, [&](TextRange each) { return each.end <= offset; });
+  return range != unit.omitted.end() && range->begin <= offset;
+}
+
 void UnitTable::collectPieces(Unit &unit) const {
   // DenseMap reserves the highest values, so a key loses one bit.
   if (unit.constant) {
@@ -298,7 +304,8 @@ void UnitTable::collectPieces(Unit &unit) const {
         need(body->end, role);
       }
       auto needDefinition = [&](const Name &name, uint32_t definition) {
-        if (!isElided || !item.isElided(name.offset))
+        if (isElided ? !item.isElided(name.offset)
+                     : !isOmitted(unit, item.range.begin + name.offset))
           need(definition,
                name.isSymbol ? Role::Declaration : std::max(role, Role::Alias));
       };
@@ -339,6 +346,15 @@ void UnitTable::collectPieces(Unit &unit) const {
   });
 }
 
+Unit UnitTable::omit(const Unit &unit, std::vector<TextRange> ranges) const {
+  Unit part{.ownItems = unit.ownItems,
+            .chunk = unit.chunk,
+            .omitted = std::move(ranges)};
+  collectPieces(part);
+  part.key = 0;
+  return part;
+}
+
 static StringRef getReplacement(Item::Elision elision) {
   // An unregistered op may be a terminator, so any function accepts this body.
   if (elision == Item::Body)
@@ -373,6 +389,7 @@ UnitLayout UnitTable::getLayout(const Unit &unit) const {
     }
   };
 
+  ArrayRef<TextRange> omitted = unit.omitted;
   uint32_t previous = none;
   for (const Unit::Piece &piece : unit.pieces) {
     closeWrappersBefore(piece.item);
@@ -391,8 +408,14 @@ UnitLayout UnitTable::getLayout(const Unit &unit) const {
       layout.appendGlue(getReplacement(Item::Body), piece.role);
 
     size_t rest = item.range.begin;
+    auto appendUpTo = [&](size_t end) {
+      for (; !omitted.empty() && omitted.front().begin < end;
+           rest = omitted.consume_front().end)
+        layout.append({rest, omitted.front().begin}, piece.role);
+      layout.append({rest, end}, piece.role);
+    };
     auto elide = [&](TextRange range, Item::Elision elision) {
-      layout.append({rest, item.range.begin + range.begin}, piece.role);
+      appendUpTo(item.range.begin + range.begin);
       layout.appendGlue(getReplacement(elision), piece.role);
       rest = item.range.begin + range.end;
     };
@@ -401,7 +424,7 @@ UnitLayout UnitTable::getLayout(const Unit &unit) const {
     else
       for (const InlineConstant &constant : item.constants)
         elide(constant.value, Item::LargeConstant);
-    layout.append({rest, item.range.end}, piece.role);
+    appendUpTo(item.range.end);
     addExceededLimit(piece, layout);
     layout.appendGlue("\n", piece.role);
 

@@ -27,6 +27,8 @@ struct Unit {
   uint32_t chunk = 0;
   /// If set, the unit is only this one of its item's `constants`.
   std::optional<uint32_t> constant;
+  /// Ranges of the document, in order, that `UnitTable::omit` left out.
+  std::vector<TextRange> omitted;
   /// Whether the scan alone shows that there is nothing to report.
   bool isPlainlyValid = false;
 };
@@ -65,6 +67,10 @@ public:
   }
   /// The scope that a wrapper's item begins or ends, or null.
   const Scope *getBody(uint32_t item) const;
+  /// A unit like `unit` without `ranges` of its own text, and without what only
+  /// they need. They must be whole ops that nothing else uses. It has no key.
+  Unit omit(const Unit &unit, std::vector<TextRange> ranges) const;
+
   UnitLayout getLayout(const Unit &unit) const;
   /// Records where the items in `range`, which `layout` holds, pass a limit.
   void addExceededLimits(TextRange range, UnitLayout &layout) const;

@@ -9,6 +9,8 @@
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/Process.h"
 
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/MemoryBuffer.h"
 #include <array>
 #include <atomic>
 #include <csignal>
@@ -54,8 +56,9 @@ struct Channel {
 /// A child, and the two pipes that it writes to.
 class Child {
 public:
-  /// Forks, and calls `become` in the child with the pipes' ends.
-  bool start(llvm::function_ref<void(int output, int errors)> become);
+  /// Runs a program in a process group of its own, with `input` as its standard
+  /// input. `mergesStreams` sends its standard error to the output.
+  bool start(const char *path, char **arguments, int input, bool mergesStreams);
   /// Reads both channels to their ends, unless a limit comes first.
   Ending collectOutput(const ChildLimits &limits);
   ChildResult finish(Ending ending);
@@ -68,22 +71,24 @@ private:
 
 } // namespace
 
-bool Child::start(llvm::function_ref<void(int, int)> become) {
-  // A child forked by another thread would keep these pipes open.
-  static std::mutex forking;
-  std::unique_lock lock(forking);
+bool Child::start(const char *path, char **arguments, int input,
+                  bool mergesStreams) {
   pid_t parent = getpid();
   if (pipe2(output.ends.data(), O_CLOEXEC) == 0 &&
       pipe2(errors.ends.data(), O_CLOEXEC) == 0)
     id = fork();
   if (id == 0) {
-    lock.unlock();
-    Cleanup::forgetAll();
-    // This is tied to the thread that forked, which waits for the child.
+    // posix_spawn cannot ask for this. It is tied to the thread that forked,
+    // which waits for the child.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setpgid(0, 0);
+    dup2(input, STDIN_FILENO);
+    dup2(output.ends[1], STDOUT_FILENO);
+    dup2((mergesStreams ? output : errors).ends[1], STDERR_FILENO);
     if (getppid() == parent)
-      become(output.ends[1], errors.ends[1]);
-    _exit(0);
+      execv(path, arguments);
+    dprintf(errors.ends[1], "cannot run %s: %m", arguments[0]);
+    _exit(1);
   }
   output.closeEnd(1);
   errors.closeEnd(1);
@@ -133,38 +138,10 @@ static ChildResult describeFailedStart() {
           "cannot start a process: " + llvm::sys::StrError()};
 }
 
-ChildResult
-loopmap::runInChild(llvm::function_ref<void(llvm::raw_ostream &)> job,
-                    const ChildLimits &limits) {
-  auto runJob = [&](int output, int errors) {
-    // The parent's standard streams may carry a protocol.
-    int null = open("/dev/null", O_RDWR);
-    dup2(null, STDIN_FILENO);
-    dup2(null, STDOUT_FILENO);
-    dup2(errors, STDERR_FILENO);
-
-    // The parent's recovery from crashes must not resume its work in this copy.
-    for (int fatal : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP})
-      std::signal(fatal, SIG_DFL);
-    llvm::sys::Process::PreventCoreFiles();
-    llvm::remove_fatal_error_handler();
-    llvm::install_fatal_error_handler([](void *, const char *reason, bool) {
-      llvm::errs() << reason << "\n";
-      _exit(1);
-    });
-    llvm::raw_fd_ostream stream(output, /*shouldClose=*/false,
-                                /*unbuffered=*/true);
-    job(stream);
-  };
-  Child child;
-  if (!child.start(runJob))
-    return describeFailedStart();
-  return child.finish(child.collectOutput(limits));
-}
-
-ChildResult loopmap::runProgram(llvm::ArrayRef<llvm::StringRef> command,
-                                llvm::StringRef input,
-                                const ChildLimits &limits) {
+static ChildResult runToEnd(llvm::StringRef path,
+                            llvm::ArrayRef<llvm::StringRef> command,
+                            llvm::StringRef input, bool mergesStreams,
+                            const ChildLimits &limits) {
   // A file in memory needs no room on a disk, and cannot be left behind.
   int file = memfd_create("input", MFD_CLOEXEC);
   if (file < 0)
@@ -184,16 +161,6 @@ ChildResult loopmap::runProgram(llvm::ArrayRef<llvm::StringRef> command,
   for (std::string &word : words)
     arguments.push_back(word.data());
   arguments.push_back(nullptr);
-  auto execute = [&](int output, int errors) {
-    setpgid(0, 0);
-    dup2(file, STDIN_FILENO);
-    dup2(output, STDOUT_FILENO);
-    dup2(output, STDERR_FILENO);
-    execv(arguments[0], arguments.data());
-    dprintf(errors, "cannot run %s: %m", arguments[0]);
-    _exit(1);
-  };
-
   // The program may be a script, whose own children are in its group.
   Child child;
   std::atomic<pid_t> group = 0;
@@ -201,7 +168,7 @@ ChildResult loopmap::runProgram(llvm::ArrayRef<llvm::StringRef> command,
     if (group > 0)
       kill(-group, SIGKILL);
   });
-  if (!child.start(execute))
+  if (!child.start(path.str().c_str(), arguments.data(), file, mergesStreams))
     return describeFailedStart();
   group = child.id;
   Ending ending = child.collectOutput(limits);
@@ -210,4 +177,69 @@ ChildResult loopmap::runProgram(llvm::ArrayRef<llvm::StringRef> command,
     group = 0;
   killing.reset();
   return child.finish(ending);
+}
+
+ChildResult loopmap::runProgram(llvm::ArrayRef<llvm::StringRef> command,
+                                llvm::StringRef input,
+                                const ChildLimits &limits) {
+  return runToEnd(command.front(), command, input, /*mergesStreams=*/true,
+                  limits);
+}
+
+ChildResult loopmap::runInChild(const ChildJob &job,
+                                llvm::ArrayRef<std::string> inputs,
+                                const ChildLimits &limits) {
+  std::string framed;
+  for (const std::string &input : inputs)
+    framed += std::to_string(input.size()) + " " + input;
+  // This name holds even if an update has replaced the file.
+  return runToEnd("/proc/self/exe", {"loopmap", childFlag, job.name}, framed,
+                  /*mergesStreams=*/false, limits);
+}
+
+void loopmap::serveChildJob(const ChildJob &job,
+                            const mlir::DialectRegistry &registry) {
+  prctl(PR_SET_NAME, "loopmap");
+  llvm::sys::Process::PreventCoreFiles();
+  llvm::install_fatal_error_handler([](void *, const char *reason, bool) {
+    llvm::errs() << reason << "\n";
+    _exit(1);
+  });
+  // What the job's code prints must not mix with its reports.
+  llvm::raw_fd_ostream parent(dup(STDOUT_FILENO), /*shouldClose=*/false,
+                              /*unbuffered=*/true);
+  dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
+
+  std::vector<std::string> inputs;
+  if (auto framed = llvm::MemoryBuffer::getSTDIN()) {
+    llvm::StringRef rest = (*framed)->getBuffer();
+    for (size_t size = 0; !rest.consumeInteger(10, size);
+         rest = rest.substr(size + 1))
+      inputs.push_back(rest.substr(1, size).str());
+  }
+  mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
+  context.allowUnregisteredDialects();
+  context.printOpOnDiagnostic(false);
+  context.getDiagEngine().registerHandler([](mlir::Diagnostic &) {});
+  job.run(inputs, context, parent);
+  _exit(0);
+}
+
+std::string loopmap::packModule(mlir::ModuleOp module) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  module->print(os,
+                mlir::OpPrintingFlags().printGenericOpForm().enableDebugInfo());
+  return text;
+}
+
+mlir::OwningOpRef<mlir::ModuleOp>
+loopmap::unpackModule(llvm::StringRef input, mlir::MLIRContext &context) {
+  mlir::ScopedDiagnosticHandler handler(&context, [](mlir::Diagnostic &found) {
+    if (found.getSeverity() == mlir::DiagnosticSeverity::Error)
+      llvm::report_fatal_error("MLIR cannot read what it printed: " +
+                               llvm::Twine(found.str()));
+  });
+  return mlir::parseSourceString<mlir::ModuleOp>(
+      input, {&context, /*verifyAfterParse=*/false});
 }

@@ -11,6 +11,8 @@
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/Support/raw_ostream.h"
 
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
 #include <chrono>
 #include <functional>
 #include <string>
@@ -33,11 +35,28 @@ struct ChildResult {
   std::string cause;
 };
 
-/// Runs `job` in a copy of this process, in which every address keeps its
-/// meaning. Only the calling thread is copied, so no other thread may be using
-/// the MLIR context that the job uses. The stream is unbuffered.
-ChildResult runInChild(llvm::function_ref<void(llvm::raw_ostream &)> job,
+/// Work that a fresh copy of this executable can do. Its `main` must hand the
+/// arguments `childFlag NAME` to `serveChildJob`.
+struct ChildJob {
+  llvm::StringRef name;
+  /// The stream to the parent is unbuffered.
+  void (*run)(llvm::ArrayRef<std::string> inputs, mlir::MLIRContext &context,
+              llvm::raw_ostream &parent);
+};
+
+inline constexpr llvm::StringLiteral childFlag = "--child-job";
+
+ChildResult runInChild(const ChildJob &job, llvm::ArrayRef<std::string> inputs,
                        const ChildLimits &limits);
+
+/// The child's side of `runInChild`. It ends the process.
+[[noreturn]] void serveChildJob(const ChildJob &job,
+                                const mlir::DialectRegistry &registry);
+
+/// A module as an input, with its locations. It need not verify.
+std::string packModule(mlir::ModuleOp module);
+mlir::OwningOpRef<mlir::ModuleOp> unpackModule(llvm::StringRef input,
+                                               mlir::MLIRContext &context);
 
 /// Runs the program at the path `command[0]`, which reads `input` on standard
 /// input or as the file `/dev/stdin`. Its output includes its standard error.

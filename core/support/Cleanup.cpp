@@ -32,7 +32,7 @@ struct PendingCleanups {
 } // namespace
 
 /// Never freed, as its thread outlasts the static destructors.
-static auto *pendingCleanups = new PendingCleanups;
+static auto *const pendingCleanups = new PendingCleanups;
 
 static void noteEndingSignal(int signal) {
   pendingCleanups->signal = signal;
@@ -74,11 +74,4 @@ void Cleanup::runAll() {
   for (Cleanup *cleanup : llvm::reverse(pendingCleanups->cleanups))
     cleanup->action();
   llvm::sys::RunInterruptHandlers();
-}
-
-void Cleanup::forgetAll() {
-  for (int signal : endingSignals)
-    if (std::signal(signal, SIG_DFL) == SIG_IGN)
-      std::signal(signal, SIG_IGN);
-  pendingCleanups = new PendingCleanups;
 }

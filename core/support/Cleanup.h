@@ -18,8 +18,6 @@ public:
 
   /// For a process that is about to end without unwinding its threads.
   static void runAll();
-  /// For a forked child, which must not undo its parent's work.
-  static void forgetAll();
 
 private:
   std::function<void()> action;

@@ -7,6 +7,8 @@
 #include "server/config/Names.h"
 #include "server/lsp/LanguageServer.h"
 
+#include "core/backend/Ptx.h"
+#include "core/execute/Verify.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/Process.h"
@@ -87,6 +89,10 @@ static int dispatch(SmallVector<const char *> args, DialectRegistry &registry) {
     printOverview(llvm::outs());
     return ExitClean;
   }
+  if (name == childFlag && args.size() == 3)
+    for (const ChildJob *job : {&ptxJob, &verifyJob})
+      if (job->name == args[2])
+        serveChildJob(*job, registry);
   if (name == "--version") {
     llvm::outs() << "loopmap " LOOPMAP_VERSION " (MLIR " LLVM_VERSION_STRING
                     ")\n";

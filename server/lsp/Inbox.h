@@ -11,6 +11,8 @@
 
 namespace loopmap {
 
+struct OpenFile;
+
 struct Message {
   std::string method;
   /// Only a request has one.
@@ -20,10 +22,12 @@ struct Message {
   std::shared_ptr<std::atomic<bool>> isCancelled =
       std::make_shared<std::atomic<bool>>();
 
+  /// Set for what the session itself asks of a file's worker.
+  std::function<void(OpenFile &)> task;
+
   /// Whether findings that are computed before it would be stale after it.
   bool supersedesChecks() const {
     return method == "textDocument/didChange" ||
-           method == "textDocument/didClose" ||
            method == "workspace/didChangeConfiguration";
   }
 };
@@ -56,7 +60,8 @@ public:
 
   /// Waits for a message. Nothing once the inbox is closed and empty. At the
   /// deadline, it gives one without a method.
-  std::optional<Message> pop(std::chrono::steady_clock::time_point deadline) {
+  std::optional<Message> pop(std::chrono::steady_clock::time_point deadline =
+                                 std::chrono::steady_clock::time_point::max()) {
     std::unique_lock lock(mutex);
     if (!changed.wait_until(lock, deadline,
                             [&] { return closed || !messages.empty(); }))

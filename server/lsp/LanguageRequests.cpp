@@ -18,9 +18,9 @@ using llvm::lsp::SymbolKind;
 static constexpr size_t maxWorkspaceSymbols = 1000;
 
 /// The editor lists its formats in the order of its liking.
-static bool prefersPlainHover(const Session &session) {
+static bool prefersPlainHover(const Client &client) {
   const json::Value *formats =
-      session.getCapability("textDocument.hover.contentFormat");
+      client.getCapability("textDocument.hover.contentFormat");
   if (!formats || !formats->getAsArray())
     return false;
   const json::Array &list = *formats->getAsArray();
@@ -30,11 +30,11 @@ static bool prefersPlainHover(const Session &session) {
 
 static Expected<json::Value> onHover(Request &request) {
   OpenFile &file = *request.file;
-  std::optional<Hover> hover = getHover(file.analysis, request.offset,
-                                        request.session.getIdeOptions(file));
+  std::optional<Hover> hover =
+      getHover(file.analysis, request.offset, file.getIdeOptions());
   if (!hover)
     return nullptr;
-  bool isPlain = prefersPlainHover(request.session);
+  bool isPlain = prefersPlainHover(request.client);
   return json::Object{
       {"range", file.encodeRange(hover->range)},
       {"contents",
@@ -77,7 +77,7 @@ static Expected<json::Value> onDefinition(Request &request) {
   OpenFile &file = *request.file;
   if (!found && file.explainedVersion != file.version) {
     if (Error error = checkNameIsReadable(request)) {
-      request.session.showInfo(toString(std::move(error)));
+      request.client.showInfo(toString(std::move(error)));
       file.explainedVersion = file.version;
     }
   }
@@ -201,7 +201,7 @@ static Expected<json::Value> onDocumentSymbols(Request &request) {
   OpenFile &file = *request.file;
   std::vector<OutlineSymbol> symbols = getOutline(file.analysis);
   return request.stream([&](json::OStream &os) {
-    if (request.session.clientSupports(
+    if (request.client.supports(
             "textDocument.documentSymbol.hierarchicalDocumentSymbolSupport"))
       writeSymbolTree(os, file, symbols);
     else
@@ -209,22 +209,35 @@ static Expected<json::Value> onDocumentSymbols(Request &request) {
   });
 }
 
-static Expected<json::Value> onWorkspaceSymbols(Request &request) {
-  StringRef query = request.params.getString("query").value_or("").ltrim('@');
-  size_t count = 0;
+SymbolSearch::SymbolSearch(Connection &connection, const Message &message,
+                           size_t fileCount)
+    : connection(connection), id(*message.id),
+      query(message.params.getString("query").value_or("").ltrim('@')),
+      lists(fileCount) {}
+
+void SymbolSearch::add(size_t index, OpenFile &file) {
   auto isWanted = [&](StringRef name) {
     return name == query ||
            (matchesQuery(name, query) && ++count <= maxWorkspaceSymbols);
   };
-  return request.stream([&](json::OStream &os) {
-    for (auto &[uri, file] : request.session.getFiles())
+  lists[index] = writeJSON([&](json::OStream &os) {
+    os.array([&] {
       writeFlatSymbols(os, file, getOutline(file.analysis), "", isWanted);
+    });
   });
+}
+
+SymbolSearch::~SymbolSearch() {
+  SmallVector<StringRef> parts;
+  for (StringRef list : lists)
+    if (list.size() > 2)
+      parts.push_back(list.drop_front().drop_back());
+  connection.replyWithText(id, "[" + llvm::join(parts, ",") + "]");
 }
 
 static Expected<json::Value> onFoldingRanges(Request &request) {
   const json::Value *limit =
-      request.session.getCapability("textDocument.foldingRange.rangeLimit");
+      request.client.getCapability("textDocument.foldingRange.rangeLimit");
   std::vector<Fold> folds =
       getFolds(request.file->document,
                limit ? limit->getAsUINT64().value_or(SIZE_MAX) : SIZE_MAX);
@@ -264,9 +277,9 @@ static std::optional<int> fitKind(int kind, const json::Value *valueSet) {
 static Expected<json::Value> onCompletion(Request &request) {
   constexpr int snippetFormat = 2;
   OpenFile &file = *request.file;
-  Completions completions = complete(file.analysis, request.offset,
-                                     request.session.getIdeOptions(file));
-  bool takesSnippets = request.session.clientSupports(
+  Completions completions =
+      complete(file.analysis, request.offset, file.getIdeOptions());
+  bool takesSnippets = request.client.supports(
       "textDocument.completion.completionItem.snippetSupport");
   // A list that opens by itself after each loop's `} ` would be in the way.
   const json::Object *context = request.params.getObject("context");
@@ -275,7 +288,7 @@ static Expected<json::Value> onCompletion(Request &request) {
     completions.items.clear();
 
   json::Value range = file.encodeRange(completions.replaced);
-  const json::Value *knownKinds = request.session.getCapability(
+  const json::Value *knownKinds = request.client.getCapability(
       "textDocument.completion.completionItemKind.valueSet");
   json::Array items;
   for (auto [rank, item] : llvm::enumerate(completions.items)) {
@@ -302,13 +315,9 @@ static Expected<json::Value> onCompletion(Request &request) {
 }
 
 static Expected<json::Value> onConvertToBytecode(Request &request) {
-  StringRef uri = request.params.getString("uri").value_or("");
-  OpenFile *file = request.session.findFile(uri);
-  if (!file)
-    return makeError(ErrorCode::InvalidParams,
-                     "the document '" + uri + "' is not open");
+  OpenFile *file = request.file;
   Expected<std::string> bytecode =
-      convertToBytecode(request.session.getParser(), file->document,
+      convertToBytecode(file->analysis.getParser(), file->document,
                         file->path.empty() ? file->uri : file->path);
   if (!bytecode)
     return bytecode.takeError();
@@ -324,8 +333,7 @@ static Expected<json::Value> onConvertFromBytecode(Request &request) {
   auto buffer = llvm::MemoryBuffer::getFile(path);
   if (!buffer)
     return llvm::createFileError(path, buffer.getError());
-  Expected<std::string> text =
-      convertFromBytecode(request.session.getParser().getRegistry(), **buffer);
+  Expected<std::string> text = convertFromBytecode(request.registry, **buffer);
   if (!text)
     return text.takeError();
   return json::Object{{"output", makeString(*text)}};
@@ -343,8 +351,8 @@ ArrayRef<RequestHandler> loopmap::getLanguageRequests() {
       {"textDocument/completion", Position, onCompletion},
       {"textDocument/documentSymbol", File, onDocumentSymbols},
       {"textDocument/foldingRange", File, onFoldingRanges},
-      {"workspace/symbol", Nothing, onWorkspaceSymbols},
-      {"mlir/convertToBytecode", Nothing, onConvertToBytecode},
+
+      {"mlir/convertToBytecode", File, onConvertToBytecode},
       {"mlir/convertFromBytecode", Nothing, onConvertFromBytecode},
   };
   return handlers;

@@ -1,7 +1,7 @@
 //===- LanguageServer.cpp - Loopmap over the language protocol ------------===//
 //
-// One thread reads messages into the inbox. Another owns the session: the
-// documents and all IR. They share nothing else but the output.
+// One thread reads messages into the inbox. Another, the session, hands them to
+// a worker for each file, which owns its text and IR.
 //
 //===----------------------------------------------------------------------===//
 

@@ -22,10 +22,10 @@ static json::Value encodePreviewCommand(const OpenFile &file, StringRef title,
 static Expected<json::Value> onInlayHints(Request &request) {
   OpenFile &file = *request.file;
   json::Array hints;
-  if (!request.session.getSettings().showsInlayHints)
+  if (!file.editor.showsInlayHints)
     return hints;
-  for (const Label &hint : getInlayHints(file.analysis, request.range,
-                                         request.session.getIdeOptions(file)))
+  for (const Label &hint :
+       getInlayHints(file.analysis, request.range, file.getIdeOptions()))
     hints.push_back(
         json::Object{{"position", file.encodePosition(hint.range.end)},
                      {"label", makeString(hint.text)},
@@ -35,10 +35,10 @@ static Expected<json::Value> onInlayHints(Request &request) {
 
 static Expected<json::Value> onCodeLenses(Request &request) {
   OpenFile &file = *request.file;
-  if (!request.session.getSettings().showsCodeLenses)
+  if (!file.editor.showsCodeLenses)
     return json::Array();
   std::vector<Label> lenses =
-      file.lenses.getLenses(file.analysis, request.session.getIdeOptions(file));
+      file.lenses.getLenses(file.analysis, file.getIdeOptions());
   return request.stream([&](json::OStream &os) {
     for (const Label &lens : lenses)
       os.object([&] {
@@ -54,16 +54,15 @@ static Expected<json::Value> onCodeLenses(Request &request) {
 
 static Expected<json::Value> onResolveCodeLens(Request &request) {
   json::Object lens = request.params;
-  OpenFile *file =
-      request.session.findFile(lens.getString("data").value_or(""));
+  OpenFile *file = request.file;
   std::optional<TextRange> range =
       file ? file->decodeRange(lens.get("range")) : std::nullopt;
   if (range)
-    lens["command"] = encodePreviewCommand(
-        *file,
-        file->lenses.resolve(file->analysis, range->begin,
-                             request.session.getIdeOptions(*file)),
-        range->begin);
+    lens["command"] =
+        encodePreviewCommand(*file,
+                             file->lenses.resolve(file->analysis, range->begin,
+                                                  file->getIdeOptions()),
+                             range->begin);
   return lens;
 }
 
@@ -125,7 +124,7 @@ static void addQuickFixes(Request &request, ActionList &list) {
   auto add = [&](const Finding &finding, const Fix &fix, bool isPreferred) {
     json::Object action = encodeFix(file, fix, quickFixKind);
     action["diagnostics"] =
-        json::Array{request.session.encodeFinding(file, finding)};
+        json::Array{request.client.encodeFinding(file, finding)};
     action["isPreferred"] = isPreferred;
     list.add(fix, std::move(action));
   };
@@ -147,7 +146,7 @@ static void addQuickFixes(Request &request, ActionList &list) {
 
 static void addLoopActions(Request &request, ActionList &list) {
   OpenFile &file = *request.file;
-  IdeOptions options = request.session.getIdeOptions(file);
+  IdeOptions options = file.getIdeOptions();
   std::optional<LoopActions> loop = getLoopActions(
       file.analysis, request.offset, options.plan, options.policy);
   if (!loop)
@@ -184,21 +183,21 @@ static json::Array convertToCommands(const Request &request,
   return commands;
 }
 
-static Expected<json::Value> applyEdit(Session &session, const OpenFile &file,
+static Expected<json::Value> applyEdit(Client &client, const OpenFile &file,
                                        const json::Array &arguments) {
   if (arguments.size() != 3 || !arguments[2].getAsObject())
     return makeError(ErrorCode::InvalidParams,
                      "'" + applyEditCommand +
                          "' takes a URI, a version and an edit");
-  if (!session.clientSupports("workspace.applyEdit"))
+  if (!client.supports("workspace.applyEdit"))
     return makeError(ErrorCode::RequestFailed,
                      "the editor takes neither edits in code actions nor "
                      "workspace/applyEdit");
   if (arguments[1].getAsInteger() != file.version)
     return makeError(ErrorCode::ContentModified,
                      "the text has changed since the action was offered");
-  session.getConnection().call("workspace/applyEdit",
-                               json::Object{{"edit", arguments[2]}});
+  client.connection.call("workspace/applyEdit",
+                         json::Object{{"edit", arguments[2]}});
   return nullptr;
 }
 
@@ -208,7 +207,7 @@ static Expected<json::Value> onCodeActions(Request &request) {
     addQuickFixes(request, list);
   if (isKindWanted(request, rewriteKind))
     addLoopActions(request, list);
-  if (!request.session.takesActionLiterals())
+  if (!request.client.takesActionLiterals())
     return convertToCommands(request, std::move(list.actions));
   return std::move(list.actions);
 }
@@ -217,12 +216,12 @@ static Expected<json::Value> onCodeActions(Request &request) {
 // The preview
 //===----------------------------------------------------------------------===//
 
-static LoweredDocument lowerForPreview(Session &session, const OpenFile &file,
+static LoweredDocument lowerForPreview(const OpenFile &file,
                                        LowerOptions options) {
   options.plan = file.settings.check.plan;
   if (options.offset)
-    options.plan.map = session.getIdeOptions(file).policy;
-  return lowerDocument(session.getParser(), file.document, options);
+    options.plan.map = file.getIdeOptions().policy;
+  return lowerDocument(file.analysis.getParser(), file.document, options);
 }
 
 static Expected<json::Value> onPreview(Request &request) {
@@ -240,10 +239,14 @@ static Expected<json::Value> onPreview(Request &request) {
     return makeError(ErrorCode::InvalidParams, toString(std::move(error)));
 
   options.toolkit = findCudaToolkit();
+  bool isStopped = false;
   options.limits.isCancelled = [&] {
-    return request.message.isCancelled->load();
+    return isStopped = *request.message.isCancelled || request.isObsolete();
   };
-  LoweredDocument lowered = lowerForPreview(request.session, file, options);
+  LoweredDocument lowered = lowerForPreview(file, options);
+  if (isStopped && !*request.message.isCancelled)
+    return makeError(ErrorCode::ContentModified,
+                     "the text has changed since the preview was asked for");
   LineIndex outputLines(lowered.text);
   json::Array links, diagnostics;
   for (const SourceLink &link : lowered.links)
@@ -251,7 +254,7 @@ static Expected<json::Value> onPreview(Request &request) {
         {"source", file.encodeRange(link.source)},
         {"output", encodeRange(outputLines, link.output, file.unit)}});
   for (const Finding &finding : lowered.findings)
-    diagnostics.push_back(request.session.encodeFinding(file, finding));
+    diagnostics.push_back(request.client.encodeFinding(file, finding));
   json::Object result{{"text", makeString(lowered.text)}};
   result["links"] = std::move(links);
   result["diagnostics"] = std::move(diagnostics);
@@ -260,41 +263,37 @@ static Expected<json::Value> onPreview(Request &request) {
 
 /// Shows the preview in an editor that knows nothing of `loopmap/preview`.
 static Expected<json::Value> onExecuteCommand(Request &request) {
-  Session &session = request.session;
+  Client &client = request.client;
   const json::Array *arguments = request.params.getArray("arguments");
-  OpenFile *file =
-      arguments && !arguments->empty()
-          ? session.findFile(arguments->front().getAsString().value_or(""))
-          : nullptr;
+  OpenFile *file = arguments ? request.file : nullptr;
   if (request.params.getString("command") == applyEditCommand && file)
-    return applyEdit(session, *file, *arguments);
+    return applyEdit(client, *file, *arguments);
   if (request.params.getString("command") != previewCommand || !file)
     return makeError(ErrorCode::InvalidParams,
                      "expected the command '" + previewCommand +
                          "', which takes the URI of an open document");
   LoweredDocument lowered = lowerForPreview(
-      session, *file, {.offset = file->decodePosition(&arguments->back())});
+      *file, {.offset = file->decodePosition(&arguments->back())});
   for (const Finding &finding : lowered.findings) {
     if (finding.severity != Severity::Error)
       continue;
     size_t line = file->document.getLines().getLine(finding.range.begin) + 1;
-    session.showError("cannot lower: line " + Twine(line) + ": " +
-                      finding.message);
+    client.showError("cannot lower: line " + Twine(line) + ": " +
+                     finding.message);
     return nullptr;
   }
 
   StringRef stem = llvm::sys::path::stem(file->path);
-  Expected<std::string> uri = session.writeScratchFile(
+  Expected<std::string> uri = client.writeScratchFile(
       ((stem.empty() ? "untitled" : stem) + ".lowered.mlir").str(),
       lowered.text);
   if (!uri)
     return uri.takeError();
-  if (session.clientSupports("window.showDocument.support"))
-    session.getConnection().call(
-        "window/showDocument",
-        json::Object{{"uri", *uri}, {"takeFocus", true}});
+  if (client.supports("window.showDocument.support"))
+    client.connection.call("window/showDocument",
+                           json::Object{{"uri", *uri}, {"takeFocus", true}});
   else
-    session.showInfo("the preview is in " + getPathOfURI(*uri));
+    client.showInfo("the preview is in " + getPathOfURI(*uri));
   return json::Object{{"uri", *uri}};
 }
 

@@ -62,19 +62,6 @@ std::optional<TextRange> OpenFile::decodeRange(const json::Value *range) const {
   return TextRange{std::min(*begin, *end), std::max(*begin, *end)};
 }
 
-/// The part of `before` that differs from `after`, and what replaces it.
-static std::pair<TextRange, StringRef> findDifference(StringRef before,
-                                                      StringRef after) {
-  size_t prefix = llvm::mismatch(before, after).first - before.begin();
-  before = before.drop_front(prefix);
-  after = after.drop_front(prefix);
-  size_t suffix = std::mismatch(before.rbegin(), before.rend(), after.rbegin(),
-                                after.rend())
-                      .first -
-                  before.rbegin();
-  return {{prefix, prefix + before.size() - suffix}, after.drop_back(suffix)};
-}
-
 void OpenFile::applyChange(const json::Object &change) {
   std::optional<StringRef> text = change.getString("text");
   std::optional<TextRange> range = decodeRange(change.get("range"));

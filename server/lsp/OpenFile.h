@@ -22,6 +22,17 @@ std::string getURIOfPath(StringRef path);
 /// Writes a file, and its folder if need be, and gives its URI.
 Expected<std::string> writeForEditor(StringRef path, StringRef text);
 
+inline constexpr StringLiteral configFaultCode = "invalid-config";
+
+/// What the editor says under `loopmap`.
+struct EditorSettings {
+  /// The keys that a configuration file may also have.
+  Settings shared;
+  MappingPolicy mapPolicy = MappingPolicy::OutermostFirst;
+  bool showsInlayHints = true;
+  bool showsCodeLenses = true;
+};
+
 /// Also converts between core's offsets and the protocol's positions.
 struct OpenFile {
   OpenFile(StringRef uri, std::string text, Parser &parser, ColumnUnit unit)
@@ -33,6 +44,11 @@ struct OpenFile {
   std::optional<TextRange> decodeRange(const json::Value *range) const;
   /// Applies one of the `contentChanges` of `didChange`.
   void applyChange(const json::Object &change);
+
+  IdeOptions getIdeOptions() const {
+    const PlanOptions &plan = settings.check.plan;
+    return {plan, plan.map.value_or(editor.mapPolicy)};
+  }
 
   json::Value encodePosition(size_t offset) const;
   json::Value encodeRange(TextRange range) const;
@@ -53,6 +69,8 @@ struct OpenFile {
   LensCache lenses;
   /// The editor's settings, under those of the nearest configuration file.
   Settings settings;
+  EditorSettings editor;
+  bool isConfigured = false;
   /// As they were last published. Only a check of the whole file finds them.
   std::vector<Finding> unusedIgnores;
   /// The version for which the user was told why no definition is found.

@@ -1,26 +1,31 @@
 //===- Request.h - What a request's handler is given ----------------------===//
 //
 // To add a request, write its handler and give it a row in a table of
-// `RequestHandler`s. Handlers run one at a time, contained against crashes.
+// `RequestHandler`s. A handler runs on the worker of the file that its request
+// names, contained against crashes.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef LOOPMAP_SERVER_LSP_REQUEST_H
 #define LOOPMAP_SERVER_LSP_REQUEST_H
 
-#include "server/lsp/Session.h"
+#include "server/lsp/Client.h"
+#include "server/lsp/Inbox.h"
 
 namespace loopmap {
 
 struct Request {
-  Session &session;
+  Client &client;
+  const DialectRegistry &registry;
   const Message &message;
   const json::Object &params;
-  /// The file that `textDocument` names, if it is open.
+  /// The file that the request names, if it is open.
   OpenFile *file = nullptr;
   /// From `position`, or the start of `range`.
   size_t offset = 0;
   TextRange range;
+  /// Whether the file has been edited or closed since the request came.
+  function_ref<bool()> isObsolete;
 
   /// For a long list: `return request.stream(...)` sends the elements that
   /// `write` writes.
@@ -39,6 +44,31 @@ struct RequestHandler {
   StringRef method;
   Needs needs;
   Expected<json::Value> (*handle)(Request &);
+};
+
+/// The URI of the file that a message is about. May be empty.
+StringRef getDocumentURI(const Message &message);
+
+/// Runs the request's handler, and sends its answer. Fails if it crashed.
+LogicalResult answerRequest(Request request);
+
+/// Answers `workspace/symbol` once each file has been added, on its own thread.
+class SymbolSearch {
+public:
+  SymbolSearch(Connection &connection, const Message &message,
+               size_t fileCount);
+  SymbolSearch(const SymbolSearch &) = delete;
+  ~SymbolSearch();
+
+  void add(size_t index, OpenFile &file);
+
+private:
+  Connection &connection;
+  json::Value id;
+  std::string query;
+  std::atomic<size_t> count = 0;
+  /// For each file, its JSON array.
+  std::vector<std::string> lists;
 };
 
 ArrayRef<RequestHandler> getLanguageRequests();

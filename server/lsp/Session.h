@@ -1,96 +1,60 @@
 //===- Session.h - One editor's files and settings ------------------------===//
 
-#ifndef LOOPMAP_SERVER_LSP_SESSION_H
-#define LOOPMAP_SERVER_LSP_SESSION_H
+#ifndef LOOPMAP_LSP_SESSION_H
+#define LOOPMAP_LSP_SESSION_H
 
-#include "core/support/Cleanup.h"
-#include "server/lsp/Inbox.h"
-#include "server/lsp/OpenFile.h"
+#include "server/lsp/FileWorker.h"
 
 namespace loopmap {
 
-/// What the editor says under `loopmap`.
-struct EditorSettings {
-  /// The keys that a configuration file may also have.
-  Settings shared;
-  MappingPolicy mapPolicy = MappingPolicy::OutermostFirst;
-  bool showsInlayHints = true;
-  bool showsCodeLenses = true;
-};
-
+/// Hands each message to the worker of its file. It analyses nothing itself.
 class Session {
 public:
   Session(const DialectRegistry &registry, Connection &connection, Inbox &inbox)
-      : connection(connection), inbox(inbox), checker(registry) {}
+      : registry(registry), client(connection), inbox(inbox) {}
 
   /// Handles messages to the last. Returns whether `shutdown` was among them.
   bool serve();
 
-  Connection &getConnection() { return connection; }
-  Parser &getParser() { return checker.getParser(); }
-  std::map<std::string, OpenFile, std::less<>> &getFiles() { return files; }
-  OpenFile *findFile(StringRef uri);
-  const EditorSettings &getSettings() const { return settings; }
-  IdeOptions getIdeOptions(const OpenFile &file) const;
-
-  /// The client's capability at a dotted path, or null.
-  const json::Value *getCapability(StringRef path) const;
-  bool clientSupports(StringRef path) const;
-  /// Otherwise a code action must be a bare command.
-  bool takesActionLiterals() const {
-    return getCapability(
-        "textDocument.codeAction.codeActionLiteralSupport.codeActionKind");
-  }
-
-  json::Value encodeFinding(const OpenFile &file, const Finding &finding);
-  /// Writes a file that lasts as long as the session, and gives its URI.
-  Expected<std::string> writeScratchFile(StringRef name, StringRef text);
-  void showError(const Twine &message) { showMessage(/*type=*/1, message); }
-  void showInfo(const Twine &message) { showMessage(/*type=*/3, message); }
-
 private:
   enum class State { Uninitialized, Running, ShutDown };
+  struct File {
+    std::string path;
+    /// As the worker was last told.
+    Settings settings;
+    std::unique_ptr<FileWorker> worker;
+  };
 
-  Expected<json::Value> handleRequest(Message &message);
-  Expected<json::Value> runHandler(Message &message);
-  void handleNotification(Message &message);
+  void handleRequest(Message message);
+  void handleNotification(Message message);
   json::Value initialize(const json::Object &params);
-  void open(const json::Object &item);
-  void showMessage(int type, const Twine &message);
+  void open(Message message);
+  void close(const std::string &uri);
+  /// Null unless the message names an open file, which is then a recent one.
+  FileWorker *findWorker(const Message &message);
 
   void watchConfigFiles();
   void readEditorSettings(const json::Value *value);
-  Settings loadSettingsFor(const OpenFile &file) const;
+  Settings loadSettingsFor(const File &file) const;
   /// Returns whether a file's settings changed.
-  bool reloadSettings();
+  bool reloadSettings(bool hasEditorChanged = false);
   void announceSettings();
   void publishConfigFaults();
-  void writeSettingsNotice(json::OStream &os, const OpenFile &file);
 
-  void publishDiagnostics(bool isRequestWaiting);
-  std::optional<std::vector<Finding>> check(OpenFile &file,
-                                            function_ref<bool()> mustYield);
-  void writeFinding(json::OStream &os, const OpenFile &file,
-                    const Finding &finding);
-  const std::string &getRuleURI(StringRef rule);
-
-  Connection &connection;
+  const DialectRegistry &registry;
+  Client client;
   Inbox &inbox;
-  Checker checker;
   State state = State::Uninitialized;
-  json::Value capabilities = nullptr;
-  ColumnUnit columnUnit = ColumnUnit::Utf16;
   EditorSettings settings;
-  std::map<std::string, OpenFile, std::less<>> files;
-  llvm::StringMap<std::string> ruleURIs;
-  /// What the current request streamed, in place of its result.
-  std::string streamedResult;
+  std::map<std::string, File, std::less<>> files;
+  /// Those of closed files, until they have ended.
+  std::vector<std::unique_ptr<FileWorker>> closing;
+  /// Those that keep their IR, the most recent last.
+  std::vector<FileWorker *> recent;
   /// As they were published, by the configuration file's path.
   std::map<std::string, std::string> configFaults;
-  SmallString<128> scratchDirectory;
-  std::optional<Cleanup> scratchRemoval;
 };
 
 } // namespace loopmap
 
-#endif // LOOPMAP_SERVER_LSP_SESSION_H
+#endif // LOOPMAP_LSP_SESSION_H

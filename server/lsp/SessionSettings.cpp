@@ -9,8 +9,6 @@
 
 using namespace loopmap;
 
-static constexpr StringLiteral configFaultCode = "invalid-config";
-
 static Error readEditorSetting(StringRef key, const json::Value &value,
                                EditorSettings &settings) {
   if (key == "mapPolicy")
@@ -41,11 +39,11 @@ void Session::readEditorSettings(const json::Value *value) {
   for (const auto &[key, setting] : *object)
     if (setting.kind() != json::Value::Null)
       if (Error error = readEditorSetting(key, setting, settings))
-        showError("a setting is ignored: " + toString(std::move(error)));
+        client.showError("a setting is ignored: " + toString(std::move(error)));
 }
 
 void Session::watchConfigFiles() {
-  if (!clientSupports("workspace.didChangeWatchedFiles.dynamicRegistration"))
+  if (!client.supports("workspace.didChangeWatchedFiles.dynamicRegistration"))
     return;
   json::Object watcher{{"globPattern", ("**/" + configFileName).str()}};
   json::Object registration{
@@ -53,18 +51,18 @@ void Session::watchConfigFiles() {
       {"method", "workspace/didChangeWatchedFiles"},
       {"registerOptions",
        json::Object{{"watchers", json::Array{std::move(watcher)}}}}};
-  connection.call(
+  client.connection.call(
       "client/registerCapability",
       json::Object{{"registrations", json::Array{std::move(registration)}}});
 }
 
-Settings Session::loadSettingsFor(const OpenFile &file) const {
+Settings Session::loadSettingsFor(const File &file) const {
   if (file.path.empty())
     return settings.shared;
   return loadSettings(llvm::sys::path::parent_path(file.path), settings.shared);
 }
 
-bool Session::reloadSettings() {
+bool Session::reloadSettings(bool hasEditorChanged) {
   bool hasChanged = false;
   llvm::StringMap<Settings> byFolder;
   for (auto &[uri, file] : files) {
@@ -72,10 +70,10 @@ bool Session::reloadSettings() {
         byFolder.try_emplace(llvm::sys::path::parent_path(file.path));
     if (isNew)
       loaded->second = loadSettingsFor(file);
-    if (file.settings == loaded->second)
+    if (file.settings == loaded->second && !hasEditorChanged)
       continue;
     file.settings = loaded->second;
-    file.staleSince = std::chrono::steady_clock::now();
+    file.worker->configure(file.settings, settings);
     hasChanged = true;
   }
   publishConfigFaults();
@@ -83,16 +81,11 @@ bool Session::reloadSettings() {
 }
 
 void Session::announceSettings() {
-  if (clientSupports("workspace.inlayHint.refreshSupport"))
-    connection.call("workspace/inlayHint/refresh");
-  if (clientSupports("workspace.codeLens.refreshSupport"))
-    connection.call("workspace/codeLens/refresh");
-  connection.notify("$/loopmap/settingsChanged", json::Object());
-}
-
-IdeOptions Session::getIdeOptions(const OpenFile &file) const {
-  const PlanOptions &plan = file.settings.check.plan;
-  return {plan, plan.map.value_or(settings.mapPolicy)};
+  if (client.supports("workspace.inlayHint.refreshSupport"))
+    client.connection.call("workspace/inlayHint/refresh");
+  if (client.supports("workspace.codeLens.refreshSupport"))
+    client.connection.call("workspace/codeLens/refresh");
+  client.connection.notify("$/loopmap/settingsChanged", json::Object());
 }
 
 /// The JSON parser gives a line. Other faults quote the name that is wrong.
@@ -138,8 +131,9 @@ void Session::publishConfigFaults() {
     if (!file.settings.fault.empty())
       faults[file.settings.getConfigPath()] = file.settings.fault;
   auto publish = [&](StringRef path, StringRef fault) {
-    connection.notify("textDocument/publishDiagnostics",
-                      describeConfigFaults(path, fault, columnUnit));
+    client.connection.notify(
+        "textDocument/publishDiagnostics",
+        describeConfigFaults(path, fault, client.columnUnit));
   };
   for (const auto &[path, fault] : configFaults)
     if (!faults.contains(path))
@@ -148,32 +142,7 @@ void Session::publishConfigFaults() {
     if (configFaults[path] == fault)
       continue;
     publish(path, fault);
-    showError(Twine(path) + ": " + fault);
+    client.showError(Twine(path) + ": " + fault);
   }
   configFaults = std::move(faults);
-}
-
-/// Without it, a file would look as if it had been checked as the user asked.
-void Session::writeSettingsNotice(json::OStream &os, const OpenFile &file) {
-  auto write = [&](Severity severity, StringRef code,
-                   const std::string &message) {
-    os.object([&] {
-      file.writeRange(os, "range", file.document.getLines().getLineRange(0));
-      os.attribute("severity", llvm::to_underlying(severity) + 1);
-      os.attribute("source", "loopmap");
-      os.attribute("code", code);
-      os.attribute("message", makeString(message));
-    });
-  };
-  const Settings &own = file.settings;
-  if (own.isExcluded(file.path))
-    write(Severity::Info, "excluded",
-          "this file is not checked, since " + own.getConfigPath() +
-              " excludes it");
-  else if (!own.fault.empty())
-    write(Severity::Warning, configFaultCode,
-          llvm::formatv("the findings here are for {0}, and may not be those "
-                        "you want, since {1} is faulty: {2}",
-                        own.check.plan.target->name, own.getConfigPath(),
-                        own.fault));
 }

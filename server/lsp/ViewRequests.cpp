@@ -74,7 +74,7 @@ static json::Value encodeNearestFunction(Analysis &analysis, size_t offset) {
 
 static Expected<json::Value> onContext(Request &request) {
   OpenFile &file = *request.file;
-  IdeOptions options = request.session.getIdeOptions(file);
+  IdeOptions options = file.getIdeOptions();
   json::Object context{{"target", options.plan.target->name},
                        {"targets", encodeEach(getTargetNames(), makeString)},
                        {"policy", getPolicyName(options.policy)}};
@@ -123,7 +123,7 @@ static MappedDocument mapSoundUnits(OpenFile &file, MappingPolicy policy) {
 
 static Expected<json::Value> onMap(Request &request) {
   OpenFile &file = *request.file;
-  MappingPolicy policy = request.session.getIdeOptions(file).policy;
+  MappingPolicy policy = file.getIdeOptions().policy;
   MappedDocument mapped;
   if (auto offset = file.decodePosition(request.params.get("position"))) {
     std::optional<NearestNest> nest =
@@ -148,7 +148,7 @@ static Expected<json::Value> onMap(Request &request) {
                                  {"newText", makeString(edit.text)}};
                            })},
       {"diagnostics", encodeEach(mapped.findings, [&](const Finding &finding) {
-         return request.session.encodeFinding(file, finding);
+         return request.client.encodeFinding(file, finding);
        })}};
 }
 
@@ -262,7 +262,7 @@ static Expected<json::Value> onLaunch(Request &request) {
   Expected<ViewChoice> choice = decodeViewChoice(request.params);
   if (!choice)
     return choice.takeError();
-  IdeOptions options = request.session.getIdeOptions(file);
+  IdeOptions options = file.getIdeOptions();
   std::optional<NearestNest> nest =
       findNearestNest(file.analysis, request.offset, options.plan);
   json::Object result{{"launch", nullptr}, {"broken", nest && !nest->root}};

@@ -5,34 +5,52 @@
 
 #include "gtest/gtest.h"
 
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include <csignal>
 
 using namespace loopmap;
 using Ending = ChildResult::Ending;
 
-TEST(ChildProcess, KeepsOutputLargerThanAPipe) {
-  std::string text(1 << 20, 'x');
-  ChildResult result = runInChild([&](raw_ostream &out) { out << text; }, {});
+/// Sends its inputs back, and then ends as the last one says.
+static void echo(ArrayRef<std::string> inputs, MLIRContext &,
+                 raw_ostream &parent) {
+  parent << llvm::join(inputs.drop_back(), "|");
+  llvm::outs() << "noise";
+  llvm::outs().flush();
+  if (inputs.back() == "fatal")
+    llvm::report_fatal_error("no such chip");
+  if (inputs.back() == "signal")
+    std::raise(SIGSEGV);
+}
+
+static const ChildJob echoJob = {"echo", echo};
+
+int main(int argc, char **argv) {
+  DialectRegistry registry;
+  registry.insert<cf::ControlFlowDialect, func::FuncDialect>();
+  if (argc == 3 && argv[1] == childFlag)
+    serveChildJob(argv[2] == echoJob.name ? echoJob : verifyJob, registry);
+  testing::InitGoogleTest(&argc, argv);
+  return RUN_ALL_TESTS();
+}
+
+TEST(ChildProcess, KeepsInputsAndOutputLargerThanAPipe) {
+  std::string text(1 << 20, '7');
+  ChildResult result = runInChild(echoJob, {text, "", "1 2", "return"}, {});
   EXPECT_EQ(result.ending, Ending::Returned);
-  EXPECT_EQ(result.output, text);
+  EXPECT_EQ(result.output, text + "||1 2");
 }
 
 TEST(ChildProcess, NamesTheCauseOfACrash) {
-  ChildResult fatal = runInChild(
-      [](raw_ostream &out) {
-        out << "so far";
-        llvm::report_fatal_error("no such chip");
-      },
-      {});
+  ChildResult fatal = runInChild(echoJob, {"so far", "fatal"}, {});
   EXPECT_EQ(fatal.ending, Ending::Crashed);
   EXPECT_EQ(fatal.output, "so far");
   EXPECT_EQ(fatal.cause, "no such chip");
 
   // The child of contained work must end, not recover into its parent's work.
   ChildResult signalled;
-  EXPECT_FALSE(test::parse("").runContained([&] {
-    signalled = runInChild([](raw_ostream &) { std::raise(SIGSEGV); }, {});
-  }));
+  EXPECT_FALSE(test::parse("").runContained(
+      [&] { signalled = runInChild(echoJob, {"signal"}, {}); }));
   EXPECT_EQ(signalled.ending, Ending::Crashed);
   EXPECT_EQ(signalled.cause, strsignal(SIGSEGV));
 }
