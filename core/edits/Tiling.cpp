@@ -54,6 +54,13 @@ loopmap::findTilingObstacle(const ParsedUnit &unit, Operation *loop,
     return "it is written in the generic form";
   if (loop->getNumResults() != 0)
     return "it has results";
+  if (auto forall = dyn_cast<scf::ForallOp>(loop);
+      forall && unit.getAsmState().getOpDef(forall.getTerminator()) &&
+      llvm::any_of(llvm::zip(dims, sizes), [](auto each) {
+        return !(std::get<0>(each).getTrips() % std::get<1>(each)).is(0);
+      }))
+    return "its last tile needs a guard; remove the empty "
+           "scf.forall.in_parallel";
   if (holdsOp(loop, [](Operation *op) {
         return getGpuOp(op).isCollective() ||
                llvm::any_of(op->getOperandTypes(), isWorkgroupMemory);
@@ -134,7 +141,15 @@ struct Header {
     uppers.push_back(std::move(upper));
     steps.push_back(std::move(step));
   }
+  /// For an scf.forall that counts from 0.
+  void add(std::string iv, std::string count) {
+    ivs.push_back(std::move(iv));
+    uppers.push_back(std::move(count));
+  }
   std::string str() const {
+    if (lowers.empty())
+      return formatv("({0}) in ({1})", llvm::join(ivs, ", "),
+                     llvm::join(uppers, ", "));
     return formatv("({0}) = ({1}) to ({2}) step ({3})", llvm::join(ivs, ", "),
                    llvm::join(lowers, ", "), llvm::join(uppers, ", "),
                    llvm::join(steps, ", "));
@@ -149,8 +164,9 @@ public:
   std::vector<TextEdit> run(ArrayRef<int64_t> sizes, MappingPolicy policy);
 
 private:
-  std::string getConstant(int64_t number, bool needsValue);
+  std::string getConstant(int64_t number);
   void addScfDim(unsigned dim, int64_t size);
+  void addForallDim(unsigned dim, int64_t size);
   void addAffineDim(unsigned dim, int64_t size);
   void wrapBody(StringRef mapping, std::vector<TextEdit> &edits) const;
 
@@ -161,20 +177,16 @@ private:
   Header outer, inner;
   /// New lines before the loop, between the two loops, and in the inner one.
   SmallVector<std::string> before, between, inside;
+  /// The condition under which the body runs. Empty if it always does.
+  std::string guard;
   DenseMap<int64_t, std::string> constants;
 };
 } // namespace
 
-std::string Tiler::getConstant(int64_t number, bool needsValue) {
-  if (!needsValue)
-    return std::to_string(number);
+std::string Tiler::getConstant(int64_t number) {
   std::string &name = constants[number];
-  for (Operation *op = loop;
-       name.empty() && !op->hasTrait<OpTrait::IsIsolatedFromAbove>();
-       op = op->getParentOp())
-    for (auto constant : op->getBlock()->getOps<arith::ConstantIndexOp>())
-      if (constant.value() == number && constant->isBeforeInBlock(op))
-        name = unit.getName(constant);
+  if (name.empty())
+    name = names.findIndexConstant(loop, number);
   if (name.empty()) {
     name = names.make(loop, {}, "c" + std::to_string(number));
     before.push_back(formatv("{0} = arith.constant {1} : index", name, number));
@@ -192,13 +204,12 @@ void Tiler::addScfDim(unsigned dim, int64_t size) {
     return outer.add(unit.getName(iv), lowerText, spellBound(unit, upper),
                      spellBound(unit, step));
 
-  bool needsValues = isa<scf::ParallelOp>(loop);
   std::string tile = names.make(loop, iv, "tile"), tileStep;
   if (std::optional<int64_t> constant = getConstantIntValue(step)) {
-    tileStep = getConstant(*constant * size, needsValues);
+    tileStep = getConstant(*constant * size);
   } else {
     tileStep = names.make(loop, iv, "step");
-    std::string factor = getConstant(size, /*needsValue=*/true);
+    std::string factor = getConstant(size);
     before.push_back(formatv("{0} = arith.muli {1}, {2} : index", tileStep,
                              spellBound(unit, step), factor));
   }
@@ -206,19 +217,19 @@ void Tiler::addScfDim(unsigned dim, int64_t size) {
 
   std::string count;
   if ((dims[dim].getTrips() % size).is(0)) {
-    count = getConstant(size, needsValues);
+    count = getConstant(size);
   } else {
     count = names.make(loop, iv, "count");
     between.push_back(count + " = " +
                       spellClampedCount(unit, tile, upper, step, size));
   }
   std::string offset = names.make(loop, iv, "in");
-  std::string zero = getConstant(0, needsValues);
-  inner.add(offset, zero, count, getConstant(1, needsValues));
+  std::string zero = getConstant(0);
+  inner.add(offset, zero, count, getConstant(1));
   if (!isOneInteger(step)) {
     std::string factor = isa<Value>(step)
                              ? spellBound(unit, step)
-                             : getConstant(*getConstantIntValue(step), true);
+                             : getConstant(*getConstantIntValue(step));
     std::string scaled = names.make(loop, iv, "offset");
     inside.push_back(
         formatv("{0} = arith.muli {1}, {2} : index", scaled, offset, factor));
@@ -226,6 +237,68 @@ void Tiler::addScfDim(unsigned dim, int64_t size) {
   }
   inside.push_back(formatv("{0} = arith.addi {1}, {2} : index",
                            unit.getName(iv), tile, offset));
+}
+
+/// Upstream maps only foralls that count from 0 to a constant, so the last tile
+/// is guarded, and not cut short.
+void Tiler::addForallDim(unsigned dim, int64_t size) {
+  auto forall = cast<scf::ForallOp>(loop);
+  OpFoldResult lower = forall.getMixedLowerBound()[dim],
+               upper = forall.getMixedUpperBound()[dim],
+               step = forall.getMixedStep()[dim];
+  Value iv = dims[dim].iv;
+  std::string name = unit.getName(iv);
+  if (size == 1 && isZeroInteger(lower) && isOneInteger(step))
+    return outer.add(name, spellBound(unit, upper));
+
+  auto spell = [&](OpFoldResult bound) {
+    return isa<Value>(bound) ? spellBound(unit, bound)
+                             : getConstant(*getConstantIntValue(bound));
+  };
+  auto emit = [](SmallVectorImpl<std::string> &lines, std::string result,
+                 StringRef op, const std::string &a, const std::string &b,
+                 StringRef type = "index") {
+    lines.push_back(
+        formatv("{0} = arith.{1} {2}, {3} : {4}", result, op, a, b, type));
+    return result;
+  };
+  auto make = [&](StringRef suffix) { return names.make(loop, iv, suffix); };
+
+  std::string tileStep =
+      getConstantIntValue(step)
+          ? getConstant(*getConstantIntValue(step) * size)
+          : emit(before, make("step"), "muli", spell(step), getConstant(size));
+  std::string tiles, tile = make("tile");
+  if (std::optional<int64_t> trips = dims[dim].getTrips().getConstant())
+    tiles = std::to_string(
+        llvm::divideCeilSigned(std::max<int64_t>(*trips, 0), size));
+  else
+    tiles = emit(before, make("tiles"), "ceildivsi",
+                 isZeroInteger(lower) ? spell(upper)
+                                      : emit(before, make("extent"), "subi",
+                                             spell(upper), spell(lower)),
+                 tileStep);
+  outer.add(tile, tiles);
+
+  auto makeStart = [&] { return size == 1 ? name : make("start"); };
+  std::string start =
+      emit(between, isZeroInteger(lower) ? makeStart() : make("skip"), "muli",
+           tile, tileStep);
+  if (!isZeroInteger(lower))
+    start = emit(between, makeStart(), "addi", start, spell(lower));
+  if (size == 1)
+    return;
+  std::string offset = make("in");
+  inner.add(offset, std::to_string(size));
+  if (!isOneInteger(step))
+    offset = emit(inside, make("offset"), "muli", offset, spell(step));
+  emit(inside, name, "addi", start, offset);
+  if ((dims[dim].getTrips() % size).is(0))
+    return;
+  std::string fits =
+      emit(inside, make("fits"), "cmpi slt,", name, spell(upper));
+  guard = guard.empty() ? fits
+                        : emit(inside, make("runs"), "andi", guard, fits, "i1");
 }
 
 /// Affine accesses need the variable itself, so it starts at the tile.
@@ -272,6 +345,14 @@ void Tiler::wrapBody(StringRef mapping, std::vector<TextEdit> &edits) const {
   opening += formatv("{0}{1} {2} {{", newLine, name.in(text), inner.str());
   for (const std::string &line : inside)
     opening += (newLine + level + line).str();
+  std::string deeper = level.str(), closing;
+  if (!guard.empty()) {
+    opening += formatv("{0}{1}scf.if {2} {{", newLine, level, guard);
+    deeper += level;
+    closing = close.startsLine
+                  ? (deeper + "}" + style.ending + style.indent).str()
+                  : "} ";
+  }
   // A comment after the brace stays on its line.
   size_t start = first.startsLine ? text.find_first_of("\r\n", open.range.end)
                                   : open.range.end;
@@ -282,12 +363,14 @@ void Tiler::wrapBody(StringRef mapping, std::vector<TextEdit> &edits) const {
         !StringRef("\r\n").contains(text[at])) {
       size_t end = text.find_first_not_of(" \t", at);
       if (end != close.range.begin)
-        edits.push_back({{end, end}, level.str()});
+        edits.push_back({{end, end}, deeper});
     }
   edits.push_back(
       {{close.range.begin, close.range.begin},
-       formatv("{0}} {{{1} = {2}}{3}{4}", close.startsLine ? level : "",
-               mappingAttrName, mapping, style.ending, style.indent)});
+       closing + formatv("{0}} {{{1} = {2}}{3}{4}",
+                         close.startsLine ? level : "", mappingAttrName,
+                         mapping, style.ending, style.indent)
+                     .str()});
 }
 
 std::vector<TextEdit> Tiler::run(ArrayRef<int64_t> given,
@@ -297,6 +380,8 @@ std::vector<TextEdit> Tiler::run(ArrayRef<int64_t> given,
   for (auto [dim, size] : llvm::enumerate(sizes)) {
     if (isa<affine::AffineParallelOp>(loop))
       addAffineDim(dim, size);
+    else if (isa<scf::ForallOp>(loop))
+      addForallDim(dim, size);
     else
       addScfDim(dim, size);
   }
