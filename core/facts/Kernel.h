@@ -77,6 +77,9 @@ public:
   /// The plan fills this in. Without an entry, each iteration has a worker.
   DenseMap<Var, Spread> spreads;
 
+  /// The proofs keep here what they have found a value to come from.
+  DenseMap<Value, std::optional<SmallVector<Linear, 0>>> sources;
+
   /// Who runs `scope` where each counter has the value that `getValue` gives.
   Worker getWorker(const Scope &scope,
                    function_ref<int64_t(const Linear &)> getValue,

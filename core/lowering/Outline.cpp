@@ -114,6 +114,7 @@ static LogicalResult prepareLaunch(gpu::LaunchOp launch) {
 static LogicalResult outlineInModule(ModuleOp module,
                                      llvm::StringSet<> &names) {
   bool hasLaunch = false;
+  DenseMap<Operation *, int> kernelCounts;
   WalkResult prepared = module.walk([&](gpu::LaunchOp launch) -> WalkResult {
     if (launch->getParentOfType<ModuleOp>() != module)
       return WalkResult::advance();
@@ -124,6 +125,11 @@ static LogicalResult outlineInModule(ModuleOp module,
     if (!launch.getFunction()) {
       std::string stem = (function.getName() + "_kernel").str();
       std::ranges::replace(stem, '$', '_');
+      // Counting up from the start each time would be quadratic.
+      if (int count = kernelCounts[function]++)
+        if (std::string next = spellForPtx(stem) + "_" + std::to_string(count);
+            !names.contains(next))
+          stem = next;
       launch.setFunction(claimPtxName(stem, names));
     }
     return prepareLaunch(launch);
@@ -132,6 +138,8 @@ static LogicalResult outlineInModule(ModuleOp module,
     return failure(prepared.wasInterrupted());
 
   PassManager passes(module.getContext());
+  // The caller verifies, which takes a look-up for each launch.
+  passes.enableVerifier(false);
   passes.addPass(createGpuKernelOutliningPass());
   return passes.run(module);
 }

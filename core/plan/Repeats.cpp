@@ -27,7 +27,9 @@ private:
   const Loop *getInnerLoop(Operation *op) const;
   bool isPrivate(Value buffer) const;
   bool inOneLoop(Operation *a, Operation *b) const;
-  std::optional<RepeatedEffect> judge(size_t index) const;
+  Verdict overlap(Operation *a, Operation *b);
+  ArrayRef<size_t> findRivals(const PlacedEffect &effect);
+  std::optional<RepeatedEffect> judge(size_t index);
   void judgeAllocation(Operation *op);
 
   const UpstreamModel &model;
@@ -36,6 +38,9 @@ private:
   SmallVector<PlacedEffect> effects;
   SmallVector<Operation *> allocations;
   SmallVector<RepeatedEffect> found;
+  /// By buffer, and by whether the effect in question writes.
+  DenseMap<std::pair<Value, char>, SmallVector<size_t>> rivals;
+  int64_t overlapsLeft = 2000;
 };
 } // namespace
 
@@ -103,7 +108,25 @@ static bool isIdempotentAtomic(Operation *op) {
              atomic.getKind());
 }
 
-std::optional<RepeatedEffect> RepeatJudge::judge(size_t index) const {
+/// Past a budget, it is `Unknown`.
+Verdict RepeatJudge::overlap(Operation *a, Operation *b) {
+  if (--overlapsLeft < 0)
+    return Verdict::Unknown;
+  return findOverlap(model.getKernel().model, a, b, loop.getBody());
+}
+
+/// The effects whose order with `effect` can matter.
+ArrayRef<size_t> RepeatJudge::findRivals(const PlacedEffect &effect) {
+  auto [entry, isNew] = rivals.try_emplace({effect.buffer, effect.writes});
+  if (isNew)
+    for (auto [position, other] : llvm::enumerate(effects))
+      if ((other.inner || (effect.writes && !other.writes)) &&
+          mayAlias(effect.buffer, other.buffer, ArgumentAliasing::None))
+        entry->second.push_back(position);
+  return entry->second;
+}
+
+std::optional<RepeatedEffect> RepeatJudge::judge(size_t index) {
   const PlacedEffect &effect = effects[index];
   Operation *op = effect.op;
   if (effect.writes && !effect.buffer) {
@@ -118,9 +141,9 @@ std::optional<RepeatedEffect> RepeatJudge::judge(size_t index) const {
   std::optional<RepeatedEffect> worst;
   if (effect.writes)
     worst = {op, Why::SameValue, Consequence::RightByLuck};
-  for (auto [position, other] : llvm::enumerate(effects)) {
-    if (position == index ||
-        !mayAlias(effect.buffer, other.buffer, ArgumentAliasing::None))
+  for (size_t position : findRivals(effect)) {
+    const PlacedEffect &other = effects[position];
+    if (position == index)
       continue;
     bool mayPrecede = position < index || inOneLoop(op, other.op);
     bool mayFollow = position > index || inOneLoop(op, other.op);
@@ -140,15 +163,14 @@ std::optional<RepeatedEffect> RepeatJudge::judge(size_t index) const {
     Verdict verdict =
         other.op == op && op->getName().getStringRef().contains("atomic")
             ? Verdict::Proven
-            : findOverlap(model.getKernel().model, op, other.op,
-                          loop.getBody());
+            : overlap(op, other.op);
     if (verdict == Verdict::Never)
       continue;
     worst = {op, other.inner ? Why::Unordered : Why::NotIdempotent,
              verdict == Verdict::Proven ? Consequence::WrongKernel
                                         : Consequence::MayBeWrong,
              other.op};
-    if (verdict == Verdict::Proven)
+    if (verdict == Verdict::Proven || overlapsLeft < 0)
       break;
   }
   return worst;
@@ -167,8 +189,7 @@ void RepeatJudge::judgeAllocation(Operation *op) {
           (read.inner == write.inner && !hasBarrier) ||
           (readPosition < position && !inOneLoop(write.op, read.op)))
         continue;
-      Verdict verdict = findOverlap(model.getKernel().model, write.op, read.op,
-                                    loop.getBody());
+      Verdict verdict = overlap(write.op, read.op);
       if (verdict == Verdict::Never)
         continue;
       // In another loop, the thread that wrote an element may be its reader.
@@ -180,6 +201,8 @@ void RepeatJudge::judgeAllocation(Operation *op) {
         worst = {op, Why::PrivateCopy,
                  isCertain ? Consequence::WrongKernel : Consequence::MayBeWrong,
                  read.op};
+      if (isCertain || overlapsLeft < 0)
+        return found.push_back(*worst);
     }
   }
   if (worst)

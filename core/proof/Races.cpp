@@ -10,6 +10,7 @@
 #include "core/proof/Phases.h"
 #include "core/proof/Sources.h"
 
+#include "core/facts/Buffers.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -18,7 +19,11 @@ using namespace loopmap;
 
 static TwoRuns::SourceFinder getSourceFinder(Kernel &kernel) {
   return [&kernel](Value value) {
-    return findSources(kernel, value, MemoryTrust::None);
+    if (!kernel.sources.contains(value)) {
+      auto found = findSources(kernel, value, MemoryTrust::None);
+      kernel.sources[value] = std::move(found);
+    }
+    return kernel.sources[value];
   };
 }
 
@@ -101,6 +106,7 @@ public:
   RaceReport run();
 
 private:
+  ArrayRef<const Access *> findRivals(const Access &write);
   void checkWrite(const Access &write);
   void checkPair(const Access &write, const Access &other);
   SmallVector<unsigned, 6> orderDims(const Scope &loop) const;
@@ -127,6 +133,8 @@ private:
   RaceReport report;
   /// The worst race so far of the write in hand.
   std::optional<Race> found;
+  /// By buffer, the shared accesses that may be to it.
+  DenseMap<Value, SmallVector<const Access *, 0>> rivals;
 };
 } // namespace
 
@@ -379,7 +387,6 @@ void RaceFinder::checkLoop(Suspect suspect) {
 
 void RaceFinder::checkPair(const Access &write, const Access &other) {
   if (!budget.spend(1) || (write.isAtomic && other.isAtomic) ||
-      kernel.isThreadPrivate(other) ||
       relateBuffers(model, write, other, VarInfo::anyDepth) ==
           BufferRelation::Apart)
     return;
@@ -396,13 +403,62 @@ void RaceFinder::checkPair(const Access &write, const Access &other) {
       checkLoop({write, other, *scope});
 }
 
+/// The accesses that may meet `write`, in source order.
+ArrayRef<const Access *> RaceFinder::findRivals(const Access &write) {
+  auto [entry, isNew] = rivals.try_emplace(write.buffer);
+  if (isNew && budget.spend(kernel.accesses.size()))
+    for (const Access &other : kernel.accesses)
+      if (mayAlias(write.buffer, other.buffer, ArgumentAliasing::None) &&
+          !kernel.isThreadPrivate(other))
+        entry->second.push_back(&other);
+  ArrayRef<const Access *> all = entry->second;
+
+  // Only threads of one block share workgroup memory. So in a body that each
+  // runs once, a barrier parts all before it from all after it.
+  const Scope *body = write.scope;
+  while (body->parent &&
+         !(kernel.isParallel(*body) && !body->counters.empty() &&
+           kernel.getProcessor(*body, body->counters.size() - 1).isInBlock()))
+    body = body->parent;
+  auto isInBody = [&](const Access *access) {
+    return body->holds(*access->scope);
+  };
+  auto repeats = [&](const Scope *scope) {
+    for (; scope && kernel.getRoot()->isAncestor(scope->getOp());
+         scope = scope->parent)
+      for (unsigned dim : llvm::seq(scope->counters.size()))
+        if (Processor processor = kernel.getProcessor(*scope, dim);
+            processor.isSequential() || (scope != body && !processor.isBlock()))
+          return true;
+    return false;
+  };
+  if (!write.isWorkgroup() || all.empty() || !body->parent ||
+      !isInBody(all.front()) || !isInBody(all.back()) || repeats(body))
+    return all;
+  Operation *own = body->block->findAncestorOpInBlock(*write.op);
+  auto isParted = [&](const Access *access, bool isBefore) {
+    Operation *op = body->block->findAncestorOpInBlock(*access->op);
+    Operation *first = isBefore ? op : own, *second = isBefore ? own : op;
+    return first->isBeforeInBlock(second) &&
+           kernel.getSync(body->block, first, second) == Sync::Always;
+  };
+  return {llvm::partition_point(all,
+                                [&](const Access *access) {
+                                  return isParted(access, /*isBefore=*/true);
+                                }),
+          llvm::partition_point(all, [&](const Access *access) {
+            return !isParted(access, /*isBefore=*/false);
+          })};
+}
+
 void RaceFinder::checkWrite(const Access &write) {
   // Writes come first, as "both write" is the plainer witness.
+  ArrayRef<const Access *> near = findRivals(write);
   for (bool isWrite : {true, false})
-    for (const Access &other : kernel.accesses)
-      if (other.writes == isWrite && (!isWrite || &other >= &write) &&
+    for (const Access *other : near)
+      if (other->writes == isWrite && (!isWrite || other >= &write) &&
           !isSettled())
-        checkPair(write, other);
+        checkPair(write, *other);
   if (found)
     report.races.push_back(*std::exchange(found, std::nullopt));
 }

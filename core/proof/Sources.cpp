@@ -34,6 +34,7 @@ private:
   llvm::SetVector<Value> values;
   SmallPtrSet<Operation *, 4> carryingLoops;
   SmallVector<Linear, 0> sources;
+  size_t steps = 0;
 };
 } // namespace
 
@@ -118,7 +119,9 @@ bool SourceSlice::addValue(Value value) {
         return unknown.contains(term.var);
       });
     };
-    for (Var var : model.vars.collectVars(form))
+    SmallVector<Var> used = model.vars.collectVars(form);
+    steps += used.size();
+    for (Var var : used)
       if (model.vars[var].kind == VarInfo::Kind::Opaque ||
           llvm::any_of(model.vars[var].operands, isUnknown))
         unknown.insert(var);
@@ -151,14 +154,14 @@ bool SourceSlice::addValue(Value value) {
 
 std::optional<SmallVector<Linear, 0>> SourceSlice::run(ValueRange start,
                                                        Operation *reader) {
-  constexpr size_t maxValues = 512;
+  constexpr size_t maxValues = 512, maxSteps = 2048;
   values.insert_range(start);
   if (reader)
     for (const Access &access : kernel.accesses)
       if (access.op == reader && access.reads && !addAccess(access))
         return std::nullopt;
   for (size_t next = 0; next < values.size(); ++next)
-    if (next == maxValues || !addValue(values[next]))
+    if (next == maxValues || steps > maxSteps || !addValue(values[next]))
       return std::nullopt;
   return sources;
 }
