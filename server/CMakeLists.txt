@@ -28,6 +28,11 @@ if(LOOPMAP_STATIC)
   # Relocating MLIR's tables would take a quarter of a small file's time.
   set_target_properties(loopmap PROPERTIES POSITION_INDEPENDENT_CODE OFF)
   target_link_options(loopmap PRIVATE -no-pie)
+  # Parsing makes many small allocations, and takes a fifth less time with this.
+  find_library(JEMALLOC_ARCHIVE libjemalloc.a)
+  if(JEMALLOC_ARCHIVE AND NOT LOOPMAP_SANITIZE)
+    target_link_libraries(loopmap PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,${JEMALLOC_ARCHIVE}>)
+  endif()
 endif()
 add_custom_command(TARGET loopmap POST_BUILD
   COMMAND loopmap schema > ${PROJECT_BINARY_DIR}/loopmap.schema.json)

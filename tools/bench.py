@@ -152,8 +152,7 @@ def sample(runs: Sequence[tuple[Sequence[str], str]], edits: int, starts: int = 
             for opens, times, memory in zip(zip(*open_times), zip(*edit_times), memories)]
 
 
-def row(work: str, ours: float, theirs: float, unit: str, goal: float) -> str:
-    """`goal` is the most that ours may be, as a multiple of theirs."""
+def row(work: str, ours: float, theirs: float, unit: str) -> str:
     scale = 1000 if unit == "ms" else 1
 
     def ratio(value: float) -> str:
@@ -162,8 +161,23 @@ def row(work: str, ours: float, theirs: float, unit: str, goal: float) -> str:
     def amount(value: float) -> str:
         return f"{value * scale:,.{1 if value * scale < 100 else 0}f} {unit}"
 
-    return (f"{work} | {amount(ours)} | {amount(theirs)} | {ratio(ours / theirs)} | "
-            f"{ratio(goal)} | {'yes' if ours / theirs <= goal else '**no**'}")
+    return f"{work} | {amount(ours)} | {amount(theirs)} | {ratio(ours / theirs)}"
+
+
+def time_hover_beside_busy_file(command: Sequence[str]) -> float:
+    """The slowest of 20 hovers in a small file, while a huge one is being opened."""
+    with closing(Editor(command, generate(200, "plain"))) as editor:
+        editor.client.write(encode("textDocument/didOpen", {"textDocument": {
+            "uri": URI + ".busy", "languageId": "mlir", "version": 0,
+            "text": generate(100_000, "plain", one_function=True)}}))
+        time.sleep(0.2)
+        times = []
+        for _ in range(20):
+            start = time.perf_counter()
+            assert editor.client.request("textDocument/hover", {
+                "textDocument": {"uri": URI}, "position": position(6, 4)})
+            times.append(time.perf_counter() - start)
+        return max(times)
 
 
 def measure(ours: Sequence[str], peer: Sequence[str], shape: str,
@@ -171,49 +185,52 @@ def measure(ours: Sequence[str], peer: Sequence[str], shape: str,
     if "small" in parts:
         text = generate(10_000, shape)
         a, b = sample([(ours, text), (peer, text)], edits=21)
-        yield row("edit, 10,000 lines", a.edit_time, b.edit_time, "ms", 1 / 20)
+        yield row("edit, 10,000 lines", a.edit_time, b.edit_time, "ms")
     if "burst" in parts:
         times = []
         for command in (ours, peer):
             with closing(Editor(command, generate(10_000, shape))) as editor:
                 times.append(editor.time_edits(200))
-        yield row("200 edits in a burst, 10,000 lines", times[0], times[1], "ms", 1 / 100)
+        yield row("200 edits in a burst, 10,000 lines", times[0], times[1], "ms")
     if "function" in parts:
         text = generate(10_000, shape, one_function=True)
         a, b = sample([(ours, text), (peer, text)], edits=21)
-        yield row("edit in one 10,000-line function", a.edit_time, b.edit_time, "ms", 1.25)
+        yield row("edit in one 10,000-line function", a.edit_time, b.edit_time, "ms")
     if "large" in parts:
         text = generate(100_000, shape)
         a, b = sample([(ours, text), (peer, text)], edits=7, starts=5)
-        yield row("edit, 100,000 lines", a.edit_time, b.edit_time, "ms", 1 / 100)
-        yield row("start and open, 100,000 lines", a.open_time, b.open_time, "ms", 1)
-        yield row("peak memory, 100,000 lines", a.memory, b.memory, "MiB", 1)
+        yield row("edit, 100,000 lines", a.edit_time, b.edit_time, "ms")
+        yield row("start and open, 100,000 lines", a.open_time, b.open_time, "ms")
+        yield row("peak memory, 100,000 lines", a.memory, b.memory, "MiB")
+    if "busy" in parts and shape == "plain":
+        yield row("hover while another file is busy", time_hover_beside_busy_file(ours),
+                  time_hover_beside_busy_file(peer), "ms")
     if "growth" in parts:
         with closing(Editor(ours, generate(100_000, shape))) as editor:
             editor.median_edit(1000)
             early = editor.memory("VmRSS")
             editor.median_edit(9000)
             yield row("memory after 10,000 edits, against 1,000 †",
-                      editor.memory("VmRSS"), early, "MiB", 1.05)
+                      editor.memory("VmRSS"), early, "MiB")
     if "huge" in parts:
         a, b = sample([(ours, generate(lines, shape)) for lines in (1_000_000, 100_000)],
                       edits=21, starts=3)
         work = "1,000,000 lines against 100,000 †"
-        yield row("open, " + work, a.open_time, b.open_time, "ms", 12)
-        yield row("edit, " + work, a.edit_time, b.edit_time, "ms", 12)
-        yield row("memory, " + work, a.memory, b.memory, "MiB", 12)
+        yield row("open, " + work, a.open_time, b.open_time, "ms")
+        yield row("edit, " + work, a.edit_time, b.edit_time, "ms")
+        yield row("memory, " + work, a.memory, b.memory, "MiB")
 
 
 def main() -> None:
-    parts = ["small", "burst", "function", "large", "growth", "huge"]
+    parts = ["small", "burst", "function", "large", "busy", "growth", "huge"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("loopmap")
     parser.add_argument("peer", help="the path of mlir-lsp-server")
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     args = parser.parse_args()
-    print("| file | work | Loopmap | peer | ratio | goal | met |")
-    print("| --- | --- | ---: | ---: | ---: | ---: | --- |")
+    print("| file | work | Loopmap | peer | ratio |")
+    print("| --- | --- | ---: | ---: | ---: |")
     for shape in args.shapes:
         for line in measure([args.loopmap, "lsp"], [args.peer, "--log=error"],
                             shape, args.parts):

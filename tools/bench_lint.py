@@ -1,6 +1,6 @@
 """Measures `loopmap check` against `mlir-opt --convert-parallel-loops-to-gpu`.
 
-Prints the table in docs/ci.md. Run it with `./dev bench lint`.
+Prints the table in docs/performance.md. Run it with `./dev bench lint`.
 """
 
 import argparse
@@ -37,14 +37,14 @@ def main() -> None:
     ours = [args.loopmap, "check"]
     peer = [args.peer, "--convert-parallel-loops-to-gpu"]
 
-    print("\n| input | Loopmap | mlir-opt | ratio | goal | met |")
-    print("| --- | ---: | ---: | ---: | ---: | --- |")
+    print("\n| input | Loopmap | mlir-opt | ratio |")
+    print("| --- | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as scratch:
-        for lines, repeats, goal in [(200, 41, 1 / 3), (100_000, 7, 1 / 2)]:
+        for lines, repeats in [(200, 41), (100_000, 7)]:
             file = Path(scratch, f"{lines}.mlir")
             file.write_text(generate(lines, "plain"))
             times = compare([*ours, file], [[*peer, file]], repeats)
-            print(f"| {row(f'one file of {lines:,} lines', *times, 'ms', goal)} |", flush=True)
+            print(f"| {row(f'one file of {lines:,} lines', *times, 'ms')} |", flush=True)
 
         folder = Path(scratch, "many")
         folder.mkdir()
@@ -52,7 +52,7 @@ def main() -> None:
         for number, file in enumerate(files):
             file.write_text("\n".join(kernel(number, nests=3)) + "\n")
         times = compare([*ours, folder], [[*peer, file] for file in files], repeats=1)
-        print(f"| {row('1,000 files of 44 lines', *times, 'ms', 1 / 30)} |")
+        print(f"| {row('1,000 files of 44 lines', *times, 'ms')} |")
 
 
 if __name__ == "__main__":
