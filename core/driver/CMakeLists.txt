@@ -1,13 +1,16 @@
 loopmap_add_layer(driver
-  DEPENDS support target execute source nest facts plan schedule lowering backend edits rules
+  DEPENDS support target execute source nest facts proof plan schedule lowering backend edits rules
   SOURCES
     CheckByLoop.cpp
-    CheckCallees.cpp
     CheckDocument.cpp
     CheckUnit.cpp
     Contained.cpp
     ExplainDocument.cpp
     FixDocument.cpp
+    KernelVerdict.cpp
+    Launchers.cpp
+    LeftOnHost.cpp
+    Linker.cpp
     LowerDocument.cpp
     MapDocument.cpp
     MeasureKernels.cpp

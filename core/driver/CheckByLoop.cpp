@@ -2,7 +2,9 @@
 
 #include "core/driver/CheckByLoop.h"
 
+#include "core/facts/Surroundings.h"
 #include "core/nest/LoopNest.h"
+#include "core/source/Lexer.h"
 
 using namespace loopmap;
 
@@ -10,7 +12,8 @@ using namespace loopmap;
 static constexpr size_t minLoops = 8;
 
 /// The unit's outermost loops, if none can bear on the findings of another.
-/// They can through a result, a launch that they share or a transform script.
+/// They can through a result, a kernel that they share, a transform script, or
+/// a buffer that they free or hand over.
 static SmallVector<Operation *> findIndependentLoops(const ParsedUnit &unit) {
   SmallVector<Operation *> loops;
   auto visit = [&](Operation *op) {
@@ -19,10 +22,17 @@ static SmallVector<Operation *> findIndependentLoops(const ParsedUnit &unit) {
     if (!isParallelLoop(op))
       return WalkResult::advance();
     loops.push_back(op);
-    return op->getNumResults() ? WalkResult::interrupt() : WalkResult::skip();
+    bool isFelt =
+        op->getNumResults() != 0 || holdsOp(op, [](Operation *inner) {
+          return isa<memref::DeallocOp, CallOpInterface, gpu::AsyncOpInterface,
+                     gpu::HostRegisterOp>(inner) ||
+                 !inner->isRegistered();
+        });
+    return isFelt ? WalkResult::interrupt() : WalkResult::skip();
   };
   for (Operation *op : unit.getOps())
-    if (op->walk<WalkOrder::PreOrder>(visit).wasInterrupted())
+    if (op->walk<WalkOrder::PreOrder>(visit).wasInterrupted() ||
+        Surroundings().needsKernel(op))
       return {};
   auto isWrittenBefore = [&](Operation *a, Operation *b) {
     return unit.getRange(a) < unit.getRange(b);
@@ -34,7 +44,7 @@ static SmallVector<Operation *> findIndependentLoops(const ParsedUnit &unit) {
 }
 
 UnitReport LoopReports::collect() const {
-  UnitReport all;
+  UnitReport all = outside;
   for (const Entry &entry : entries)
     all.append(entry.report);
   return all;
@@ -45,8 +55,8 @@ UnitReport LoopReports::check(const ParsedUnit &unit,
                               function_ref<bool()> isCancelled) {
   SmallVector<Operation *> loops = findIndependentLoops(unit);
   if (loops.size() < minLoops || options.plan.forDims ||
-      !unit.getFindings().empty())
-    return checkWithBackEnd(unit, options);
+      unit.getLayout().linkage || !unit.getFindings().empty())
+    return checkFully(unit, options);
 
   std::vector<Entry> checked;
   for (Operation *loop : loops) {
@@ -54,6 +64,15 @@ UnitReport LoopReports::check(const ParsedUnit &unit,
       return {};
     checked.push_back(
         {unit.getRange(loop), checkWithBackEnd(unit, options, loop)});
+  }
+  outside = {};
+  for (Finding &finding : checkHosts(unit, options)) {
+    auto entry = llvm::partition_point(checked, [&](const Entry &each) {
+      return each.range.end <= finding.range.begin;
+    });
+    bool isInLoop =
+        entry != checked.end() && entry->range.begin <= finding.range.begin;
+    (isInLoop ? entry->report : outside).findings.push_back(std::move(finding));
   }
   text = unit.getText();
   entries = std::move(checked);
@@ -71,14 +90,21 @@ LoopReports::Entry *LoopReports::findEditedLoop(StringRef edited) {
 }
 
 /// Whether the errors of `part` are those of the whole unit, too. An open
-/// bracket would take in what follows the loop.
-static bool hasErrorsOnlyIn(const ParsedUnit &part, TextRange loop) {
+/// bracket would take in the `rest` after the loop, and a value that is not
+/// declared may be so there.
+static bool hasErrorsOnlyIn(const ParsedUnit &part, TextRange loop,
+                            StringRef rest) {
   StringRef text = loop.in(part.getText());
   return !part.getFindings().empty() && !part.getModule() &&
          llvm::all_of(part.getErrors(),
                       [&](const SyntaxError &error) {
+                        StringRef token =
+                            getTokenRange(part.getText(), error.offset)
+                                .in(part.getText());
                         return loop.begin <= error.offset &&
-                               error.offset < loop.end;
+                               error.offset < loop.end &&
+                               !(token.starts_with('%') &&
+                                 rest.contains(token.split('#').first));
                       }) &&
          text.count('{') == text.count('}');
 }
@@ -87,7 +113,7 @@ std::optional<UnitReport> LoopReports::checkEdit(Parser &parser,
                                                  const Document &document,
                                                  const Unit &unit,
                                                  const CheckOptions &options) {
-  if (entries.empty())
+  if (entries.empty() || unit.linkage)
     return std::nullopt;
   const UnitTable &table = document.getUnitTable();
   UnitLayout layout = table.getLayout(unit);
@@ -119,11 +145,14 @@ std::optional<UnitReport> LoopReports::checkEdit(Parser &parser,
   if (part.isValid()) {
     SmallVector<Operation *> loops = findIndependentLoops(part);
     if (loops.size() != 1 || part.getRange(loops.front()) != loop ||
-        !part.getFindings().empty() || part.runContained([&] {
-          report = checkWithBackEnd(part, options, loops);
-        }))
+        !part.getFindings().empty() ||
+        part.runContained([&] { report = checkFully(part, options, loops); }))
       return std::nullopt;
-  } else if (hasErrorsOnlyIn(part, loop)) {
+    llvm::erase_if(report.findings, [&](const Finding &finding) {
+      return !loop.touches(finding.range.begin);
+    });
+  } else if (hasErrorsOnlyIn(part, loop,
+                             StringRef(now).substr(oldEnd + growth))) {
     report.findings = part.getFindings();
   } else {
     return std::nullopt;
@@ -140,6 +169,7 @@ std::optional<UnitReport> LoopReports::checkEdit(Parser &parser,
     shift(entry.range);
     entry.report.forEachRange(shift);
   }
+  outside.forEachRange(shift);
   edited->report = std::move(report);
   text = std::move(now);
   return collect();

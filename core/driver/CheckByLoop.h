@@ -12,7 +12,7 @@ namespace loopmap {
 /// holds while its own text and all text outside the loops stay the same.
 class LoopReports {
 public:
-  /// As `checkUnit`, and remembers the reports if the unit is long.
+  /// As `checkFully`, and remembers the reports if the unit is long.
   UnitReport check(const ParsedUnit &unit, const CheckOptions &options,
                    function_ref<bool()> isCancelled);
 
@@ -35,6 +35,8 @@ private:
 
   std::string text;
   std::vector<Entry> entries;
+  /// What the host rules report outside the loops.
+  UnitReport outside;
 };
 
 } // namespace loopmap

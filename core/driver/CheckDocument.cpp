@@ -2,8 +2,8 @@
 
 #include "core/driver/CheckDocument.h"
 
-#include "core/driver/CheckCallees.h"
 #include "core/driver/Contained.h"
+#include "core/source/Lexer.h"
 #include "core/support/Containment.h"
 
 #include "llvm/ADT/DenseSet.h"
@@ -20,7 +20,7 @@ static UnitReport checkContainedWith(const ParsedUnit &unit,
                                      const CheckOptions &options,
                                      function_ref<UnitReport()> checkValid) {
   if (!unit.isValid()) {
-    UnitReport report{unit.getFindings()};
+    UnitReport report{.findings = unit.getFindings(), .isUnread = true};
     // The IR is not verified, and MLIR's own findings stand if it cannot be
     // read.
     if (!unit.hasCrashed())
@@ -34,7 +34,7 @@ static UnitReport checkContainedWith(const ParsedUnit &unit,
   UnitReport report;
   if (auto crash = runContained(unit, "the analysis", getFirstPlace(unit),
                                 [&] { report = checkValid(); }))
-    return {{*crash}};
+    return {.findings = {*crash}, .isUnread = true};
   llvm::append_range(report.findings, unit.getFindings());
   return report;
 }
@@ -43,7 +43,7 @@ UnitReport loopmap::checkContained(const ParsedUnit &unit,
                                    const CheckOptions &options,
                                    ArrayRef<Operation *> scope) {
   return checkContainedWith(unit, options,
-                            [&] { return checkUnit(unit, options, scope); });
+                            [&] { return checkFully(unit, options, scope); });
 }
 
 void loopmap::moveToDocument(TextEdit &edit, const UnitLayout &layout,
@@ -89,45 +89,73 @@ checkEditedUnit(Parser &parser, const Document &document, const Unit &written,
   return isCut ? std::nullopt : std::optional(std::move(report));
 }
 
-bool Checker::fillCache(const Document &document, CheckCache &cache,
+/// A report that has nothing to say of the text that was linked in holds for as
+/// long as the summaries do.
+static CheckCache::Entry makeEntry(const UnitTable &table, const Unit &unit,
+                                   const Unit &linked, UnitReport report) {
+  if (!linked.linkage)
+    return {std::move(report)};
+  UnitLayout from = table.getLayout(linked), to = table.getLayout(unit);
+  bool isOwn = llvm::all_of(report.findings, [](const Finding &finding) {
+    return finding.severity == Severity::Info;
+  });
+  report.forEachRange([&](TextRange &range) {
+    isOwn &= from.getSegmentAt(range.begin).role == Role::Own;
+  });
+  if (!isOwn)
+    return {std::move(report), linked.key};
+  report.forEachRange([&](TextRange &range) {
+    TextRange placed = from.toDocument(range);
+    range = {*to.fromDocument(placed.begin), *to.fromDocument(placed.end)};
+  });
+  return {std::move(report)};
+}
+
+bool Checker::fillCache(const Document &document, ArrayRef<uint64_t> keys,
+                        CheckCache &cache, const Linker &linker,
                         function_ref<Urgency()> poll) {
-  std::vector<const Unit *> pending;
+  std::vector<std::pair<const Unit *, uint64_t>> pending;
   DenseSet<uint64_t> pendingKeys;
-  for (const Unit &unit : document.getUnits()) {
-    if (cache.reports.contains(unit.key))
+  for (auto [unit, key] : llvm::zip_equal(document.getUnits(), keys)) {
+    if (auto found = cache.reports.find(key);
+        found != cache.reports.end() &&
+        (!found->second.linkedKey ||
+         found->second.linkedKey == linker.link(document, unit).key))
       continue;
     if (unit.isPlainlyValid)
-      cache.reports.try_emplace(unit.key);
-    else if (pendingKeys.insert(unit.key).second)
-      pending.push_back(&unit);
+      cache.reports.try_emplace(key);
+    else if (pendingKeys.insert(key).second)
+      pending.emplace_back(&unit, key);
   }
 
-  std::vector<std::optional<UnitReport>> reports(pending.size());
-  std::atomic<size_t> next = 0;
-  auto work = [&](Parser &parser) {
-    for (size_t i; poll() == Urgency::None && (i = next++) < pending.size();) {
-      // One unit alone is most likely being edited.
-      if (pending.size() == 1) {
-        reports[i] = checkEditedUnit(parser, document, *pending[i], cache, [&] {
-          return poll() == Urgency::Obsolete;
-        });
-        continue;
-      }
-      ParsedUnit unit = parser.parseUnit(document, *pending[i]);
-      reports[i] = checkContainedWith(unit, cache.options, [&] {
-        return checkWithBackEnd(unit, cache.options);
-      });
-    }
+  std::vector<std::optional<CheckCache::Entry>> entries(pending.size());
+  auto checkLinked = [&](Parser &parser,
+                         const Unit &linked) -> std::optional<UnitReport> {
+    // One unit alone is most likely being edited.
+    if (pending.size() == 1)
+      return checkEditedUnit(parser, document, linked, cache,
+                             [&] { return poll() == Urgency::Obsolete; });
+    return checkContained(parser.parseUnit(document, linked), cache.options);
   };
+  std::atomic<size_t> next = 0;
   runOnWorkers(
       std::min(parsers.size(), countWorkers(pending.size(), unitsPerThread)),
-      [&](size_t index) { work(parsers[index]); });
-
-  for (auto [unit, report] : llvm::zip_equal(pending, reports))
-    if (report)
-      cache.reports[unit->key] = std::move(*report);
-  return llvm::all_of(reports,
-                      [](const auto &report) { return report.has_value(); });
+      [&](size_t worker) {
+        for (size_t i;
+             poll() == Urgency::None && (i = next++) < pending.size();) {
+          Unit linked = linker.link(document, *pending[i].first);
+          if (std::optional<UnitReport> report =
+                  checkLinked(parsers[worker], linked))
+            entries[i] = makeEntry(document.getUnitTable(), *pending[i].first,
+                                   linked, std::move(*report));
+        }
+      });
+  for (auto [key, entry] :
+       llvm::zip_equal(llvm::make_second_range(pending), entries))
+    if (entry)
+      cache.reports[key] = std::move(*entry);
+  return llvm::all_of(entries,
+                      [](const auto &entry) { return entry.has_value(); });
 }
 
 void Checker::rest() {
@@ -137,26 +165,26 @@ void Checker::rest() {
 
 /// Drops the reports of units that are gone, once they are many. A few stay,
 /// for an edit that is undone.
-static void pruneCache(CheckCache &cache, const Document &document) {
-  size_t unitCount = document.getUnits().size();
-  if (cache.reports.size() <= unitCount + unitCount / 8 + 32)
+static void pruneCache(CheckCache &cache, ArrayRef<uint64_t> keys) {
+  if (cache.reports.size() <= keys.size() + keys.size() / 8 + 32)
     return;
-  DenseMap<uint64_t, UnitReport> kept;
-  for (const Unit &unit : document.getUnits())
-    if (auto found = cache.reports.find(unit.key); found != cache.reports.end())
-      kept.try_emplace(unit.key, std::move(found->second));
+  decltype(cache.reports) kept;
+  for (uint64_t key : keys)
+    if (auto found = cache.reports.find(key); found != cache.reports.end())
+      kept.try_emplace(key, std::move(found->second));
   cache.reports = std::move(kept);
 }
 
 /// The units around the window's offset that hold enough advice to fill it
 /// from either side.
 static std::pair<size_t, size_t> findAdvisedUnits(const Document &document,
+                                                  ArrayRef<uint64_t> keys,
                                                   const CheckCache &cache,
                                                   AdviceWindow window) {
   ArrayRef<Unit> units = document.getUnits();
   auto countAdvice = [&](size_t index) {
     return llvm::count_if(
-        cache.reports.at(units[index].key).findings,
+        cache.reports.at(keys[index]).report.findings,
         [&](const Finding &finding) { return window.limits(finding); });
   };
   size_t first =
@@ -192,42 +220,83 @@ static void keepNearestAdvice(std::vector<Finding> &findings,
   findings.erase(advice + window.count, findings.end());
 }
 
+/// A verdict for each function of a unit that could not be read, if the scan
+/// saw GPU code in it.
+static void addUnreadKernels(const Document &document, const Unit &unit,
+                             std::vector<KernelVerdict> &kernels) {
+  for (uint32_t index : unit.ownItems) {
+    const Item &item = document.getItems()[index];
+    if (item.kernels.empty() || unit.constant)
+      continue;
+    TextRange range =
+        getTokenRange(document.getText(), item.range.begin + item.indent);
+    kernels.push_back({.form = KernelVerdict::Form::Unread,
+                       .function = item.getRange(item.name)
+                                       .in(document.getText())
+                                       .ltrim('@')
+                                       .trim('"')
+                                       .str(),
+                       .range = range,
+                       .stop = range,
+                       .reason = "the function could not be read"});
+  }
+}
+
 std::optional<DocumentReport> Checker::check(const Document &document,
                                              const CheckOptions &options,
-                                             CheckCache &cache,
+                                             CheckCache &cache, Linker &linker,
                                              std::optional<AdviceWindow> window,
                                              function_ref<Urgency()> poll) {
   if (const std::optional<Finding> &rejection = document.getRejection())
     return DocumentReport{{*rejection}};
   if (cache.options != options)
     cache = CheckCache(options);
-  pruneCache(cache, document);
-  if (!fillCache(document, cache, poll))
+  if (failed(linker.update(document, options.plan,
+                           llvm::to_vector(llvm::make_pointer_range(parsers)),
+                           [&] { return poll() != Urgency::None; })))
+    return std::nullopt;
+  ArrayRef<Unit> units = document.getUnits();
+  auto keys = llvm::map_to_vector<0>(
+      units, [&](const Unit &unit) { return linker.getKey(document, unit); });
+  pruneCache(cache, keys);
+  if (!fillCache(document, keys, cache, linker, poll))
     return std::nullopt;
 
-  ArrayRef<Unit> units = document.getUnits();
   auto [firstAdvised, lastAdvised] =
-      window ? findAdvisedUnits(document, cache, *window)
+      window ? findAdvisedUnits(document, keys, cache, *window)
              : std::pair<size_t, size_t>(0, units.size());
   DocumentReport result;
-  SmallVector<const Unit *> callers;
   for (auto [index, unit] : llvm::enumerate(units)) {
-    const UnitReport &report = cache.reports.at(unit.key);
+    const auto &[report, linkedKey] = cache.reports.at(keys[index]);
     result.unmappedNests += report.unmappedNests;
-    if (report.hasDeviceCalls && options.lowering == Lowering::Loopmap)
-      callers.push_back(&unit);
     std::optional<UnitLayout> layout;
-    for (const Finding &finding : report.findings) {
-      if (window && window->limits(finding) &&
-          (index < firstAdvised || index >= lastAdvised))
-        continue;
+    auto getLayout = [&]() -> const UnitLayout & {
       if (!layout)
-        layout = document.getUnitTable().getLayout(unit);
-      moveToDocument(result.findings.emplace_back(finding), *layout, document);
+        layout =
+            linkedKey
+                ? document.getUnitTable().getLayout(linker.link(document, unit))
+                : document.getUnitTable().getLayout(unit);
+      return *layout;
+    };
+    for (const Finding &finding : report.findings)
+      if (!window || !window->limits(finding) ||
+          (firstAdvised <= index && index < lastAdvised))
+        moveToDocument(result.findings.emplace_back(finding), getLayout(),
+                       document);
+    if (window)
+      continue;
+    if (report.isUnread)
+      addUnreadKernels(document, unit, result.kernels);
+    for (KernelVerdict kernel : report.kernels) {
+      kernel.range = getLayout().toDocument(kernel.range);
+      kernel.stop = getLayout().toDocument(kernel.stop);
+      result.kernels.push_back(std::move(kernel));
     }
   }
-
-  checkCallees(getParser(), document, callers, options.plan, result.findings);
+  llvm::stable_sort(result.kernels,
+                    [](const KernelVerdict &a, const KernelVerdict &b) {
+                      return a.range < b.range;
+                    });
   if (window)
     keepNearestAdvice(result.findings, *window);
   sortBySource(result.findings);
@@ -239,6 +308,7 @@ std::optional<DocumentReport> Checker::check(const Document &document,
 DocumentReport Checker::check(const Document &document,
                               const CheckOptions &options) {
   CheckCache cache(options);
-  return *check(document, options, cache, std::nullopt,
+  Linker linker;
+  return *check(document, options, cache, linker, std::nullopt,
                 [] { return Urgency::None; });
 }

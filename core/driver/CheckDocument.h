@@ -4,6 +4,7 @@
 #define LOOPMAP_CORE_DRIVER_CHECKDOCUMENT_H
 
 #include "core/driver/CheckByLoop.h"
+#include "core/driver/Linker.h"
 #include "core/source/Parser.h"
 
 #include <deque>
@@ -19,7 +20,14 @@ struct CheckCache {
       : options(std::move(options)) {}
 
   CheckOptions options;
-  DenseMap<uint64_t, UnitReport> reports;
+  struct Entry {
+    UnitReport report;
+    /// Set if the report rests on the very text of other functions. It is the
+    /// linked unit's key, and the ranges then index that unit's text.
+    std::optional<uint64_t> linkedKey;
+  };
+  /// By the keys that the linker gives.
+  DenseMap<uint64_t, Entry> reports;
   LoopReports loops;
   /// The key and the IR of the last unit that was checked alone, for the
   /// requests that follow an edit. It is from `Checker::getParser()`.
@@ -57,10 +65,11 @@ public:
   DocumentReport check(const Document &document, const CheckOptions &options);
 
   /// Checks the units that the cache lacks. Gives nothing if `poll`, which any
-  /// thread may call, stops it; finished units stay in the cache.
+  /// thread may call, stops it; finished units stay in the cache. With a
+  /// window, it leaves the kernels' verdicts out.
   std::optional<DocumentReport> check(const Document &document,
                                       const CheckOptions &options,
-                                      CheckCache &cache,
+                                      CheckCache &cache, Linker &linker,
                                       std::optional<AdviceWindow> window,
                                       function_ref<Urgency()> poll);
 
@@ -71,7 +80,8 @@ public:
   Parser &getParser() { return parsers.front(); }
 
 private:
-  bool fillCache(const Document &document, CheckCache &cache,
+  bool fillCache(const Document &document, ArrayRef<uint64_t> keys,
+                 CheckCache &cache, const Linker &linker,
                  function_ref<Urgency()> poll);
 
   /// One for each core.

@@ -2,8 +2,10 @@
 
 #include "core/driver/CheckUnit.h"
 #include "core/edits/Rewrite.h"
-#include "core/plan/DeviceCode.h"
+#include "core/plan/Description.h"
+#include "core/plan/KernelSet.h"
 #include "core/rules/CannotLower.h"
+#include "core/rules/HostRule.h"
 #include "core/schedule/GreedyMapper.h"
 
 using namespace loopmap;
@@ -14,36 +16,66 @@ static constexpr size_t maxRewriteOffers = 8;
 void UnitReport::append(const UnitReport &other) {
   llvm::append_range(findings, other.findings);
   unmappedNests += other.unmappedNests;
-  hasDeviceCalls |= other.hasDeviceCalls;
+  llvm::append_range(kernels, other.kernels);
 }
 
 void UnitReport::forEachRange(function_ref<void(TextRange &)> visit) {
   for (Finding &finding : findings)
     finding.forEachRange(visit);
+  for (KernelVerdict &kernel : kernels) {
+    visit(kernel.range);
+    visit(kernel.stop);
+  }
 }
 
 ValueNames loopmap::getWrittenNames(const ParsedUnit &unit) {
   return [&unit](Value value) { return unit.getName(value); };
 }
 
+static KernelVerdict judge(const ParsedUnit &unit, const DeviceKernel &kernel,
+                           bool hasValidMappings) {
+  using Form = KernelVerdict::Form;
+  TextRange range = unit.getNameRange(kernel.root);
+  KernelVerdict verdict{kernel.getPlan() ? Form::Nest
+                        : kernel.written ? Form::Launch
+                                         : Form::Func,
+                        getFunctionName(kernel.root), range, range};
+  if (!hasValidMappings) {
+    verdict.reason = "its mapping is faulty";
+    return verdict;
+  }
+  KernelProof proof = kernel.prove();
+  verdict.races = proof.races;
+  verdict.bounds = proof.bounds;
+  verdict.barriers = proof.barriers;
+  verdict.reason = std::move(proof.doubt.reason);
+  if (proof.doubt.op)
+    verdict.stop = unit.getNameRange(proof.doubt.op);
+  return verdict;
+}
+
 UnitReport loopmap::checkCode(const ParsedUnit &unit,
-                              const CheckOptions &options, DeviceCode &code) {
+                              const CheckOptions &options,
+                              const KernelSet &code) {
   UnitReport report;
   std::vector<Finding> &findings = report.findings;
   if (!options.plan.map)
-    report.unmappedNests = code.found.unmapped.size();
-  for (KernelAnalysis &nest : code.nests) {
-    report.hasDeviceCalls |= nest.getPlan()->hasCalls;
-    size_t cured = checkNest(unit, options, nest, findings);
+    report.unmappedNests = code.code.found.unmapped.size();
+  for (const DeviceKernel &kernel : code.kernels) {
+    size_t first = findings.size();
+    auto [cured, hasValidMappings] =
+        checkDeviceKernel(unit, options, kernel, findings);
     if (cured != 0 && options.offerRewrites)
-      if (auto fix = rewriteNest(unit, *nest.getPlan()->nest, options.plan))
+      if (auto fix = rewriteNest(unit, *kernel.getPlan()->nest, options.plan))
         for (Finding &finding :
              MutableArrayRef(findings).take_back(cured).take_front(
                  maxRewriteOffers))
           finding.fixes.push_back(*fix);
+    bool isFaulty = hasError(ArrayRef(findings).drop_front(first));
+    if (isFaulty || !kernel.written || !kernel.written->kernel.onlyWrapsNest())
+      report.kernels.emplace_back(judge(unit, kernel, hasValidMappings))
+          .hasError = isFaulty;
   }
-  for (KernelAnalysis &launch : code.launches)
-    checkLaunch(unit, options, launch, findings);
   sortBySource(findings);
   return report;
 }
@@ -52,10 +84,10 @@ UnitReport loopmap::checkUnit(const ParsedUnit &unit,
                               const CheckOptions &options,
                               ArrayRef<Operation *> scope) {
   UnitReport report;
-  Callees callees;
+  Surroundings surroundings;
   for (Operation *op : scope.empty() ? unit.getOps() : scope) {
-    DeviceCode code(op, findNests(op, options.plan), options.plan,
-                    getWrittenNames(unit), &callees);
+    KernelSet code(op, findNests(op, options.plan), options.plan,
+                   getWrittenNames(unit), surroundings);
     report.append(checkCode(unit, options, code));
   }
   sortBySource(report.findings);
@@ -68,6 +100,35 @@ UnitReport loopmap::checkWithBackEnd(const ParsedUnit &unit,
   UnitReport report = checkUnit(unit, options, scope);
   foretellPtxErrors(unit, options, scope.empty() ? unit.getOps() : scope,
                     report.findings);
+  return report;
+}
+
+std::vector<Finding> loopmap::checkHosts(const ParsedUnit &unit,
+                                         const CheckOptions &options) {
+  std::vector<Finding> findings;
+  Surroundings surroundings;
+  HostFlows flows(surroundings);
+  ValueNames names = getWrittenNames(unit);
+  // Which loops a policy maps does not depend on the policy.
+  PlanOptions plan = options.plan;
+  if (plan.map)
+    plan.map = MappingPolicy::OutermostFirst;
+  for (Operation *function : llvm::make_filter_range(unit.getOps(), hasBody)) {
+    DenseSet<Operation *> nests;
+    if (plan.map || plan.forDims || !plan.grid.empty())
+      for (const LoopNest &nest : findNests(function, plan).mapped)
+        nests.insert(nest.getRoot().op);
+    checkHostCode({unit, options, names, findings}, function, nests, flows);
+  }
+  return findings;
+}
+
+UnitReport loopmap::checkFully(const ParsedUnit &unit,
+                               const CheckOptions &options,
+                               ArrayRef<Operation *> scope) {
+  UnitReport report = checkWithBackEnd(unit, options, scope);
+  llvm::append_range(report.findings, checkHosts(unit, options));
+  sortBySource(report.findings);
   return report;
 }
 

@@ -4,6 +4,7 @@
 #define LOOPMAP_CORE_DRIVER_EXPLAINDOCUMENT_H
 
 #include "core/backend/Ptx.h"
+#include "core/driver/LeftOnHost.h"
 #include "core/plan/Description.h"
 #include "core/source/Parser.h"
 #include "core/target/Occupancy.h"
@@ -11,13 +12,19 @@
 namespace loopmap {
 
 struct ExplainedLaunch {
-  /// The name of the nest's outermost loop.
+  /// The name of the nest's outermost loop, of the launch or of the function.
   TextRange range;
   /// Its ops and values are gone; only its words and numbers may be used.
   LaunchDescription description;
   /// From `measureKernels`. Occupancy also needs a block of constant size.
   std::optional<KernelResources> resources;
   std::optional<Occupancy> occupancy;
+  /// Why one of the two is missing.
+  std::string unmeasured;
+  /// The text that becomes the kernel.
+  TextRange extent;
+  /// Whether the other launches of that text are other kernels.
+  bool hasOwnKernel = false;
 };
 
 struct ExplainedDocument {
@@ -25,7 +32,7 @@ struct ExplainedDocument {
   std::vector<ExplainedLaunch> launches;
   /// What cannot be read, and the errors that would stop the lowering.
   std::vector<Finding> findings;
-  unsigned unmappedNests = 0;
+  LeftOnHost left;
 };
 
 ExplainedDocument explainDocument(Parser &parser, const Document &document,

@@ -5,10 +5,12 @@
 #include "core/backend/KernelModule.h"
 #include "core/driver/CheckDocument.h"
 #include "core/driver/Contained.h"
+#include "core/driver/Launchers.h"
 #include "core/driver/StockLowering.h"
 #include "core/lowering/LowerNests.h"
 #include "core/lowering/Outline.h"
 #include "core/nest/LoopNest.h"
+#include "core/plan/KernelSet.h"
 #include "core/schedule/GreedyMapper.h"
 
 #include "mlir/Parser/Parser.h"
@@ -26,7 +28,7 @@ static constexpr size_t maxPreviewedChunk = 64 << 10;
 /// Checks and lowers one op of `scope` after the other, so that each nest is
 /// analysed once, and only one function's analyses are held at a time.
 static UnitReport lowerUnit(const ParsedUnit &unit, const PlanOptions &options,
-                            ArrayRef<Operation *> scope) {
+                            ArrayRef<Operation *> scope, Scrutiny scrutiny) {
   Finding refusal{.rule = "cannot-lower", .range = getFirstPlace(unit, scope)};
   ScopedDiagnosticHandler handler(
       unit.getModule().getContext(), [&](Diagnostic &diagnostic) {
@@ -35,17 +37,26 @@ static UnitReport lowerUnit(const ParsedUnit &unit, const PlanOptions &options,
         refusal.message = diagnostic.str();
         return success();
       });
-  Callees callees;
-  copyCalleesForDevice(scope, options, callees);
+  Surroundings surroundings;
+  copyCalleesForDevice(scope, options, surroundings.callees);
   ValueNames names = getWrittenNames(unit);
   UnitReport report;
   bool isRefused = false;
   for (Operation *op : scope) {
-    DeviceCode code(op, findNests(op, options), options, names, &callees);
+    KernelSet code(op, findNests(op, options), options, names, surroundings);
+    // A kernel of no known shape is compiled for whoever knows how to launch
+    // it.
+    llvm::erase_if(code.kernels, [&](const DeviceKernel &kernel) {
+      if (!kernel.written)
+        return scrutiny == Scrutiny::Nests ||
+               kernel.instances.front()->copy->hasOpenShape();
+      return scrutiny == Scrutiny::Nests && !kernel.getPlan() &&
+             !kernel.written->kernel.holdsNests();
+    });
     UnitReport own = checkCode(unit, {options, Lowering::Loopmap}, code);
     report.append(own);
     isRefused |= hasError(own.findings);
-    if (!isRefused && failed(lowerNests(code, options, names))) {
+    if (!isRefused && failed(lowerNests(code.code, options, names))) {
       refusal.message.insert(0,
                              "the kernel that was written fails its check: ");
       report.findings.push_back(refusal);
@@ -57,7 +68,7 @@ static UnitReport lowerUnit(const ParsedUnit &unit, const PlanOptions &options,
 
 UnitReport loopmap::lowerChunk(const ParsedUnit &chunk,
                                const PlanOptions &options, Lowering with,
-                               ArrayRef<Operation *> scope) {
+                               ArrayRef<Operation *> scope, Scrutiny scrutiny) {
   UnitReport report;
   std::vector<Finding> failures;
   if (!chunk.isValid()) {
@@ -72,14 +83,18 @@ UnitReport loopmap::lowerChunk(const ParsedUnit &chunk,
   } else if (with == Lowering::Loopmap) {
     if (auto crash = runContained(
             chunk, "the lowering", getFirstPlace(chunk, scope), [&] {
-              report = lowerUnit(chunk, options,
-                                 scope.empty() ? chunk.getOps() : scope);
+              report =
+                  lowerUnit(chunk, options,
+                            scope.empty() ? chunk.getOps() : scope, scrutiny);
             }))
       failures.push_back(*crash);
   } else {
-    report = checkContained(chunk, {options, Lowering::Upstream}, scope);
-    if (chunk.hasCrashed())
-      return report;
+    if (auto crash = runContained(
+            chunk, "the analysis", getFirstPlace(chunk, scope), [&] {
+              report = checkUnit(chunk, {options, Lowering::Upstream}, scope);
+            }))
+      return {{*crash}};
+    llvm::append_range(report.findings, chunk.getFindings());
     failures = lowerWithUpstream(chunk, options, scope);
     if (failures.empty())
       for (Finding &finding : report.findings)
@@ -293,24 +308,31 @@ static void appendChunk(const ParsedUnit &chunk, const Document &document,
                         const LowerOptions &options,
                         ArrayRef<Operation *> scope, LoweredDocument &lowered) {
   std::optional<WrittenNames> names;
-  if (chunk.isValid())
-    names.emplace(chunk);
   TextRange place = getFirstPlace(chunk, scope);
-  UnitReport report = lowerChunk(chunk, options.plan, options.with, scope);
+  std::optional<Finding> crash;
+  if (chunk.isValid())
+    crash = runContained(chunk, "the analysis", place, [&] {
+      names.emplace(chunk);
+      lowered.left.count(scope.empty() ? chunk.getOps() : scope, options.plan);
+      if (options.emit == Emit::Ptx && scope.empty())
+        addLaunchers(chunk, options.plan, LauncherUse::Compiling);
+    });
+  UnitReport report =
+      crash ? UnitReport{{*crash}}
+            : lowerChunk(chunk, options.plan, options.with, scope);
   if (!hasError(report.findings))
     llvm::append_range(report.findings, emitChunk(chunk, options, place));
   if (!hasError(report.findings) && options.emit == Emit::Ptx) {
     llvm::append_range(report.findings,
                        printPtx(chunk, document, options, place, lowered));
   } else if (!hasError(report.findings)) {
-    if (auto crash = runContained(chunk, "printing", place, [&] {
-          names->restore(chunk.getModule());
-          printChunk(chunk, document, options.wantsLinks, lowered);
-        }))
+    if ((crash = runContained(chunk, "printing", place, [&] {
+           names->restore(chunk.getModule());
+           printChunk(chunk, document, options.wantsLinks, lowered);
+         })))
       report.findings.push_back(*crash);
   }
 
-  lowered.unmappedNests += report.unmappedNests;
   for (Finding &finding : report.findings) {
     moveToDocument(finding, chunk.getLayout(), document);
     lowered.findings.push_back(std::move(finding));

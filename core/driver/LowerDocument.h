@@ -5,6 +5,7 @@
 
 #include "core/backend/Ptx.h"
 #include "core/driver/CheckUnit.h"
+#include "core/driver/LeftOnHost.h"
 #include "core/source/Parser.h"
 
 namespace loopmap {
@@ -40,11 +41,14 @@ struct LoweredDocument {
   std::vector<SourceLink> links;
   /// Errors and warnings. There is an error exactly if it was refused.
   std::vector<Finding> findings;
-  unsigned unmappedNests = 0;
+  LeftOnHost left;
 };
 
 LoweredDocument lowerDocument(Parser &parser, const Document &document,
                               const LowerOptions &options);
+
+/// Whose faults stop a lowering.
+enum class Scrutiny { AllKernels, Nests };
 
 /// Lowers the nests in `scope`, or else in the whole chunk, in place and
 /// contained against crashes. The findings are errors and warnings, and index
@@ -54,7 +58,8 @@ LoweredDocument lowerDocument(Parser &parser, const Document &document,
 /// Upstream's wrong kernels are kept, with warnings. A mapped loop that it
 /// leaves behind is an error.
 UnitReport lowerChunk(const ParsedUnit &chunk, const PlanOptions &options,
-                      Lowering with, ArrayRef<Operation *> scope = {});
+                      Lowering with, ArrayRef<Operation *> scope = {},
+                      Scrutiny scrutiny = Scrutiny::AllKernels);
 
 } // namespace loopmap
 

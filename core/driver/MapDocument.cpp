@@ -23,6 +23,7 @@ static void mapChunk(const ParsedUnit &chunk, const Document &document,
                      MappingPolicy policy, ArrayRef<int64_t> tile,
                      MappedDocument &mapped) {
   NameMaker names(chunk);
+  mapped.left.count(chunk.getOps(), {});
   for (auto [loop, mapping] : mapGreedily(chunk.getModule(), policy)) {
     bool isTiled = !tile.empty() && isFlatLoop(loop);
     if (auto obstacle =

@@ -3,6 +3,7 @@
 #ifndef LOOPMAP_CORE_DRIVER_MAPDOCUMENT_H
 #define LOOPMAP_CORE_DRIVER_MAPDOCUMENT_H
 
+#include "core/driver/LeftOnHost.h"
 #include "core/nest/Options.h"
 #include "core/source/Parser.h"
 
@@ -14,6 +15,8 @@ struct MappedDocument {
   std::vector<Finding> findings;
   /// The flat loops that were mapped without being tiled, and why.
   std::vector<Note> untiled;
+  /// Before the edits.
+  LeftOnHost left;
 };
 
 /// Gives every unmapped loop of the document its mapping under `policy`. With

@@ -8,13 +8,12 @@
 namespace loopmap {
 
 /// Lowers and assembles the document, and fills in the `resources` and the
-/// `occupancy` of the launches that `explainDocument` gave for it. The error is
-/// the first reason why some launch has none; a refused lowering is not one.
-llvm::Error measureKernels(Parser &parser, const Document &document,
-                           const PlanOptions &options,
-                           const CudaToolkit &toolkit,
-                           const ChildLimits &limits,
-                           MutableArrayRef<ExplainedLaunch> launches);
+/// `occupancy` of the launches that `explainDocument` gave for it, or else
+/// `unmeasured`.
+void measureKernels(Parser &parser, const Document &document,
+                    const PlanOptions &options, const CudaToolkit &toolkit,
+                    const ChildLimits &limits,
+                    MutableArrayRef<ExplainedLaunch> launches);
 
 } // namespace loopmap
 

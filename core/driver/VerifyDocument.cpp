@@ -4,7 +4,9 @@
 
 #include "core/driver/CheckDocument.h"
 #include "core/driver/Contained.h"
+#include "core/driver/Launchers.h"
 #include "core/driver/LowerDocument.h"
+#include "core/facts/Surroundings.h"
 
 using namespace loopmap;
 
@@ -30,7 +32,8 @@ public:
 
 private:
   void add(Value value) {
-    if (std::optional<TextRange> place = unit.findRange(value.getLoc()))
+    if (std::optional<TextRange> place = unit.findRange(value.getLoc());
+        place && !unit.getName(value).empty())
       names.try_emplace(place->begin, unit.getName(value));
   }
 
@@ -71,8 +74,28 @@ static SmallVector<Operation *> addCallees(ArrayRef<Operation *> functions) {
   return llvm::to_vector(reached);
 }
 
+/// A kernel is run by its launcher, or by the first function that launches it.
+static std::string findFunctionToRun(const ParsedUnit &unit, StringRef name,
+                                     ArrayRef<Launcher> launchers) {
+  for (const Launcher &launcher : launchers)
+    if (SymbolTable::getSymbolName(launcher.kernel) == name)
+      return launcher.host ? SymbolTable::getSymbolName(launcher.host).str()
+                           : "";
+  for (Operation *function : findNamedFunctions(unit, name))
+    if (!isDeviceCode(function))
+      return name.str();
+  Surroundings surroundings;
+  for (Operation *op : unit.getOps())
+    if (surroundings.isKernel(op) && SymbolTable::getSymbolName(op) == name)
+      for (Operation *site : surroundings.getSites(op))
+        if (auto host = site->getParentOfType<func::FuncOp>())
+          return host.getSymName().str();
+  return "";
+}
+
 static void compareChunks(const ParsedUnit &loops, TextRange loopsChunk,
                           const ParsedUnit &kernel, TextRange kernelChunk,
+                          ArrayRef<Launcher> launchers,
                           const VerifyDocumentOptions &options,
                           VerifiedDocument &verified) {
   NamesByPlace loopsNames(loops);
@@ -92,6 +115,10 @@ static void compareChunks(const ParsedUnit &loops, TextRange loopsChunk,
   };
   for (VerifyResult &result :
        verifyKernels(loops.getModule(), kernel.getModule(), run)) {
+    for (const Launcher &launcher : launchers)
+      if (launcher.host &&
+          SymbolTable::getSymbolName(launcher.host) == result.function)
+        result.function = SymbolTable::getSymbolName(launcher.kernel).str();
     bool inKernel = isInKernel(result.op);
     TextRange range = (inKernel ? kernel : loops)
                           .findRange(result.op->getLoc())
@@ -102,7 +129,8 @@ static void compareChunks(const ParsedUnit &loops, TextRange loopsChunk,
                                   std::move(result.message),
                                   std::move(result.inputs),
                                   {base + range.begin, base + range.end},
-                                  inKernel && options.kernels});
+                                  inKernel && options.kernels,
+                                  std::move(result.note)});
   }
 }
 
@@ -122,8 +150,20 @@ VerifiedDocument loopmap::verifyDocument(Parser &parser,
       appendErrors(loops.getFindings(), loops, document, verified.findings);
       continue;
     }
-    StringRef name = options.run.function;
-    if (!name.empty() && findNamedFunctions(loops, name).empty())
+    std::vector<Launcher> launchers =
+        addLaunchers(loops, options.plan, LauncherUse::Running);
+    StringRef asked = options.run.function;
+    for (const auto &[op, host, obstacle] : launchers)
+      if (StringRef symbol = SymbolTable::getSymbolName(op);
+          !host && (asked.empty() || asked == symbol))
+        verified.functions.push_back(
+            {.name = symbol.str(),
+             .message = obstacle,
+             .range = loops.getLayout().toDocument(loops.getNameRange(op))});
+    VerifyDocumentOptions own = options;
+    std::string &name = own.run.function;
+    if (!asked.empty() &&
+        (name = findFunctionToRun(loops, asked, launchers)).empty())
       continue;
 
     ParsedUnit kernel = parser.parseChunk(kernels, kernelChunk);
@@ -132,10 +172,11 @@ VerifiedDocument loopmap::verifyDocument(Parser &parser,
                    verified.kernelFindings);
       continue;
     }
+    addLaunchers(kernel, options.plan, LauncherUse::Running);
     if (!options.kernels) {
-      UnitReport report =
-          lowerChunk(kernel, options.plan, options.with,
-                     addCallees(findNamedFunctions(kernel, name)));
+      UnitReport report = lowerChunk(
+          kernel, options.plan, options.with,
+          addCallees(findNamedFunctions(kernel, name)), Scrutiny::Nests);
       verified.unmappedNests += report.unmappedNests;
       llvm::erase_if(report.findings, [](const Finding &finding) {
         return finding.severity != Severity::Error;
@@ -146,7 +187,7 @@ VerifiedDocument loopmap::verifyDocument(Parser &parser,
     }
     if (auto crash =
             runContained(loops, "the comparison", getFirstPlace(loops), [&] {
-              compareChunks(loops, chunk, kernel, kernelChunk, options,
+              compareChunks(loops, chunk, kernel, kernelChunk, launchers, own,
                             verified);
             })) {
       kernel.abandon();

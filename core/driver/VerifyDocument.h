@@ -28,6 +28,8 @@ struct VerifiedFunction {
   TextRange range;
   /// Whether `range` is in `kernels`.
   bool isInKernels = false;
+  /// What may have caused the fault. Often empty.
+  std::string note;
 };
 
 struct VerifiedDocument {

@@ -123,6 +123,15 @@ std::string Inputs::describe() const {
   return llvm::join(parts, ", ");
 }
 
+Inputs Inputs::grow() const {
+  Inputs grown = *this;
+  for (Input &input : grown.arguments)
+    for (auto [dim, size] : llvm::enumerate(input.shape))
+      size += input.hasGuessedShape &&
+              cast<MemRefType>(input.type).isDynamicDim(dim);
+  return grown;
+}
+
 int64_t Inputs::getBytes() const {
   int64_t bytes = 0;
   for (const Input &input : arguments)
@@ -212,6 +221,7 @@ static Inputs completeInputs(std::vector<Input> given,
   Inputs inputs{std::move(given)};
   size_t integers = 0, reals = 0;
   for (Input &input : inputs.arguments) {
+    input.hasGuessedShape = ShapedType::isDynamicShape(input.shape);
     for (auto [dim, size] : llvm::enumerate(input.shape))
       if (ShapedType::isDynamic(size))
         size = std::max(pick(proposal.sizes, dim), least);
@@ -432,12 +442,12 @@ static std::string describeScalar(const APInt &bits, Type type) {
 }
 
 static std::optional<std::string>
-compareOutput(const Output &loops, const Output &kernel,
+compareOutput(const Output &loops, const Output &kernel, RunNames runs,
               function_ref<double(FloatType)> getTolerance) {
   if (loops.shape != kernel.shape)
-    return formatv("{0} has shape {1} after the loops and {2} after the kernel",
-                   loops.label, describeShape(loops.shape),
-                   describeShape(kernel.shape));
+    return formatv("{0} has shape {1} {2} and {3} {4}", loops.label,
+                   describeShape(loops.shape), runs.first,
+                   describeShape(kernel.shape), runs.second);
   if (loops.bytes == kernel.bytes)
     return std::nullopt;
 
@@ -464,9 +474,9 @@ compareOutput(const Output &loops, const Output &kernel,
       }
       if (lanes.scalar != loops.element)
         place += formatv(" at position {0}", lane);
-      return formatv("{0} is {1} after the loops and {2} after the kernel",
-                     place, describeScalar(expected, lanes.scalar),
-                     describeScalar(actual, lanes.scalar));
+      return formatv("{0} is {1} {2} and {3} {4}", place,
+                     describeScalar(expected, lanes.scalar), runs.first,
+                     describeScalar(actual, lanes.scalar), runs.second);
     }
   }
   return std::nullopt;
@@ -474,6 +484,7 @@ compareOutput(const Output &loops, const Output &kernel,
 
 std::optional<std::string>
 execute::findDifference(ArrayRef<Output> loops, ArrayRef<Output> kernel,
+                        RunNames runs,
                         function_ref<double(FloatType)> getTolerance) {
   for (const Output &expected : loops) {
     // Only a global that the kernel never names can be missing.
@@ -483,7 +494,7 @@ execute::findDifference(ArrayRef<Output> loops, ArrayRef<Output> kernel,
     if (actual == kernel.end() ||
         debugString(actual->element) != debugString(expected.element))
       return "the kernel does not use " + expected.label + " as the loops do";
-    if (auto difference = compareOutput(expected, *actual, getTolerance))
+    if (auto difference = compareOutput(expected, *actual, runs, getTolerance))
       return difference;
   }
   return std::nullopt;

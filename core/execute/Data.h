@@ -17,6 +17,8 @@ struct Input {
   /// A scalar's value. Other types get seeded data.
   std::optional<double> real;
   std::optional<int64_t> integer;
+  /// Whether its dynamic sizes were chosen here, and not by the user.
+  bool hasGuessedShape = false;
 
   bool operator==(const Input &) const = default;
 };
@@ -29,6 +31,8 @@ struct Inputs {
   /// The sizes and scalars: `%a = 13x11, %n = 7`.
   std::string describe() const;
   int64_t getBytes() const;
+  /// With one more of each size that was guessed.
+  Inputs grow() const;
   bool operator==(const Inputs &) const = default;
 };
 
@@ -68,10 +72,15 @@ private:
   std::vector<std::vector<char>> contents;
 };
 
+/// How a message names the two runs that it compares.
+struct RunNames {
+  StringRef first, second;
+};
+
 /// Describes the first element that differs, if one does. Floats are equal when
 /// |a - b| <= tolerance * max(1, |a|, |b|), or when both are NaN.
 std::optional<std::string>
-findDifference(ArrayRef<Output> loops, ArrayRef<Output> kernel,
+findDifference(ArrayRef<Output> loops, ArrayRef<Output> kernel, RunNames runs,
                function_ref<double(FloatType)> getTolerance);
 
 } // namespace loopmap::execute

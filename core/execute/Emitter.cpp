@@ -2,6 +2,7 @@
 
 #include "core/execute/Emitter.h"
 
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace loopmap;
@@ -39,7 +40,7 @@ Emitter::Emitter(ModuleOp module, const VerifyOptions &options)
     : ImplicitLocOpBuilder(module.getLoc(), module.getContext()),
       module(module), options(options), converter(module.getContext()),
       symbols(module) {
-  // A token is a number that nothing reads.
+
   converter.addConversion([&](Type type) -> std::optional<Type> {
     if (isToken(type))
       return getI64Type();
@@ -109,6 +110,40 @@ Type Emitter::getPointerType() { return getType<LLVM::LLVMPointerType>(); }
 Value Emitter::addSite(std::string text) {
   sites.push_back({getOriginalAt(getLoc()), std::move(text)});
   return index(sites.size() - 1);
+}
+
+Value Emitter::addSite(std::string text, Value memref) {
+  auto type = cast<BaseMemRefType>(memref.getType());
+  Value site = addSite(std::move(text));
+  sites.back().rank = type.hasRank() ? type.getRank() : 0;
+  sites.back().elementBytes =
+      getStorageBytes(type.getElementType()).value_or(0);
+  return site;
+}
+
+Value Emitter::getData(Value memref) {
+  return memref::ExtractAlignedPointerAsIndexOp::create(*this, memref);
+}
+
+std::string Emitter::nameBuffer(Operation *op, bool isWritten) const {
+  Operation *original = getOriginal(op);
+  if (auto mask = dyn_cast_if_present<vector::MaskOp>(original))
+    original = mask.getMaskableOp();
+  SmallVector<Value> buffers;
+  if (original)
+    llvm::copy_if(
+        original->getOperands(), std::back_inserter(buffers),
+        [](Value value) { return isa<BaseMemRefType>(value.getType()); });
+  // An op that was expanded into several accesses is known only as a whole.
+  if (isa_and_present<gpu::MemcpyOp>(original))
+    std::swap(buffers.front(), buffers.back());
+  bool isKnown = buffers.size() == 1 ||
+                 isa_and_present<gpu::MemcpyOp, memref::CopyOp>(original);
+  std::string name =
+      isKnown && options.getName
+          ? options.getName(isWritten ? buffers.back() : buffers.front())
+          : "";
+  return name.empty() ? "a buffer" : name;
 }
 
 Value Emitter::call(StringRef name, ValueRange arguments, Type result) {

@@ -23,7 +23,7 @@ bool isInWorkgroupSpace(MemRefType type);
 /// which the machine stands in.
 bool isRunnerCall(Operation *op);
 
-/// Everything that a token could wait for is ordered by other means.
+/// A token is held as a number.
 bool isToken(Type type);
 /// Whether `op` is one of the `gpu.subgroup_mma_*` ops that can run.
 bool isMatrixOp(Operation *op);
@@ -63,6 +63,12 @@ public:
 
   /// Numbers the op that is being rewritten, for the machine to report.
   Value addSite(std::string text = "");
+  /// The same for an op on the elements of `memref`.
+  Value addSite(std::string text, Value memref);
+  /// Where the memory behind a memref starts, as an index.
+  Value getData(Value memref);
+  /// The user's name for the buffer that `op` reads or writes.
+  std::string nameBuffer(Operation *op, bool isWritten) const;
   /// Calls the machine's function `loopmap.<name>`.
   Value call(StringRef name, ValueRange arguments, Type result = {});
   Value query(Query what, int64_t dim = 0);
@@ -90,8 +96,14 @@ private:
   SymbolTable symbols;
 };
 
+/// Copies a function and the symbols that it needs into `module`, with each
+/// gpu.launch_func as a gpu.launch. A copy's location points to its original.
+std::optional<Fault> copyWithCallees(func::FuncOp function, ModuleOp module);
 /// Guards each load and store with a test of its indices.
-void checkMemoryAccesses(Emitter &emitter, bool isKernel);
+void checkMemoryAccesses(Emitter &emitter, bool isKernel, bool isWatched);
+/// Tells the machine where each GPU op of the host starts and ends, and what it
+/// waits for.
+void markAsyncWork(Emitter &emitter);
 /// Turns atomic products, which LLVM lacks, into a load and a store.
 /// After the checks, no other thread can run between the two.
 void expandAtomics(Emitter &emitter);

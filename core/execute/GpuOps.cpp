@@ -6,6 +6,8 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/Utils/GPUUtils.h"
 
+#include "core/execute/Watch.h"
+
 using namespace loopmap;
 using namespace loopmap::execute;
 
@@ -19,7 +21,8 @@ public:
 
 private:
   void replace(Operation *op, ValueRange results = {});
-  void scramble(Value memref);
+  void scramble(Value memref, std::optional<Allocations::Reach> reach = {});
+  void markFreed(Operation *op, Value memref);
   Value getWorkgroupBuffer(const void *key, MemRefType type, Value bytes);
   Value getStaticWorkgroupBuffer(const void *key, Type type);
   void replaceLaunch(gpu::LaunchOp launch);
@@ -83,19 +86,22 @@ bool execute::isRunnerCall(Operation *op) {
 }
 
 /// The workgroup memory that a launch declares or names.
-static int64_t getStaticSharedBytes(gpu::LaunchOp original) {
+static int64_t getStaticSharedBytes(gpu::LaunchOp launch) {
+  Operation *original = getOriginal(launch);
+  if (auto call = dyn_cast<gpu::LaunchFuncOp>(original))
+    original = SymbolTable::lookupNearestSymbolFrom(call, call.getKernel());
   int64_t bytes = 0;
-  for (Value buffer : original.getWorkgroupAttributions())
+  for (Value buffer : launch.getWorkgroupAttributions())
     bytes += getStaticBytes(buffer.getType());
   DenseSet<StringRef> names;
-  original.walk([&](memref::GetGlobalOp global) {
+  original->walk([&](memref::GetGlobalOp global) {
     if (isWorkgroupGlobal(global) && names.insert(global.getName()).second)
       bytes += getStaticBytes(global.getType());
   });
   return bytes;
 }
 
-/// Everything runs at once, so a result past `results` is a token to drop.
+/// A result past `results` is a token that nothing uses any more.
 void GpuOpReplacer::replace(Operation *op, ValueRange results) {
   emitter.moveTo(op);
   for (OpResult result : op->getResults())
@@ -105,16 +111,27 @@ void GpuOpReplacer::replace(Operation *op, ValueRange results) {
   op->erase();
 }
 
-void GpuOpReplacer::scramble(Value memref) {
+/// With a `reach`, it is a new buffer.
+void GpuOpReplacer::scramble(Value memref,
+                             std::optional<Allocations::Reach> reach) {
   auto type = dyn_cast<MemRefType>(memref.getType());
   if (!type || !type.getLayout().isIdentity())
     return;
   Value bytes = emitter.multiply(
       emitter.getElementCount(memref),
       emitter.index(getStorageBytes(type.getElementType()).value_or(0)));
+  Value data = emitter.getData(memref);
+  emitter.call("scramble", {data, bytes});
+  if (reach)
+    emitter.call("allocated", {data, bytes, emitter.index(int64_t(*reach))});
+}
+
+void GpuOpReplacer::markFreed(Operation *op, Value memref) {
   emitter.call(
-      "scramble",
-      {memref::ExtractAlignedPointerAsIndexOp::create(emitter, memref), bytes});
+      "free",
+      {emitter.addSite("frees " + emitter.nameBuffer(op, /*isWritten=*/true),
+                       memref),
+       emitter.getData(memref)});
 }
 
 /// `type` must be static. `key` tells one buffer from another.
@@ -135,7 +152,7 @@ Value GpuOpReplacer::getStaticWorkgroupBuffer(const void *key, Type type) {
 }
 
 void GpuOpReplacer::replaceLaunch(gpu::LaunchOp launch) {
-  auto original = cast<gpu::LaunchOp>(getOriginal(launch));
+  int64_t sharedBytes = getStaticSharedBytes(launch);
   Block &body = launch.getBody().front();
   emitter.setInsertionPointToStart(&body);
   for (auto [values, what] : {std::pair(launch.getThreadIds(), Query::ThreadId),
@@ -147,10 +164,9 @@ void GpuOpReplacer::replaceLaunch(gpu::LaunchOp launch) {
       if (!value.use_empty())
         value.replaceAllUsesWith(emitter.query(what, dim));
   }
-  for (auto [buffer, key] : llvm::zip(launch.getWorkgroupAttributions(),
-                                      original.getWorkgroupAttributions()))
-    Value(buffer).replaceAllUsesWith(
-        getStaticWorkgroupBuffer(key.getAsOpaquePointer(), buffer.getType()));
+  for (Value buffer : launch.getWorkgroupAttributions())
+    buffer.replaceAllUsesWith(getStaticWorkgroupBuffer(
+        buffer.getAsOpaquePointer(), buffer.getType()));
   for (Value buffer : launch.getPrivateAttributions()) {
     Value local =
         memref::AllocaOp::create(emitter, cast<MemRefType>(buffer.getType()));
@@ -167,7 +183,7 @@ void GpuOpReplacer::replaceLaunch(gpu::LaunchOp launch) {
       {emitter.addSite(), routine, captures, launch.getGridSizeX(),
        launch.getGridSizeY(), launch.getGridSizeZ(), launch.getBlockSizeX(),
        launch.getBlockSizeY(), launch.getBlockSizeZ(),
-       emitter.index(getStaticSharedBytes(original)),
+       emitter.index(sharedBytes),
        dynamicBytes ? emitter.toIndex(dynamicBytes) : emitter.index(0)});
   replace(launch);
 }
@@ -322,17 +338,26 @@ void GpuOpReplacer::visit(Operation *op) {
         Value buffer = memref::AllocOp::create(
             emitter, alloc.getType(), alloc.getDynamicSizes(),
             alloc.getSymbolOperands(), emitter.getI64IntegerAttr(256));
-        scramble(buffer);
+        scramble(buffer, alloc.getHostShared() ? Allocations::Reach::Both
+                                               : Allocations::Reach::Device);
         replace(op, buffer);
       })
       .Case([&](gpu::DeallocOp dealloc) {
-        if (dealloc.getMemref().getDefiningOp<memref::AllocOp>())
-          scramble(dealloc.getMemref());
+        markFreed(op, dealloc.getMemref());
         memref::DeallocOp::create(emitter, dealloc.getMemref());
         replace(op);
       })
-      .Case<gpu::WaitOp, gpu::MemcpyOp, gpu::MemsetOp, gpu::HostRegisterOp,
-            gpu::HostUnregisterOp, gpu::SetDefaultDeviceOp>(
+      .Case([&](memref::DeallocOp dealloc) {
+        markFreed(op, dealloc.getMemref());
+      })
+      .Case<gpu::HostRegisterOp, gpu::HostUnregisterOp>([&](auto) {
+        auto reach = isa<gpu::HostRegisterOp>(op) ? Allocations::Reach::Both
+                                                  : Allocations::Reach::Host;
+        emitter.call("registered", {emitter.getData(op->getOperand(0)),
+                                    emitter.index(int64_t(reach))});
+        replace(op);
+      })
+      .Case<gpu::WaitOp, gpu::MemcpyOp, gpu::MemsetOp, gpu::SetDefaultDeviceOp>(
           [&](auto) { replace(op); })
       .Case<memref::AllocOp, memref::AllocaOp>([&](auto alloc) {
         // Bytes may be viewed as vectors, which the CPU wants aligned.
@@ -340,7 +365,11 @@ void GpuOpReplacer::visit(Operation *op) {
           alloc.setAlignment(
               std::max(alloc.getAlignment().value_or(0), widestVectorBytes));
         emitter.setInsertionPointAfter(op);
-        scramble(op->getResult(0));
+        auto original = dyn_cast_if_present<decltype(alloc)>(getOriginal(op));
+        scramble(op->getResult(0),
+                 original && !original.getType().getMemorySpace()
+                     ? Allocations::Reach::Host
+                     : Allocations::Reach::Both);
       })
       .Case([&](memref::GetGlobalOp global) {
         // To loops a constant is what it says. A GPU has no way to set it.

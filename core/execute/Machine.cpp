@@ -2,52 +2,16 @@
 
 #include "core/execute/Machine.h"
 
-#include "core/execute/CopiesInFlight.h"
-#include "core/execute/Scheduler.h"
-
-#include <boost/context/detail/fcontext.hpp>
 #include <numeric>
+
+#include "core/execute/MachineState.h"
 
 using namespace loopmap;
 using namespace loopmap::execute;
 using llvm::formatv;
 namespace fcontext = boost::context::detail;
 
-namespace {
-
-struct WorkgroupBuffer {
-  char *data = nullptr;
-  int64_t bytes = 0;
-  /// The block that last asked for it.
-  int64_t owner = -1;
-};
-
-struct Machine {
-  ArrayRef<Site> sites;
-  const Target &target;
-  RunSettings settings;
-  Scheduler scheduler;
-  std::mt19937_64 random;
-  RunRecord record;
-
-  Routine entry = nullptr;
-  void *frame = nullptr;
-  /// Where the run returns to, at its end or at a fault.
-  fcontext::fcontext_t exit = nullptr;
-
-  Dim3 grid{}, block{}, blockId{};
-  int64_t blocksStarted = 0;
-  int64_t dynamicSharedBytes = 0;
-  std::vector<WorkgroupBuffer> workgroupBuffers;
-  /// By thread of the current block.
-  std::map<int64_t, CopiesInFlight> copiesInFlight;
-  llvm::BumpPtrAllocator allocator;
-};
-
-/// Compiled code passes no handle, so the run in progress is found here.
-Machine *machine = nullptr;
-
-} // namespace
+Machine *execute::machine = nullptr;
 
 static constexpr size_t hostStackBytes = size_t(256) << 20;
 /// Each waiting fibre needs a mapping and a guard, of which Linux allows 65530.
@@ -69,21 +33,27 @@ static std::string describeFibre(const Fibre &fibre) {
          describeCoordinates(toCoordinates(*fibre.thread, machine->block));
 }
 
-static std::string describeActor(const Fibre *fibre) {
+std::string execute::describeThread(int64_t thread, int64_t block) {
+  return "thread " +
+         describeCoordinates(toCoordinates(thread, machine->block)) +
+         " of block " +
+         describeCoordinates(toCoordinates(block, machine->grid));
+}
+
+std::string execute::describeActor(const Fibre *fibre) {
   if (!fibre || !fibre->thread)
     return "the function";
   return describeFibre(*fibre) + " of block " +
          describeCoordinates(machine->blockId);
 }
 
-static bool isInLaunch() {
+bool execute::isInLaunch() {
   Fibre *fibre = machine->scheduler.getCurrent();
   return fibre && fibre->thread;
 }
 
-/// Ends the run. All stacks are abandoned as they stand.
-[[noreturn]] static void raiseFault(VerifyVerdict verdict, int64_t site,
-                                    std::string message) {
+void execute::raiseFault(VerifyVerdict verdict, int64_t site,
+                         std::string message) {
   machine->record.fault = {verdict, machine->sites[site].op,
                            std::move(message)};
   fcontext::jump_fcontext(machine->exit, nullptr);
@@ -129,6 +99,11 @@ static std::string findLaunchError(int64_t sharedBytes) {
   if (sharedBytes > target.maxSharedMemory)
     return formatv("it uses {0} bytes of workgroup memory, and {1} allows {2}",
                    sharedBytes, target.name, target.maxSharedMemory);
+  if (int64_t all = sharedBytes + machine->dynamicSharedBytes;
+      all > std::max(target.maxSharedMemory, target.maxDynamicSharedMemory))
+    return formatv("it uses {0} bytes of static and dynamic workgroup memory, "
+                   "and {1} allows {2}",
+                   all, target.name, target.maxDynamicSharedMemory);
   return "";
 }
 
@@ -167,6 +142,7 @@ static void onLaunch(int64_t site, Routine body, void *captures, int64_t gridX,
     machine->blockId = toCoordinates(next, machine->grid);
     next = (next + step) % blocks;
     ++machine->blocksStarted;
+    machine->acquiredAt = 0;
     for (int64_t id = 0; id < blockX * blockY * blockZ; ++id) {
       fibre.thread = fibre.position = id;
       machine->scheduler.add(fibre);
@@ -361,6 +337,7 @@ static void onStore() {
 static void onScramble(char *data, int64_t bytes) {
   if (bytes <= 0)
     return;
+  forgetMemory(data, bytes);
   if (machine->settings.garbage) {
     std::memset(data, *machine->settings.garbage, bytes);
     return;
@@ -417,13 +394,6 @@ static void onOutOfBounds(int64_t site, int64_t index, int64_t size) {
                      machine->sites[site].text, index, size));
 }
 
-static void onDeviceMemoryAccess(int64_t site) {
-  if (!isInLaunch())
-    raiseFault(VerifyVerdict::OutOfBounds, site,
-               formatv("the host {0}, which is device memory",
-                       machine->sites[site].text));
-}
-
 static void onAssert(int64_t site, int64_t holds) {
   if (!holds)
     raiseFault(VerifyVerdict::Crash, site,
@@ -451,32 +421,35 @@ std::vector<std::pair<StringRef, void *>> execute::getMachineFunctions() {
   auto entry = [](StringRef name, auto *function) {
     return std::pair(name, reinterpret_cast<void *>(function));
   };
-  return {entry("loopmap.launch", onLaunch),
-          entry("loopmap.spawn", onSpawn),
-          entry("loopmap.query", onQuery),
-          entry("loopmap.barrier", onBarrier),
-          entry("loopmap.loop_end", onLoopEnd),
-          entry("loopmap.team_barrier", onTeamBarrier),
-          entry("loopmap.team_broadcast", onTeamBroadcast),
-          entry("loopmap.whole_warp", onWholeWarp),
-          entry("loopmap.aligned", onAligned),
-          entry("loopmap.cluster_arrive", onClusterArrive),
-          entry("loopmap.cluster_wait", onClusterWait),
-          entry("loopmap.hold_back", onHoldBack),
-          entry("loopmap.commit_copies", onCommitCopies),
-          entry("loopmap.await_copies", onAwaitCopies),
-          entry("loopmap.reduce", onReduce),
-          entry("loopmap.shuffle", onShuffle),
-          entry("loopmap.store", onStore),
-          entry("loopmap.scramble", onScramble),
-          entry("loopmap.dynamic_shared_size", onDynamicSharedSize),
-          entry("loopmap.workgroup_buffer", onWorkgroupBuffer),
-          entry("loopmap.out_of_bounds", onOutOfBounds),
-          entry("loopmap.device_memory_access", onDeviceMemoryAccess),
-          entry("loopmap.assert", onAssert),
-          entry("loopmap.print", onPrint),
-          entry("__truncsfbf2", truncateToBFloat<float>),
-          entry("__truncdfbf2", truncateToBFloat<double>)};
+  auto functions = getWatchFunctions();
+  functions.insert(functions.end(),
+                   {entry("loopmap.launch", onLaunch),
+                    entry("loopmap.spawn", onSpawn),
+                    entry("loopmap.query", onQuery),
+                    entry("loopmap.barrier", onBarrier),
+                    entry("loopmap.loop_end", onLoopEnd),
+                    entry("loopmap.team_barrier", onTeamBarrier),
+                    entry("loopmap.team_broadcast", onTeamBroadcast),
+                    entry("loopmap.whole_warp", onWholeWarp),
+                    entry("loopmap.aligned", onAligned),
+                    entry("loopmap.cluster_arrive", onClusterArrive),
+                    entry("loopmap.cluster_wait", onClusterWait),
+                    entry("loopmap.hold_back", onHoldBack),
+                    entry("loopmap.commit_copies", onCommitCopies),
+                    entry("loopmap.await_copies", onAwaitCopies),
+                    entry("loopmap.reduce", onReduce),
+                    entry("loopmap.shuffle", onShuffle),
+                    entry("loopmap.store", onStore),
+                    entry("loopmap.scramble", onScramble),
+                    entry("loopmap.dynamic_shared_size", onDynamicSharedSize),
+                    entry("loopmap.workgroup_buffer", onWorkgroupBuffer),
+                    entry("loopmap.out_of_bounds", onOutOfBounds),
+
+                    entry("loopmap.assert", onAssert),
+                    entry("loopmap.print", onPrint),
+                    entry("__truncsfbf2", truncateToBFloat<float>),
+                    entry("__truncdfbf2", truncateToBFloat<double>)});
+  return functions;
 }
 
 RunRecord execute::runOnMachine(Routine entry, void *frame,
@@ -494,11 +467,13 @@ RunRecord execute::runOnMachine(Routine entry, void *frame,
   auto runHost = [](fcontext::transfer_t from) {
     machine->exit = from.fctx;
     machine->entry(machine->frame);
+    checkReturn();
     fcontext::jump_fcontext(machine->exit, nullptr);
   };
   fcontext::jump_fcontext(
       fcontext::make_fcontext(stack.getTop(), stack.getSize(), runHost),
       nullptr);
   machine = nullptr;
+  state.record.isPartlyWatched = state.watch.isCutShort();
   return std::move(state.record);
 }

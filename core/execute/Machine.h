@@ -18,6 +18,8 @@ struct Site {
   Operation *op = nullptr;
   /// The op's part in a message: "reads %a", or a format string.
   std::string text;
+  /// For an access: the rank of its memref, and the bytes of an element.
+  int64_t rank = 0, elementBytes = 0;
 };
 
 /// What `loopmap.query` gives. The first four are followed by their y and z.
@@ -45,6 +47,12 @@ struct RunSettings {
   /// The byte in fresh memory. Random bytes if there is none.
   std::optional<uint8_t> garbage;
   uint64_t seed = 0;
+  /// These apply to a program that was compiled to be watched.
+  bool watchesAccesses = false;
+  /// A kernel cannot reach what the host allocates, unless it is registered.
+  bool keepsHostApart = false;
+  /// The host cannot reach what gpu.alloc gives, unless it is shared.
+  bool keepsDeviceApart = false;
 };
 
 struct Fault {
@@ -55,6 +63,10 @@ struct Fault {
 
 struct RunRecord {
   std::optional<Fault> fault;
+  /// The first of each. Neither ends the run.
+  std::optional<Fault> race, unsetRead;
+  /// Whether some accesses were not watched.
+  bool isPartlyWatched = false;
   int64_t launches = 0;
   /// How often each format string was printed.
   std::map<std::string, int64_t> prints;

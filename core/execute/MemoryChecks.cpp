@@ -5,6 +5,8 @@
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
+#include "core/execute/Watch.h"
+
 using namespace loopmap;
 using namespace loopmap::execute;
 
@@ -34,19 +36,21 @@ struct LaneAccess {
 
 class AccessChecker {
 public:
-  AccessChecker(Emitter &emitter, bool isKernel);
+  AccessChecker(Emitter &emitter, bool isKernel, bool isWatched);
   void guard(Operation *op, const CheckedAccess &access);
   void guard(Operation *op, const LaneAccess &access);
 
 private:
   std::string describe(Operation *op) const;
-  void allowSwitchAround(Operation *op);
+  void beginAccess(Operation *op);
+  void watch(Operation *op, Value memref, ValueRange indices, int64_t count);
+  void endAccess(Operation *op);
   void checkIndex(Value index, Value size, const Twine &text);
   void checkElement(Value memref, ValueRange indices, const std::string &text);
   void checkSource(Value view, ValueRange indices, const std::string &text);
 
   Emitter &emitter;
-  bool isKernel;
+  bool isKernel, isWatched;
   func::FuncOp check;
 };
 
@@ -134,8 +138,8 @@ static std::optional<LaneAccess> getLaneAccess(Operation *op) {
   return access;
 }
 
-AccessChecker::AccessChecker(Emitter &emitter, bool isKernel)
-    : emitter(emitter), isKernel(isKernel) {
+AccessChecker::AccessChecker(Emitter &emitter, bool isKernel, bool isWatched)
+    : emitter(emitter), isKernel(isKernel), isWatched(isWatched) {
   // One function keeps unoptimised code small. The optimiser inlines it.
   Type index = emitter.getIndexType();
   check = emitter.addFunction("loopmap.check", {index, index, index});
@@ -206,13 +210,6 @@ void AccessChecker::checkElement(Value memref, ValueRange indices,
   checkSource(memref, indices, text);
 }
 
-static bool isDeviceAllocation(Value memref) {
-  while (auto view = memref.getDefiningOp<ViewLikeOpInterface>())
-    memref = view.getViewSource();
-  auto allocation = memref.getDefiningOp<gpu::AllocOp>();
-  return allocation && !allocation.getHostShared();
-}
-
 static bool isRead(Operation *op) {
   return isa<memref::LoadOp, vector::LoadOp, vector::TransferReadOp,
              vector::MaskedLoadOp, vector::GatherOp>(op);
@@ -220,28 +217,13 @@ static bool isRead(Operation *op) {
 
 /// "reads %a"
 std::string AccessChecker::describe(Operation *op) const {
-  // Ops that were expanded into several accesses are known only as a whole.
-  Operation *original = getOriginal(op);
-  if (auto mask = dyn_cast_if_present<vector::MaskOp>(original))
-    original = mask.getMaskableOp();
-  SmallVector<Value> buffers;
-  if (original)
-    llvm::copy_if(original->getOperands(), std::back_inserter(buffers),
-                  [](Value value) { return isa<MemRefType>(value.getType()); });
-  std::string name = buffers.size() == 1 && emitter.options.getName
-                         ? emitter.options.getName(buffers.front())
-                         : "";
   return (isRead(op) ? "reads " : "writes ") +
-         (name.empty() ? "a buffer" : name);
+         emitter.nameBuffer(op, !isRead(op));
 }
 
 void AccessChecker::guard(Operation *op, const CheckedAccess &access) {
-  emitter.moveTo(op);
+  beginAccess(op);
   std::string text = describe(op);
-  if (isKernel && isDeviceAllocation(access.memref) &&
-      !isa_and_present<gpu::MemcpyOp, gpu::MemsetOp>(getOriginal(op)))
-    emitter.call("device_memory_access", emitter.addSite(text));
-
   SmallVector<Value> last = access.indices;
   for (auto [index, reach] : llvm::zip(last, access.reach))
     if (reach)
@@ -255,24 +237,57 @@ void AccessChecker::guard(Operation *op, const CheckedAccess &access) {
     checkElement(access.memref, access.indices, text);
     if (last != access.indices)
       checkElement(access.memref, last, text);
+    // Of a vector that is not one row, the first element stands for all.
+    auto type = cast<MemRefType>(access.memref.getType());
+    bool isRow = !last.empty() && type.isLastDimUnitStride() &&
+                 (!type.getElementType().isIntOrFloat() ||
+                  type.getElementTypeBitWidth() % 8 == 0);
+    watch(op, access.memref, access.indices,
+          isRow ? access.reach.back() + 1 : 1);
   }
-
-  allowSwitchAround(op);
+  endAccess(op);
 }
 
 /// Other threads may run on both sides of a store.
-void AccessChecker::allowSwitchAround(Operation *op) {
-  if (!isKernel || isRead(op))
-    return;
+void AccessChecker::beginAccess(Operation *op) {
   emitter.moveTo(op);
-  emitter.call("store", {});
+  if (isKernel && !isRead(op))
+    emitter.call("store", {});
+}
+
+void AccessChecker::watch(Operation *op, Value memref, ValueRange indices,
+                          int64_t count) {
+  auto type = cast<MemRefType>(memref.getType());
+  std::optional<int64_t> bytes = getStorageBytes(type.getElementType());
+  if (!isWatched || !bytes || !type.isStrided())
+    return;
+  Watch::Kind kind = isRead(op) ? Watch::Kind::Read : Watch::Kind::Write;
+  if (isa<memref::AtomicRMWOp, memref::GenericAtomicRMWOp>(op))
+    kind = op->use_empty() ? Watch::Kind::Atomic : Watch::Kind::Exchange;
+  Value offset = emitter.multiply(emitter.getLinearIndex(memref, indices),
+                                  emitter.index(*bytes));
+  SmallVector<Value> arguments = {emitter.addSite(describe(op), memref),
+                                  emitter.add(emitter.getData(memref), offset),
+                                  emitter.index(count * *bytes),
+                                  emitter.index(int64_t(kind))};
+  for (size_t dim : llvm::seq(4))
+    arguments.push_back(dim < indices.size() ? indices[dim] : emitter.index(0));
+  emitter.call("access", arguments);
+}
+
+void AccessChecker::endAccess(Operation *op) {
+  if (isRead(op))
+    return;
   emitter.setInsertionPointAfter(op);
-  emitter.call("store", {});
+  if (isWatched)
+    emitter.call("stored", {});
+  if (isKernel)
+    emitter.call("store", {});
 }
 
 /// Checks the lanes of a masked access that are on.
 void AccessChecker::guard(Operation *op, const LaneAccess &access) {
-  emitter.moveTo(op);
+  beginAccess(op);
   std::string text = describe(op);
   auto type = cast<VectorType>(access.mask.getType());
   SmallVector<int64_t> strides = computeStrides(type.getShape());
@@ -299,12 +314,14 @@ void AccessChecker::guard(Operation *op, const LaneAccess &access) {
           emitter, arith::CmpIPredicate::slt, indices[dim],
           emitter.getSize(access.memref, dim)));
     checkElement(access.memref, indices, text);
+    watch(op, access.memref, indices, 1);
   }
-  allowSwitchAround(op);
+  endAccess(op);
 }
 
-void execute::checkMemoryAccesses(Emitter &emitter, bool isKernel) {
-  AccessChecker checker(emitter, isKernel);
+void execute::checkMemoryAccesses(Emitter &emitter, bool isKernel,
+                                  bool isWatched) {
+  AccessChecker checker(emitter, isKernel, isWatched);
   emitter.module.walk([&](Operation *op) {
     if (std::optional<CheckedAccess> access = getCheckedAccess(op))
       checker.guard(op, *access);

@@ -32,53 +32,6 @@ static Fault refuse(Operation *op, const Twine &message) {
   return {VerifyVerdict::CannotRun, op, message.str()};
 }
 
-/// Why `op` cannot run, whatever is done to it. Empty if it may.
-static std::string findObstacle(Operation *op) {
-  StringRef name = op->getName().getStringRef();
-  if (!op->isRegistered())
-    return formatv("'{0}' is an unknown op", name);
-  if (isa<gpu::LaunchFuncOp>(op))
-    return "the kernel is already outlined; only a 'gpu.launch' can run";
-  if (isa<LLVM::InlineAsmOp>(op))
-    return "inline assembly cannot run";
-  if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>))
-    return formatv("'{0}' gives a tensor; bufferize first", name);
-  return "";
-}
-
-/// Copies the function and the symbols that it needs. Each copy's location
-/// points to its original.
-static std::optional<Fault> copyWithCallees(func::FuncOp function,
-                                            ModuleOp module) {
-  auto builder = OpBuilder::atBlockEnd(module.getBody());
-  SetVector<Operation *> symbols;
-  symbols.insert(function);
-  std::optional<Fault> fault;
-  auto addReferences = [&](Operation *op) {
-    if (std::string obstacle = findObstacle(op); !obstacle.empty() && !fault)
-      fault = refuse(op, obstacle);
-    if (isa<gpu::LaunchOp>(op))
-      return;
-    op->getAttrDictionary().walk([&](FlatSymbolRefAttr reference) {
-      Operation *symbol = SymbolTable::lookupNearestSymbolFrom(op, reference);
-      // The JIT would bind the name to any function of this process.
-      auto callee = dyn_cast_if_present<FunctionOpInterface>(symbol);
-      if (callee && callee.isExternal() && !isRunnerCall(op) && !fault)
-        fault = refuse(op, "@" + reference.getValue() + " has no body");
-      if (symbol && !isRunnerCall(op))
-        symbols.insert(symbol);
-    });
-  };
-  for (size_t next = 0; next < symbols.size() && !fault; ++next) {
-    symbols[next]->walk(addReferences);
-    IRMapping copies;
-    builder.clone(*symbols[next], copies);
-    for (auto [original, copy] : copies.getOperationMap())
-      copy->setLoc(OpaqueLoc::get(original, module.getContext()));
-  }
-  return fault;
-}
-
 /// The CPU has one address space.
 static void eraseMemorySpaces(ModuleOp module) {
   AttrTypeReplacer replacer;
@@ -143,6 +96,14 @@ static std::vector<ProgramResult> addEntry(Emitter &emitter) {
   for (OpResult result :
        func::CallOp::create(emitter, function, arguments).getResults()) {
     emitter.store(result, getNextSlot());
+    if (isa<MemRefType>(result.getType()))
+      emitter.call("returned", emitter.getData(result));
+    if (isa<gpu::AsyncTokenType>(result.getType())) {
+      // The caller waits for it.
+      emitter.call("depend_on", emitter.castTo(emitter.getIndexType(), result));
+      emitter.call("start_work", emitter.addSite(), emitter.getIndexType());
+      emitter.call("end_work", emitter.index(0));
+    }
     results.push_back(
         {function.getNumResults() == 1
              ? "result"
@@ -334,10 +295,12 @@ execute::compileProgram(func::FuncOp function, const CompileSettings &settings,
   if (failed(lowerToLoops(*module)))
     return refuse(nullptr, firstError);
   std::vector<LoopSchedule> schedules = chooseSchedules(emitter);
+  markAsyncWork(emitter);
   expandCopies(emitter);
   expandMatrixOps(emitter);
   expandAsyncOps(emitter, settings.isKernel);
-  checkMemoryAccesses(emitter, settings.isKernel);
+  checkMemoryAccesses(emitter, settings.isKernel,
+                      settings.isKernel || settings.isWatched);
   expandAtomics(emitter);
   applySchedules(emitter, schedules);
   replaceGpuOps(emitter, settings.isKernel);

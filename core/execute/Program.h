@@ -34,6 +34,8 @@ struct CompileSettings {
   /// Kernels are held to what only a GPU forbids, and their stores interleave.
   bool isKernel = false;
   bool optimize = false;
+  /// Tells the machine of each access, as a kernel always does.
+  bool isWatched = false;
 };
 
 /// Changes the function's context, so it is meant for a child process.

@@ -68,6 +68,12 @@ void Scheduler::retire(Fibre &fibre) {
     fibre.parent->state = State::Ready;
 }
 
+void Scheduler::release(Fibre &fibre) {
+  (fibre.state == State::AtWarpOp ? fibre.warpSyncedAt : fibre.syncedAt) =
+      ++time;
+  fibre.state = State::Ready;
+}
+
 /// Gives each member the fold of all members' values.
 static void reduceAmong(ArrayRef<Fibre *> members, int64_t copies) {
   const Meeting &first = members.front()->meeting;
@@ -137,7 +143,7 @@ bool Scheduler::releaseOneWarp() {
   else if (lanes.front()->meeting.value)
     shuffleInWarp(lanes, warpSize);
   for (Fibre *fibre : lanes) {
-    fibre->state = State::Ready;
+    release(*fibre);
     fibre->meeting.lanes = int64_t(lanes.size()) * fibre->width;
     fibre->meeting.isFirst = fibre == lanes.front();
   }
@@ -163,7 +169,7 @@ bool Scheduler::releaseTeams() {
         }))
       continue;
     for (Fibre *fibre : team) {
-      fibre->state = State::Ready;
+      release(*fibre);
       fibre->meeting.value = meeting.value;
     }
     released = true;
@@ -186,7 +192,7 @@ bool Scheduler::releaseClusterWaits() {
   bool released = false;
   for (Fibre *fibre : live)
     if (fibre->state == State::AtClusterWait && !findLateForCluster(*fibre)) {
-      fibre->state = State::Ready;
+      release(*fibre);
       released = true;
     }
   return released;
@@ -216,7 +222,7 @@ std::optional<Scheduler::Divergence> Scheduler::releaseBlock() {
   if (first.meeting.combine)
     reduceAmong(waiting, first.width);
   for (Fibre *fibre : waiting)
-    fibre->state = State::Ready;
+    release(*fibre);
   return std::nullopt;
 }
 

@@ -77,6 +77,8 @@ struct Fibre {
   /// How often it has arrived at the cluster's barrier, and waited there.
   int64_t clusterArrivals = 0;
   int64_t clusterWaits = 0;
+  /// The scheduler's time when it last met its block, and its warp.
+  uint32_t syncedAt = 0, warpSyncedAt = 0;
   Meeting meeting;
   Stack *stack = nullptr;
   void *context = nullptr;
@@ -103,9 +105,14 @@ public:
   /// Leaves the current fibre until it is ready again.
   void suspend(Fibre::State state);
 
+  /// Counts the meetings so far.
+  uint32_t getTime() const { return time; }
+  uint32_t advanceTime() { return ++time; }
+
 private:
   void resume(Fibre &fibre);
   void retire(Fibre &fibre);
+  void release(Fibre &fibre);
   bool releaseOneWarp();
   bool releaseTeams();
   Fibre *findLateForCluster(const Fibre &waiting) const;
@@ -115,6 +122,7 @@ private:
   Order order;
   int64_t warpSize;
   std::mt19937_64 random;
+  uint32_t time = 0;
 
   std::vector<Fibre *> live;
   Fibre *current = nullptr;

@@ -11,15 +11,16 @@ using llvm::formatv;
 
 namespace {
 
-/// What the child sends, followed by the message and the inputs. It reports
-/// before each step what a crash in that step would mean; the last report
-/// holds.
+/// What the child sends, followed by the message, the inputs and the note. It
+/// reports before each step what a crash in that step would mean; the last
+/// report holds.
 struct ReportHeader {
   VerifyVerdict verdict;
   /// The number that `Shipment` gave it.
   size_t op;
   size_t messageSize;
   size_t inputsSize;
+  size_t noteSize;
 };
 
 struct Trial {
@@ -39,7 +40,16 @@ public:
 private:
   void report(VerifyVerdict verdict, const Twine &message,
               Operation *op = nullptr);
-  std::optional<Program> compile(func::FuncOp function, bool optimize);
+  void report(const Fault &fault, const Twine &before = "",
+              const Twine &after = "") {
+    report(fault.verdict, before + fault.message + after, fault.op);
+  }
+  std::optional<Program> compile(func::FuncOp function,
+                                 CompileSettings settings);
+  RunSettings watch(RunSettings settings) const;
+  bool runFirst(const Inputs &inputs, const Program &program);
+  bool reportUnsetMemory(const DataSet &data, const Program &loopsProgram);
+  void reportSuccess(const RunRecord &watched);
   double getTolerance(FloatType type);
   std::optional<std::string> compare(const RunRecord &record,
                                      ArrayRef<Output> outputs);
@@ -49,7 +59,12 @@ private:
   func::FuncOp loops, kernel;
   const VerifyOptions &options;
   raw_ostream &parent;
-  std::string inputsText;
+  /// Whether anything was lowered. If not, the function is compared with
+  /// itself.
+  bool hasLoops = true;
+  std::string inputsText, note;
+  /// The inputs at which the function failed, and how.
+  SmallVector<std::string> givenUp;
   RunRecord expectedRecord;
   std::vector<Output> expected;
 };
@@ -79,6 +94,14 @@ StringRef loopmap::getVerdictName(VerifyVerdict verdict) {
     return "unset-memory";
   case VerifyVerdict::LeftOnHost:
     return "left-on-cpu";
+  case VerifyVerdict::DataRace:
+    return "data-race";
+  case VerifyVerdict::MissingWait:
+    return "missing-wait";
+  case VerifyVerdict::UseAfterFree:
+    return "use-after-free";
+  case VerifyVerdict::HostMemory:
+    return "host-memory";
   case VerifyVerdict::CannotRun:
     return "cannot-run";
   case VerifyVerdict::BadArgument:
@@ -93,19 +116,18 @@ void Comparison::report(VerifyVerdict verdict, const Twine &message,
                         Operation *op) {
   std::string text = message.str();
   ReportHeader header{verdict, getShippedNumber(op ? op : loops.getOperation()),
-                      text.size(), inputsText.size()};
+                      text.size(), inputsText.size(), note.size()};
   parent << std::string(reinterpret_cast<char *>(&header), sizeof header) +
-                text + inputsText;
+                text + inputsText + note;
 }
 
 std::optional<Program> Comparison::compile(func::FuncOp function,
-                                           bool optimize) {
-  bool isKernel = &function.getBody() != &loops.getBody();
+                                           CompileSettings settings) {
   report(VerifyVerdict::CannotRun,
-         isKernel ? "compiling the kernel" : "compiling the loops");
-  auto compiled = compileProgram(function, {isKernel, optimize}, options);
+         settings.isKernel ? "compiling the kernel" : "compiling the loops");
+  auto compiled = compileProgram(function, settings, options);
   if (auto *fault = std::get_if<Fault>(&compiled)) {
-    report(fault->verdict, fault->message, fault->op);
+    report(*fault);
     return std::nullopt;
   }
   return std::get<Program>(std::move(compiled));
@@ -135,9 +157,11 @@ double Comparison::getTolerance(FloatType type) {
 
 std::optional<std::string> Comparison::compare(const RunRecord &record,
                                                ArrayRef<Output> outputs) {
-  if (auto difference = findDifference(expected, outputs, [&](FloatType type) {
-        return getTolerance(type);
-      }))
+  RunNames runs = hasLoops ? RunNames{"after the loops", "after the kernel"}
+                           : RunNames{"in one run", "in another"};
+  if (auto difference =
+          findDifference(expected, outputs, runs,
+                         [&](FloatType type) { return getTolerance(type); }))
     return difference;
   auto wanted = expectedRecord.prints, printed = record.prints;
   for (const auto &prints : {wanted, printed})
@@ -149,46 +173,119 @@ std::optional<std::string> Comparison::compare(const RunRecord &record,
   return std::nullopt;
 }
 
+/// A lowering hands the host's buffers to its kernels, as they are.
+RunSettings Comparison::watch(RunSettings settings) const {
+  settings.watchesAccesses = settings.keepsDeviceApart = true;
+  settings.keepsHostApart = !hasLoops;
+  return settings;
+}
+
+/// Runs the loops with other garbage. Returns whether that changed the result.
+bool Comparison::reportUnsetMemory(const DataSet &data,
+                                   const Program &loopsProgram) {
+  constexpr uint8_t otherGarbage = 0xc5;
+  std::vector<Output> outputs;
+  report(VerifyVerdict::CannotRun, "running the loops again");
+  RunRecord record = data.run(loopsProgram, *options.target,
+                              {Order::Ascending, otherGarbage}, outputs);
+  if (!record.fault && !compare(record, outputs))
+    return false;
+  StringRef message =
+      hasLoops ? "what the loops compute depends on memory that they never set"
+               : "the result depends on memory that was never set";
+  if (std::optional<Program> watched =
+          hasLoops ? compile(loops, {.isWatched = true}) : loopsProgram)
+    record =
+        data.run(*watched, *options.target,
+                 {.garbage = otherGarbage, .watchesAccesses = true}, outputs);
+  if (record.unsetRead)
+    report(*record.unsetRead, "", ", so " + message);
+  else
+    report(VerifyVerdict::UnsetMemory, message);
+  return true;
+}
+
+void Comparison::reportSuccess(const RunRecord &watched) {
+  std::string message =
+      formatv("{0} ({1} {2}, 3 thread orders)",
+              hasLoops ? "the kernel computes what the loops compute"
+                       : "no fault shows, and the result does not vary",
+              watched.launches, watched.launches == 1 ? "launch" : "launches");
+  if (!hasLoops)
+    message += "; there are no loops to compare it with";
+  if (watched.isPartlyWatched)
+    message += "; only a part of its many accesses was watched for races";
+  if (!givenUp.empty())
+    message += "; gave up " + llvm::join(givenUp, ", and ");
+  report(VerifyVerdict::Same, message);
+}
+
 void Comparison::runKernel(const DataSet &data, const Program &loopsProgram,
                            const Program &kernelProgram) {
   // As numbers of any type, these bytes are large and of either sign.
   const std::array<Trial, 3> trials{
-      {{{Order::Ascending, 0x7a}, "ascending"},
+      {{watch({Order::Ascending, 0x7a}), "ascending"},
        {{Order::Descending, 0xe9}, "descending"},
        {{Order::Shuffled, std::nullopt, options.seed}, "shuffled"}}};
-  int64_t launches = 0;
+  RunRecord watched;
   std::vector<Output> outputs;
   for (const Trial &trial : trials) {
     std::string order = formatv(" with threads in {0} order", trial.orderName);
     report(VerifyVerdict::Crash, "running the kernel" + order);
     RunRecord record =
         data.run(kernelProgram, *options.target, trial.settings, outputs);
-    if (trial.settings.order == Order::Ascending)
+    if (trial.settings.order == Order::Ascending) {
       order.clear();
-    else
+      watched = record;
+    } else {
       order.insert(0, ",");
+    }
     if (record.fault)
-      return report(record.fault->verdict,
-                    "in the kernel, " + record.fault->message + order,
-                    record.fault->op);
-    launches = record.launches;
+      return report(*record.fault, "in the kernel, ", order);
     std::optional<std::string> difference = compare(record, outputs);
     if (!difference)
       continue;
-
-    report(VerifyVerdict::CannotRun, "running the loops again");
-    record = data.run(loopsProgram, *options.target, {Order::Ascending, 0xc5},
-                      outputs);
-    if (record.fault || compare(record, outputs))
-      return report(
-          VerifyVerdict::UnsetMemory,
-          "what the loops compute depends on memory that they never set");
-    return report(VerifyVerdict::Different, *difference + order);
+    if (watched.race && !hasLoops)
+      break;
+    if (reportUnsetMemory(data, loopsProgram))
+      return;
+    if (watched.race)
+      note = watched.race->message;
+    return report(VerifyVerdict::Different, *difference + order,
+                  watched.race ? watched.race->op : nullptr);
   }
-  report(VerifyVerdict::Same,
-         formatv("the kernel computes what the loops compute ({0} {1}, 3 "
-                 "thread orders)",
-                 launches, launches == 1 ? "launch" : "launches"));
+  if (watched.race)
+    return report(*watched.race, "in the kernel, ");
+  reportSuccess(watched);
+}
+
+/// Makes the run that the others are compared with. Returns whether it ended.
+bool Comparison::runFirst(const Inputs &inputs, const Program &program) {
+  inputsText = inputs.describe();
+  report(VerifyVerdict::CannotRun,
+         hasLoops ? "running the loops" : "running the kernel");
+  RunSettings settings{Order::Ascending, loopsGarbage};
+  expectedRecord = DataSet(inputs, options.seed)
+                       .run(program, *options.target,
+                            hasLoops ? settings : watch(settings), expected);
+  return !expectedRecord.fault;
+}
+
+static bool isMappedToGpu(Operation *op) {
+  auto mapping = op->getAttrOfType<ArrayAttr>("mapping");
+  return mapping && llvm::any_of(mapping, [](Attribute entry) {
+           if (auto dim = dyn_cast<gpu::ParallelLoopDimMappingAttr>(entry))
+             return dim.getProcessor() != gpu::Processor::Sequential;
+           return isa<gpu::GPUDialect>(entry.getDialect());
+         });
+}
+
+/// In the function and in all that it names.
+static int64_t countOps(func::FuncOp function,
+                        function_ref<bool(Operation *)> test) {
+  int64_t count = 0;
+  function->getParentOp()->walk([&](Operation *op) { count += test(op); });
+  return count;
 }
 
 void Comparison::run() {
@@ -211,30 +308,52 @@ void Comparison::run() {
     return report(VerifyVerdict::CannotRun,
                   "the arguments take more than 1 GiB");
 
+  auto isLaunch = llvm::IsaPred<gpu::LaunchOp, gpu::LaunchFuncOp>;
+  int64_t launches = countOps(loops, isLaunch);
+  hasLoops = launches == 0 || launches != countOps(kernel, isLaunch) ||
+             countOps(loops, isMappedToGpu) != 0;
   std::optional<Program> loopsProgram =
-      compile(loops, bytes > bytesWorthOptimizing);
+      compile(loops, {!hasLoops, bytes > bytesWorthOptimizing});
   if (!loopsProgram)
     return;
+
+  StringRef where = hasLoops ? "in the loops, " : "";
+  auto isByOwnSize = [](const Fault &fault) {
+    return fault.verdict == VerifyVerdict::OutOfBounds ||
+           fault.verdict == VerifyVerdict::DivergentBarrier;
+  };
   std::optional<Fault> firstFault;
   for (const Inputs &inputs : *candidates) {
-    inputsText = inputs.describe();
-    report(VerifyVerdict::CannotRun, "running the loops");
-    DataSet data(inputs, options.seed);
-    expectedRecord = data.run(*loopsProgram, *options.target,
-                              {Order::Ascending, loopsGarbage}, expected);
-    if (expectedRecord.fault) {
+    if (!runFirst(inputs, *loopsProgram)) {
+      // No choice of sizes excuses a fault in the use of memory.
+      if (expectedRecord.fault->verdict >= VerifyVerdict::DataRace &&
+          expectedRecord.fault->verdict < VerifyVerdict::CannotRun)
+        return report(*expectedRecord.fault, where);
       if (!firstFault)
         firstFault = expectedRecord.fault;
+      givenUp.push_back(formatv(
+          "{0} ({1})", inputsText.empty() ? "larger integers" : inputsText,
+          getVerdictName(expectedRecord.fault->verdict)));
+      if (llvm::count(givenUp, givenUp.back()) > 1)
+        givenUp.pop_back();
       continue;
     }
+    // A function that only needs large buffers is no worse off with larger
+    // ones.
+    if (Inputs grown = inputs.grow(); firstFault && grown != inputs) {
+      if (!runFirst(grown, *loopsProgram) && isByOwnSize(*expectedRecord.fault))
+        return report(*expectedRecord.fault, where,
+                      "; it runs with " + inputs.describe());
+      runFirst(inputs, *loopsProgram);
+    }
     if (auto kernelProgram =
-            compile(kernel, inputs.getBytes() > bytesWorthOptimizing))
-      runKernel(data, *loopsProgram, *kernelProgram);
+            compile(kernel, {/*isKernel=*/true,
+                             inputs.getBytes() > bytesWorthOptimizing}))
+      runKernel(DataSet(inputs, options.seed), *loopsProgram, *kernelProgram);
     return;
   }
   inputsText = candidates->front().describe();
-  report(firstFault->verdict, "in the loops, " + firstFault->message,
-         firstFault->op);
+  report(*firstFault, where);
 }
 
 /// Inputs: both modules, the target, the seed, the tolerance and the arguments.
@@ -248,7 +367,8 @@ static void compareForParent(ArrayRef<std::string> inputs, MLIRContext &context,
                         .arguments = inputs.drop_front(5),
                         .getName = getShippedName};
   llvm::to_integer(inputs[3], options.seed);
-  if (double tolerance = 0; llvm::to_float(inputs[4], tolerance))
+  if (double tolerance = 0;
+      !inputs[4].empty() && llvm::to_float(inputs[4], tolerance))
     options.tolerance = tolerance;
   Comparison(unpack(inputs[0]), unpack(inputs[1]), options, parent).run();
 }
@@ -276,6 +396,8 @@ static VerifyResult compareInChild(func::FuncOp loops, func::FuncOp kernel,
     result.message = rest.substr(0, header.messageSize);
     result.inputs = rest.substr(header.messageSize, header.inputsSize);
     rest = rest.substr(header.messageSize + header.inputsSize);
+    result.note = rest.take_front(header.noteSize);
+    rest = rest.substr(header.noteSize);
   }
 
   switch (child.ending) {
@@ -315,15 +437,6 @@ static Operation *findFirstOp(Operation *root,
     return found ? WalkResult::interrupt() : WalkResult::advance();
   });
   return found;
-}
-
-static bool isMappedToGpu(Operation *op) {
-  auto mapping = op->getAttrOfType<ArrayAttr>("mapping");
-  return mapping && llvm::any_of(mapping, [](Attribute entry) {
-           if (auto dim = dyn_cast<gpu::ParallelLoopDimMappingAttr>(entry))
-             return dim.getProcessor() != gpu::Processor::Sequential;
-           return isa<gpu::GPUDialect>(entry.getDialect());
-         });
 }
 
 std::vector<VerifyResult> loopmap::verifyKernels(ModuleOp loops,

@@ -23,6 +23,11 @@ enum class VerifyVerdict {
   UnsetMemory,
   /// The function has a mapped loop, and its lowered form has no launch.
   LeftOnHost,
+  DataRace,
+  MissingWait,
+  UseAfterFree,
+  /// A hand-written launch touches memory that only the host can reach.
+  HostMemory,
   // Nothing is known.
   CannotRun,
   BadArgument,
@@ -55,6 +60,8 @@ struct VerifyResult {
   std::string inputs;
   /// The op at fault, in either module, or else the function of the loops.
   Operation *op = nullptr;
+  /// The race behind a difference, if one was seen.
+  std::string note;
 };
 
 /// Runs functions of `loops` and their namesakes in `kernel` on the same data,

@@ -6,9 +6,13 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Interfaces/IndexingMapOpInterface.h"
 #include "mlir/Interfaces/VectorInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
+
+#include <map>
 
 using namespace loopmap;
 
@@ -124,6 +128,7 @@ struct Locator {
   bool spreadVector(Type valueType);
   bool spreadTransfer(VectorTransferOpInterface transfer);
   bool spreadWhole();
+  void applyMask(Value mask, ArrayRef<Linear> lane);
 };
 } // namespace
 
@@ -162,22 +167,36 @@ bool Locator::spreadVector(Type valueType) {
   return true;
 }
 
+void Locator::applyMask(Value mask, ArrayRef<Linear> lane) {
+  if (std::optional<Linear> isOn = model.getMaskLane(mask, lane))
+    model.vars.splitCondition(*isOn, access.conditions);
+  else
+    access.isExact = false;
+}
+
 bool Locator::spreadTransfer(VectorTransferOpInterface transfer) {
   VectorType vector = transfer.getVectorType();
   if (vector.isScalable() || vector.getElementType() != type.getElementType())
     return false;
   AffineMap map = transfer.getPermutationMap();
+  // A mask is laid out as the memref is, however the vector is permuted.
+  std::map<unsigned, Linear> laneByDim;
   for (auto [position, expr] : llvm::enumerate(map.getResults())) {
     auto source = dyn_cast<AffineDimExpr>(expr);
     if (!source)
       continue;
     unsigned dim = source.getPosition();
     spread(dim, vector.getDimSize(position));
+    laneByDim[dim] = access.elements.back();
     if (!transfer.isDimInBounds(position))
       access.conditions.push_back(model.getSize(memref, dim) - 1 -
                                   access.written.subscripts[dim]);
   }
-  access.isExact &= !transfer.getMask();
+  Value mask = transfer.getMask();
+  if (auto around = dyn_cast<vector::MaskOp>(transfer->getParentOp()))
+    mask = around.getMask();
+  if (mask)
+    applyMask(mask, llvm::to_vector(llvm::make_second_range(laneByDim)));
   return true;
 }
 
@@ -205,13 +224,17 @@ bool Locator::locate() {
   StringRef name = op->getName().getStringRef();
   bool isMasked = name == "vector.maskedload" || name == "vector.maskedstore";
   if (isMasked || name == "vector.load" || name == "vector.store") {
-    access.isExact &= !isMasked;
+
     unsigned first = name == "vector.store" ? 2 : 1;
     Value data = access.reads
                      ? op->getResult(0)
                      : op->getOperand(isMasked ? op->getNumOperands() - 1 : 0);
-    return setSubscripts(op->getOperands().slice(first, type.getRank())) &&
-           spreadVector(data.getType());
+    if (!setSubscripts(op->getOperands().slice(first, type.getRank())) ||
+        !spreadVector(data.getType()))
+      return false;
+    if (isMasked)
+      applyMask(op->getOperand(first + type.getRank()), access.elements);
+    return true;
   }
   if (auto structured = dyn_cast<IndexingMapOpInterface>(op);
       structured && name.starts_with("linalg.")) {
@@ -221,12 +244,13 @@ bool Locator::locate() {
         });
     return spreadWhole();
   }
-  return isa<memref::CopyOp>(op) && spreadWhole();
+  return isa<memref::CopyOp, gpu::MemcpyOp, gpu::MemsetOp>(op) && spreadWhole();
 }
 
-static void locateAccess(IndexModel &model, Access &access, Value memref) {
+static void locateAccess(IndexModel &model, Access &access, Value memref,
+                         bool (Locator::*locate)() = &Locator::locate) {
   auto type = dyn_cast<MemRefType>(memref.getType());
-  if (type && Locator{model, access, memref, type}.locate()) {
+  if (type && (Locator{model, access, memref, type}.*locate)()) {
     access.written.memref = memref;
     access.resolved = access.written;
     // In a graph region, views may form a circle.
@@ -264,8 +288,37 @@ static bool copiesOntoItself(Operation *op, ArrayRef<Access> own) {
   return true;
 }
 
+Access loopmap::getWholeAccess(IndexModel &model, Operation *op, Value memref) {
+  Access access{.op = op,
+                .scope = &model.getScope(op->getBlock()),
+                .buffer = getUnderlyingBuffer(memref)};
+  locateAccess(model, access, memref, &Locator::spreadWhole);
+  return access;
+}
+
+/// What an iteration of an scf.forall writes to a tensor that all share.
+static Access locateSlice(IndexModel &model, tensor::ParallelInsertSliceOp op) {
+  Access access{.op = op,
+                .scope = &model.getScope(op->getBlock()),
+                .writes = true,
+                .buffer = op.getDest(),
+                .written = {op.getDest()}};
+  for (auto [offset, size, stride] : llvm::zip(
+           op.getMixedOffsets(), op.getMixedSizes(), op.getMixedStrides())) {
+    access.elements.push_back(
+        model.addElementCounter(model.get(size), access.conditions));
+    access.written.subscripts.push_back(
+        model.vars.multiply(access.elements.back(), model.get(stride)));
+    access.written.subscripts.back().add(model.get(offset));
+  }
+  access.resolved = access.written;
+  return access;
+}
+
 void loopmap::collectOwnAccesses(IndexModel &model, Operation *op,
                                  std::vector<Access> &accesses) {
+  if (auto slice = dyn_cast<tensor::ParallelInsertSliceOp>(op))
+    return accesses.push_back(locateSlice(model, slice));
   size_t first = accesses.size();
   SmallVector<Value, 4> memrefs;
   for (const BufferEffect &effect : getOwnEffects(op).effects) {
@@ -283,8 +336,8 @@ void loopmap::collectOwnAccesses(IndexModel &model, Operation *op,
   for (auto [index, memref] : llvm::enumerate(memrefs)) {
     Access &access = accesses[first + index];
     access.isAtomic = isa<memref::AtomicRMWOp, memref::GenericAtomicRMWOp>(op);
-    access.isExact =
-        memref && op->getParentOp()->getName().getStringRef() != "vector.mask";
+    access.isExact = memref && (!isa<vector::MaskOp>(op->getParentOp()) ||
+                                isa<VectorTransferOpInterface>(op));
     if (memref)
       locateAccess(model, access, memref);
   }

@@ -45,6 +45,9 @@ void collectOwnAccesses(IndexModel &model, Operation *op,
 void collectAccesses(IndexModel &model, Operation *op,
                      std::vector<Access> &accesses);
 
+/// An access by `op` to every element of `memref`.
+Access getWholeAccess(IndexModel &model, Operation *op, Value memref);
+
 /// `%out[0, 3]`. A subscript that is not known is a `?`.
 std::string describeElement(const Place &place, Valuation &valuation,
                             const ValueNames &names);

@@ -56,9 +56,7 @@ Value loopmap::getUnderlyingBuffer(Value view) {
   return view;
 }
 
-/// The values that control flow or a select hands on as `value`. Empty if it
-/// comes from elsewhere, or if they are not all known.
-static SmallVector<Value> getIncoming(Value value) {
+SmallVector<Value> loopmap::getIncoming(Value value) {
   Operation *op = value.getDefiningOp();
   if (auto select = dyn_cast_if_present<arith::SelectOp>(op))
     return {select.getTrueValue(), select.getFalseValue()};
@@ -154,6 +152,9 @@ static bool mayOriginsAlias(Value a, Value b, ArgumentAliasing arguments) {
 bool loopmap::mayAlias(Value a, Value b, ArgumentAliasing arguments) {
   if (!a || !b || a == b)
     return true;
+  // A tensor stands here only as what the iterations of a loop fill.
+  if (isa<TensorType>(a.getType()) || isa<TensorType>(b.getType()))
+    return false;
   SmallVector<Value, 2> others = findOrigins(b);
   for (Value origin : findOrigins(a))
     for (Value other : others)
@@ -184,8 +185,7 @@ static SmallVector<Value> findHandedOn(OpOperand &use) {
   return found;
 }
 
-/// Whether `op` only reads, writes, frees or measures the memrefs that it gets.
-static bool keepsNothing(Operation *op) {
+bool loopmap::keepsNothing(Operation *op) {
   if (isa<memref::ExtractAlignedPointerAsIndexOp>(op) ||
       llvm::any_of(op->getResultTypes(), llvm::IsaPred<BaseMemRefType>))
     return false;

@@ -29,6 +29,12 @@ bool isAllocation(Value buffer);
 Value getViewSource(Value view);
 /// The memref behind all views.
 Value getUnderlyingBuffer(Value view);
+/// The values that control flow or a select hands on as `value`. Empty if it
+/// comes from elsewhere, or if they are not all known.
+SmallVector<Value> getIncoming(Value value);
+/// Whether `op` only reads, writes, frees or measures the memrefs that it gets.
+bool keepsNothing(Operation *op);
+
 /// The buffers that `memref` may be, also by way of selects, branches and
 /// loops. Never empty.
 SmallVector<Value, 2> findOrigins(Value memref);

@@ -4,13 +4,20 @@ loopmap_add_layer(facts
     Accesses.cpp
     Buffers.cpp
     Callees.cpp
+    CarriedValues.cpp
+    DeclaredShape.cpp
     Effects.cpp
+    FunctionSummary.cpp
     GpuOps.cpp
     IndexArithmetic.cpp
     IndexModel.cpp
     Kernel.cpp
+    KernelCopy.cpp
     Linear.cpp
+    Masks.cpp
     MemoryTypes.cpp
+    Slice.cpp
+    Surroundings.cpp
     Uniformity.cpp
     Valuation.cpp
 )

@@ -10,6 +10,8 @@
 using namespace loopmap;
 
 Operation *Callees::resolve(Operation *op) {
+  if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op))
+    return symbols.lookupNearestSymbolFrom(op, launch.getKernel());
   auto call = dyn_cast<CallOpInterface>(op);
   return call ? call.resolveCallableInTable(&symbols) : nullptr;
 }
@@ -64,7 +66,7 @@ static bool mergeInto(CalleeSummary &summary, const CalleeSummary &other) {
 }
 
 CalleeSummary Callees::summarize(Operation *op) {
-  Operation *callee = resolve(op);
+  Operation *callee = isa<CallOpInterface>(op) ? resolve(op) : nullptr;
   if (!callee)
     return {};
   SmallVector<Operation *> unread, changed;

@@ -25,7 +25,7 @@ struct CalleeSummary {
 /// Summarises each function once. One with no body in sight holds nothing.
 class Callees {
 public:
-  /// Null if `op` is no call of a known function.
+  /// Null if `op` is no call or launch of a known function.
   Operation *resolve(Operation *op);
   CalleeSummary summarize(Operation *op);
   /// Whether `use` is an operand of a call whose callees deallocate it.

@@ -78,6 +78,8 @@ struct GpuOp {
   }
   bool isCollective() const { return isWarpWide() || crew == Crew::Block; }
   bool readsRegister() const { return result >= Result::ThreadId; }
+  /// Whether it says which thread, warp or block runs it.
+  bool readsId() const { return readsRegister() && result <= Result::BlockId; }
   /// Whether it reads a size that all threads of the launch share.
   bool isOfLaunch() const {
     return result >= Result::BlockSize && result <= Result::WarpSize;

@@ -14,6 +14,8 @@
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/SaveAndRestore.h"
 
+#include <bit>
+
 using namespace loopmap;
 
 static unsigned getIntegerWidth(Type type) {
@@ -179,6 +181,23 @@ Linear IndexModel::isUnsignedLess(const Linear &a, const Linear &b) {
   return vars.select(b, vars.min(a, isLess), vars.max(a, isLess));
 }
 
+/// A constant mask picks fields of bits, each a quotient and a remainder.
+Linear IndexModel::getCommonBits(const Linear &a, const Linear &b) {
+  if (a.getConstant() && !b.getConstant())
+    return getCommonBits(b, a);
+  constexpr int maxEdges = 4;
+  auto mask = uint64_t(b.getConstant().value_or(0));
+  uint64_t edges = mask ^ (mask << 1);
+  if (!b.getConstant() || std::popcount(edges) > maxEdges)
+    return vars.derive(VarInfo::Kind::BitAnd, {a, b});
+  Linear bits;
+  for (int64_t sign = 1; edges != 0; edges &= edges - 1, sign = -sign) {
+    int64_t unit = int64_t(1) << std::min(std::countr_zero(edges), 61);
+    bits.add(vars.floorDiv(a, unit) * unit, sign);
+  }
+  return bits;
+}
+
 std::optional<Linear> IndexModel::modelDivision(OpResult result) {
   Operation *op = result.getOwner();
   bool isRemainder =
@@ -320,21 +339,13 @@ std::optional<Linear> IndexModel::modelArithmetic(OpResult result) {
     return vars.select(isUnsignedLess(a, b), a, b, range);
   }
 
-  auto getCommonBits = [&] {
-    if (a.getConstant())
-      std::swap(a, b);
-    int64_t mask = b.getConstant().value_or(-1);
-    if (mask >= 0 && llvm::isPowerOf2_64(mask + 1))
-      return vars.mod(a, mask + 1);
-    return vars.derive(VarInfo::Kind::BitAnd, {a, b});
-  };
   Linear sum = a + b;
   if (isa<arith::AndIOp, index::AndOp>(op))
-    return getCommonBits();
+    return getCommonBits(a, b);
   if (isa<arith::OrIOp, index::OrOp>(op))
-    return sum - getCommonBits();
+    return sum - getCommonBits(a, b);
   if (isa<arith::XOrIOp, index::XOrOp>(op))
-    return sum - getCommonBits() * 2;
+    return sum - getCommonBits(a, b) * 2;
   return modelDivision(result);
 }
 
@@ -347,15 +358,18 @@ std::optional<Linear> IndexModel::modelCondition(Operation *op) {
     return isa<arith::AndIOp>(op) ? vars.min(a, b) : vars.max(a, b);
   }
   StringRef predicate;
-  if (auto compare = dyn_cast<arith::CmpIOp>(op))
-    predicate = stringifyEnum(compare.getPredicate());
-  else if (auto compare = dyn_cast<index::CmpOp>(op))
-    predicate = stringifyEnum(compare.getPred());
+  if (auto test = dyn_cast<arith::CmpIOp>(op))
+    predicate = stringifyEnum(test.getPredicate());
+  else if (auto test = dyn_cast<index::CmpOp>(op))
+    predicate = stringifyEnum(test.getPred());
   else
     return std::nullopt;
 
   Linear a = get(op->getOperand(0));
-  Linear b = get(op->getOperand(1));
+  return compare(predicate, a, get(op->getOperand(1)));
+}
+
+Linear IndexModel::compare(StringRef predicate, Linear a, Linear b) {
   if (predicate == "eq")
     return vars.isEqual(a, b);
   if (predicate == "ne")

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IntegerSet.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -52,6 +53,8 @@ bool IndexModel::addLoop(Scope &scope) {
                  get(size), 1);
     return true;
   }
+  if (isa<scf::WhileOp>(scope.getOp()))
+    return addWhileLoop(scope);
   if (auto loop = dyn_cast<scf::ForOp>(scope.getOp());
       loop && loop.getUnsignedCmp() &&
       (vars.getRange(get(loop.getLowerBound())).lo < 0 ||
@@ -77,7 +80,8 @@ bool IndexModel::addGuard(Scope &scope) {
       condition = condition ? vars.min(*condition, part) : part;
     }
   } else {
-    return isa<scf::ExecuteRegionOp, memref::AllocaScopeOp>(op);
+    return isa<scf::ExecuteRegionOp, memref::AllocaScopeOp, scf::InParallelOp,
+               vector::MaskOp>(op);
   }
   Linear taken = condition.value_or(0);
   bool isThen = scope.block->getParent()->getRegionNumber() == 0;
@@ -149,6 +153,9 @@ Linear IndexModel::addLeaf(Value value, std::optional<unsigned> dim) {
   auto type = dyn_cast<IntegerType>(value.getType());
   if (dim)
     info.range.lo = 0;
+  else if (value.getDefiningOp() &&
+           getGpuOp(value.getDefiningOp()).isOfLaunch())
+    info.range.lo = 1;
   else if (type && type.getWidth() < 32)
     info.range = Interval::ofWidth(type.getWidth());
   return Linear::of(vars.add(std::move(info)));
@@ -160,7 +167,7 @@ std::optional<Linear> IndexModel::modelArgument(BlockArgument argument) {
   auto launch = dyn_cast<gpu::LaunchOp>(scope.getOp());
   if (launch && argument.getOwner()->isEntryBlock()) {
     // The iterations of a mapped loop in a launch run on different threads.
-    if (number >= 3 && number < 6 && launch != root)
+    if (number >= 3 && number < 6 && !root->isAncestor(launch))
       return std::nullopt;
     if (number >= 6 && number < 12)
       return get(launch->getOperand(launch.getAsyncDependencies().size() +
@@ -169,7 +176,20 @@ std::optional<Linear> IndexModel::modelArgument(BlockArgument argument) {
   for (const Counter &counter : scope.counters)
     if (counter.iv == argument)
       return counter.index;
-  return std::nullopt;
+  if (scope.counters.size() != 1 || !scope.counters.front().iv)
+    return std::nullopt;
+  if (auto loop = dyn_cast<scf::WhileOp>(scope.getOp());
+      loop && scope.block == loop.getAfterBody())
+    return get(loop.getConditionOp().getArgs()[number]);
+  Var iteration = scope.counters.front().var;
+  return modelCarried(argument, Linear::of(iteration),
+                      vars[iteration].range.hi);
+}
+
+Linear IndexModel::getLinearThreadId(gpu::LaunchOp launch) {
+  gpu::KernelDim3 ids = launch.getThreadIds(), sizes = launch.getBlockSize();
+  Linear row = vars.multiply(get(ids.z), get(sizes.y)) + get(ids.y);
+  return vars.multiply(row, get(sizes.x)) + get(ids.x);
 }
 
 std::optional<Linear> IndexModel::modelHardware(OpResult result) {
@@ -185,10 +205,6 @@ std::optional<Linear> IndexModel::modelHardware(OpResult result) {
     return get(std::array{ids.x, ids.y, ids.z}[getRegisterDim(op)]);
   };
   gpu::KernelDim3 ids = launch.getThreadIds(), sizes = launch.getBlockSize();
-  auto getLinearId = [&] {
-    Linear row = vars.multiply(get(ids.z), get(sizes.y)) + get(ids.y);
-    return vars.multiply(row, get(sizes.x)) + get(ids.x);
-  };
   switch (facts.result) {
   case GpuOp::Result::ThreadId:
     return read(ids);
@@ -201,9 +217,9 @@ std::optional<Linear> IndexModel::modelHardware(OpResult result) {
   case GpuOp::Result::GlobalId:
     return vars.multiply(read(launch.getBlockIds()), read(sizes)) + read(ids);
   case GpuOp::Result::LaneId:
-    return vars.mod(getLinearId(), target.warpSize);
+    return vars.mod(getLinearThreadId(launch), target.warpSize);
   case GpuOp::Result::WarpId:
-    return vars.floorDiv(getLinearId(), target.warpSize);
+    return vars.floorDiv(getLinearThreadId(launch), target.warpSize);
   case GpuOp::Result::WarpCount:
     return vars.ceilDiv(
         vars.multiply(vars.multiply(get(sizes.x), get(sizes.y)), get(sizes.z)),
@@ -254,6 +270,13 @@ std::optional<Linear> IndexModel::modelSize(Value memref, unsigned dim) {
     return get(view.getMixedOutputShape()[dim]);
   if (isa<memref::AllocOp, memref::AllocaOp>(op))
     return get(op->getOperand(type.getDynamicDimIndex(dim)));
+  if (auto view = dyn_cast<memref::ViewOp>(op))
+    return get(view.getSizes()[type.getDynamicDimIndex(dim)]);
+  if (auto launch = op->getParentOfType<gpu::LaunchOp>();
+      launch && isa<gpu::DynamicSharedMemoryOp>(op))
+    return launch.getDynamicSharedMemorySize()
+               ? get(Value(launch.getDynamicSharedMemorySize()))
+               : 0;
   if (auto alloc = dyn_cast<gpu::AllocOp>(op))
     return get(alloc.getDynamicSizes()[type.getDynamicDimIndex(dim)]);
   if (isa<memref::CastOp, memref::MemorySpaceCastOp, memref::AssumeAlignmentOp>(

@@ -55,6 +55,7 @@ public:
   VarTable vars;
 
   Operation *getRoot() const { return root; }
+  const Target &getTarget() const { return target; }
   const Scope &getScope(Block *block);
   /// A value that is no integer gets an opaque variable.
   Linear get(Value value);
@@ -64,7 +65,13 @@ public:
   /// The variable that stands for a hardware id or size in an `Expr`.
   Var getHardware(Expr::Kind kind, unsigned dim);
   Linear getCondition(Value value);
+  /// `predicate` is spelled as in arith.cmpi.
+  Linear compare(StringRef predicate, Linear a, Linear b);
+  /// The condition that a lane of a vector of i1 is set, if that is known.
+  std::optional<Linear> getMaskLane(Value mask, ArrayRef<Linear> lane);
   Linear getSize(Value memref, unsigned dim);
+  /// Counts the threads of a block, x fastest.
+  Linear getLinearThreadId(gpu::LaunchOp launch);
   /// A constant that the trip count of `dim` never exceeds.
   std::optional<int64_t> getMaxTrips(const LoopDim &dim);
   /// The trip count of `dim`, as a constant wherever it is always the same.
@@ -81,9 +88,14 @@ private:
   void addCounter(Scope &scope, Value iv, const Linear &lower,
                   const Linear &upper, const Linear &step);
   bool addLoop(Scope &scope);
+  bool addWhileLoop(Scope &scope);
   bool addGuard(Scope &scope);
   Linear addLeaf(Value value, std::optional<unsigned> dim = std::nullopt);
   std::optional<Linear> modelArgument(BlockArgument argument);
+  std::optional<Linear> modelCarried(BlockArgument argument,
+                                     const Linear &iteration,
+                                     int64_t lastIteration);
+  std::optional<Linear> modelLane(Value vector, ArrayRef<Linear> lane);
   std::optional<Linear> modelArithmetic(OpResult result);
   std::optional<Linear> modelDivision(OpResult result);
   std::optional<Linear> modelAffine(OpResult result);
@@ -94,6 +106,7 @@ private:
   std::optional<Linear> fitToType(const Linear &form, Type type);
   Linear wrapAround(const Linear &form, unsigned width, bool isSigned);
   Linear isUnsignedLess(const Linear &a, const Linear &b);
+  Linear getCommonBits(const Linear &a, const Linear &b);
 
   Operation *root;
   const Target &target;

@@ -52,9 +52,16 @@ void Kernel::add(Operation *op) {
     hasSpinLoop |= access.isAtomic && !op->use_empty() &&
                    op->getParentOfType<scf::WhileOp>();
   }
+  if (!tensorOp && op != getRoot() &&
+      llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TensorType>))
+    tensorOp = op;
   GpuOp facts = getGpuOp(op);
   if (facts.isBarrier || isa<gpu::AllReduceOp>(op))
     barriers.push_back(op);
+  else if (facts.crew == GpuOp::Crew::Block)
+    partialBarriers.push_back(op);
+  else if (facts.isWarpWide())
+    warpOps.push_back(op);
   if (facts.isCollective())
     noteSync(op, facts.isBarrier ? Sync::Always : Sync::Maybe);
   for (Region &region : op->getRegions())

@@ -44,6 +44,12 @@ public:
   std::vector<Access> accesses;
   /// The ops that all threads of a block must reach.
   SmallVector<Operation *, 2> barriers;
+  /// Those that may wait for only some.
+  SmallVector<Operation *, 0> partialBarriers;
+  /// The ops that the lanes of a warp run together.
+  SmallVector<Operation *, 0> warpOps;
+  /// The first op that takes a tensor, if any does.
+  Operation *tensorOp = nullptr;
 
   /// The outermost loop, or the launch.
   Operation *getRoot() const { return model.getRoot(); }
@@ -52,6 +58,12 @@ public:
   /// The launch that is the root or holds it, if any.
   gpu::LaunchOp getLaunch() const { return launch; }
   bool holdsNests() const { return !innerNests.empty(); }
+  /// Whether it is a launch that does nothing but run one nest, once.
+  bool onlyWrapsNest() const {
+    return innerNests.size() == 1 &&
+           innerNests.front()->getParentOp() == launch && accesses.empty() &&
+           barriers.empty() && warpOps.empty();
+  }
 
   /// Whether the iterations of `scope` have no order of their own.
   bool isParallel(const Scope &scope) const;
@@ -76,6 +88,9 @@ public:
   };
   /// The plan fills this in. Without an entry, each iteration has a worker.
   DenseMap<Var, Spread> spreads;
+  /// What one step of a counter of the nest adds to a thread's linear id, if
+  /// the plan knows.
+  DenseMap<Var, int64_t> threadWeights;
 
   /// The proofs keep here what they have found a value to come from.
   DenseMap<Value, std::optional<SmallVector<Linear, 0>>> sources;

@@ -38,13 +38,14 @@ std::vector<Finding> loopmap::getFindingsWithFixes(Analysis &analysis,
   options.offerRewrites = true;
   std::vector<Finding> findings;
   for (const Unit *unit : findUnitsIn(document, range)) {
-    UnitView view = analysis.getView(*unit);
+    UnitView view = analysis.getView(analysis.link(*unit, options.plan));
     // In a long function, the nest at the cursor is enough.
     SmallVector<Operation *, 1> scope;
     if (Operation *op = view.findOp(range.begin); op && view.parsed->isValid())
       if (Operation *loop = getOutermostLoop(op);
-          loop && view.layout.toDocument(view.parsed->getRange(loop))
-                      .touches(range.end))
+          loop && !isDeviceCode(loop) &&
+          view.layout.toDocument(view.parsed->getRange(loop))
+              .touches(range.end))
         scope.push_back(loop);
     for (Finding &finding :
          checkContained(*view.parsed, options, scope).findings) {
@@ -117,7 +118,7 @@ std::optional<LoopActions> loopmap::getLoopActions(Analysis &analysis,
   // The indentation before a loop counts as the loop.
   offset = std::min(document.getText().find_first_not_of(" \t", offset),
                     document.getText().size());
-  std::optional<UnitView> view = analysis.findView(offset);
+  std::optional<UnitView> view = analysis.findLinkedView(offset, options);
   Operation *op = view ? view->findOp(offset) : nullptr;
   if (!op || !view->parsed->isValid())
     return std::nullopt;

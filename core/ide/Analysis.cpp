@@ -68,6 +68,20 @@ std::optional<UnitView> Analysis::findView(size_t offset) {
   return view;
 }
 
+Unit Analysis::link(const Unit &unit, const PlanOptions &options) {
+  (void)linker.update(document, options, &parser);
+  return linker.link(document, unit);
+}
+
+std::optional<UnitView> Analysis::findLinkedView(size_t offset,
+                                                 const PlanOptions &options) {
+  const Unit *unit = document.findUnit(offset);
+  if (!unit)
+    return std::nullopt;
+  UnitView view = getView(link(*unit, options));
+  return view.parsed->getModule() ? std::optional(view) : std::nullopt;
+}
+
 ParsedUnit Analysis::parseText(std::string text) const {
   Document scratch(std::move(text));
   return parser.parseChunk(scratch, scratch.getChunks().front());

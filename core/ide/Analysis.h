@@ -8,6 +8,7 @@
 #ifndef LOOPMAP_CORE_IDE_ANALYSIS_H
 #define LOOPMAP_CORE_IDE_ANALYSIS_H
 
+#include "core/driver/Linker.h"
 #include "core/source/Parser.h"
 
 namespace loopmap {
@@ -39,6 +40,9 @@ public:
 
   const Document &getDocument() const { return document; }
   Parser &getParser() const { return parser; }
+  Linker &getLinker() { return linker; }
+  /// The unit with all that its kernels and its host code need of others.
+  Unit link(const Unit &unit, const PlanOptions &options);
 
   /// The IR is shared, and must not be changed.
   UnitView getView(const Unit &unit);
@@ -46,6 +50,9 @@ public:
   void adopt(uint64_t key, ParsedUnit parsed);
   /// The view of the unit at `offset`, if there is one and it parses.
   std::optional<UnitView> findView(size_t offset);
+  /// The same for the linked unit.
+  std::optional<UnitView> findLinkedView(size_t offset,
+                                         const PlanOptions &options);
 
   /// Parses a text that is not in the document, such as an edited unit.
   ParsedUnit parseText(std::string text) const;
@@ -61,6 +68,7 @@ private:
 
   const Document &document;
   Parser &parser;
+  Linker linker;
   /// By unit key, the most recent last.
   std::vector<std::pair<uint64_t, std::shared_ptr<const ParsedUnit>>> recent;
 };

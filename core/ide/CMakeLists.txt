@@ -1,5 +1,5 @@
 loopmap_add_layer(ide
-  DEPENDS source facts proof plan schedule edits driver
+  DEPENDS source nest facts proof plan schedule edits driver
   SOURCES
     Actions.cpp
     Analysis.cpp
@@ -12,5 +12,7 @@ loopmap_add_layer(ide
     Launches.cpp
     MappingCompletion.cpp
     Navigation.cpp
+    NestValues.cpp
     Outline.cpp
+    WrittenValues.cpp
 )

@@ -4,7 +4,6 @@
 
 #include "core/ide/Kernels.h"
 #include "core/ide/Navigation.h"
-#include "core/plan/DeviceCode.h"
 #include "core/source/OpSyntax.h"
 
 using namespace loopmap;
@@ -82,7 +81,8 @@ describeLaunch(const ShownLaunch &shown, bool isFirst,
   const LaunchDescription &launch = shown.description;
   SmallVector<std::string> parts;
   if (!isFirst)
-    parts.push_back("**Then**");
+    parts.emplace_back(isa<LoopLikeOpInterface>(launch.root) ? "**Then**"
+                                                             : "**Also**");
   else if (shown.assumedPolicy)
     parts.push_back(
         formatv("**Not mapped.** Greedy mapping ({0}) would give:",
@@ -131,13 +131,12 @@ static std::string describeLoop(const ParsedUnit &unit, Operation *loop,
                                 const IdeOptions &options) {
   if (!unit.isValid() || getLoopDims(loop).empty())
     return "";
-  std::unique_ptr<DeviceCode> code = analyzeAround(unit, loop, options);
-  KernelAnalysis *nest = code->findAround(loop);
+  std::unique_ptr<KernelSet> code = analyzeAround(unit, loop, options);
+  const DeviceKernel *nest = code->findAround(loop);
   if (!nest || !nest->getPlan())
     return "";
   SmallVector<std::string> parts;
-  std::vector<ShownLaunch> launches =
-      showLaunches(unit, *nest->getPlan(), options);
+  std::vector<ShownLaunch> launches = showLaunches(*nest, options);
   for (const ShownLaunch &launch : launches)
     if (isParallelLoop(loop) ||
         llvm::any_of(launch.description.dims, [&](const DimDescription &dim) {
@@ -148,25 +147,44 @@ static std::string describeLoop(const ParsedUnit &unit, Operation *loop,
             return dim.loop == loop && dim.dim == markedDim;
           }));
   // A proof of the repair says nothing of what is written.
-  if (!parts.empty() &&
-      !(launches.front().description.isRepair && nest->getRaces().isRaceFree()))
-    parts.push_back(escapeMarkdown(nest->getRaces().getSummary()));
+  if (!parts.empty())
+    for (StringRef line : describeProofs(*nest))
+      if (!launches.front().description.isRepair || !line.ends_with(": proven"))
+        parts.push_back(escapeMarkdown(line));
   return llvm::join(parts, "\n\n");
 }
 
-/// The races of a hand-written launch, or what a warp touches in an access.
+/// The launch and the proofs of a hand-written kernel. For an op in any kernel,
+/// what a warp touches, and why a proof stops there.
 static std::string describeDeviceOp(const ParsedUnit &unit, Operation *op,
                                     const IdeOptions &options) {
-  if (isa<gpu::LaunchOp>(op))
-    return escapeMarkdown(analyzeAround(unit, op, options)
-                              ->findAround(op)
-                              ->getRaces()
-                              .getSummary());
-  SmallVector<std::string> lines;
-  for (const WarpAccess &warp : traceWarp(unit, op, options))
-    for (const std::string &line : describeWarpAccess(unit, warp))
-      lines.push_back("- " + escapeMarkdown(line));
-  return lines.empty() ? "" : "**One warp**\n\n" + llvm::join(lines, "\n");
+  std::unique_ptr<KernelSet> code = analyzeAround(unit, op, options);
+  const DeviceKernel *kernel = code->findAround(op);
+  if (!kernel || (kernel->root == op && kernel->getPlan()))
+    return "";
+  SmallVector<std::string> parts;
+  Doubt doubt = kernel->prove().doubt;
+  if (kernel->root == op) {
+    constexpr size_t maxShown = 4;
+    for (const ShownLaunch &launch : showLaunches(*kernel, options))
+      if (parts.size() < maxShown)
+        parts.push_back(
+            describeLaunch(launch, parts.empty(),
+                           [](const DimDescription &) { return false; }));
+    llvm::append_range(
+        parts, llvm::map_range(describeProofs(*kernel), escapeMarkdown));
+    return llvm::join(parts, "\n\n");
+  }
+  if (doubt.op == op)
+    parts.push_back("**Not decided:** the proof stops here, as " +
+                    escapeMarkdown(doubt.reason) + ".");
+  std::string list;
+  for (const std::string &line :
+       describeWarpAccesses(*kernel, op, *options.plan.target))
+    list += "\n- " + escapeMarkdown(line);
+  if (!list.empty())
+    parts.push_back("**One warp**\n" + list);
+  return llvm::join(parts, "\n\n");
 }
 
 /// Whether an offset of the unit's text is in the mapping of `loop`. If it is
@@ -354,7 +372,7 @@ std::optional<Hover> loopmap::getHover(Analysis &analysis, size_t offset,
   StringRef text = analysis.getDocument().getText();
   std::optional<Token> token = findTokenAt(text, offset);
   TextRange range = token ? token->range : TextRange{offset, offset};
-  std::optional<UnitView> view = analysis.findView(offset);
+  std::optional<UnitView> view = analysis.findLinkedView(offset, options.plan);
   SmallVector<std::string> sections;
 
   Operation *op = view ? view->findOp(range.begin) : nullptr;

@@ -1,21 +1,20 @@
-//===- Kernels.h - What the analyses say of the kernel at an op -----------===//
+//===- Kernels.h - What hovers say of device code -------------------------===//
 
 #ifndef LOOPMAP_CORE_IDE_KERNELS_H
 #define LOOPMAP_CORE_IDE_KERNELS_H
 
-#include "core/ide/Launches.h"
-#include "core/schedule/Warp.h"
+#include "core/plan/KernelSet.h"
 
 namespace loopmap {
 
-/// What one warp touches in each access of `op`, lane by lane. An unmapped nest
-/// is taken as mapped by the options' policy.
-std::vector<WarpAccess> traceWarp(const ParsedUnit &unit, Operation *op,
-                                  const IdeOptions &options);
+/// Whole sentences on what one warp touches in each access of `op`: the stride,
+/// and the sectors or bank conflicts.
+std::vector<std::string> describeWarpAccesses(const DeviceKernel &kernel,
+                                              Operation *op,
+                                              const Target &target);
 
-/// Whole sentences: the stride, and the sectors or bank conflicts.
-std::vector<std::string> describeWarpAccess(const ParsedUnit &unit,
-                                            const WarpAccess &warp);
+/// A line for each proof: `race-free: proven`, or else why not.
+std::vector<std::string> describeProofs(const DeviceKernel &kernel);
 
 } // namespace loopmap
 

@@ -1,11 +1,10 @@
-//===- LaunchValues.h - A plan at given sizes, for one thread at a time ---===//
+//===- LaunchValues.h - A launch, run with numbers ------------------------===//
 
 #ifndef LOOPMAP_CORE_IDE_LAUNCHVALUES_H
 #define LOOPMAP_CORE_IDE_LAUNCHVALUES_H
 
 #include "core/facts/IndexModel.h"
 #include "core/facts/Valuation.h"
-#include "core/plan/LaunchPlan.h"
 
 #include "llvm/ADT/StringMap.h"
 
@@ -35,17 +34,16 @@ struct IndexRun {
   SmallVector<int64_t, 4> values;
 };
 
+/// Gives numbers to what is not known, and says what each thread then does.
 class LaunchValues {
 public:
-  /// Follows the loops from the nest's root to `innermost`. An input that is
-  /// not among `given` gets a default. The arguments must outlive this.
-  LaunchValues(const LaunchPlan &plan, const Loop &innermost, IndexModel &model,
-               const ValueNames &names, const llvm::StringMap<int64_t> &given);
+  LaunchValues(const LaunchValues &) = delete;
+  virtual ~LaunchValues() = default;
 
   const Dim3 &getGrid() const { return grid; }
   const Dim3 &getBlock() const { return block; }
-  ThreadWork getWork(Dim3 blockId, int64_t thread);
-  IndexRun getRun(Dim3 blockId, int64_t thread, Value iv);
+  virtual ThreadWork getWork(Dim3 blockId, int64_t thread) = 0;
+  virtual IndexRun getRun(Dim3 blockId, int64_t thread, Value iv) = 0;
 
   /// The value of a size, or of another variable that a bound depends on.
   std::optional<int64_t> getInput(Var var);
@@ -53,43 +51,36 @@ public:
   /// Whether a step was not positive, or a result did not fit.
   bool hasFailed() const { return failed; }
 
-private:
-  struct Stage {
-    const Loop *loop;
-    const Axis *axis;
-    /// Whether the bounds or guards of a later stage depend on this one.
-    bool shapesLater = false;
-  };
+protected:
+  /// An input that is not among `given` gets a default. The arguments must
+  /// outlive this.
+  LaunchValues(IndexModel &model, const Scope &innermost,
+               const ValueNames &names, const llvm::StringMap<int64_t> &given)
+      : model(model), innermost(innermost), valuation(model.vars), names(names),
+        given(given) {}
 
   SmallVector<Var> getLeaves(const Linear &form);
-  SmallVector<Var> getLeaves(const Expr &expr);
-  SmallVector<Linear, 0> getGuards(const Loop &loop);
-  std::string getInputName(Var var);
   void addInput(Var var, int64_t fallback);
-  void addBoundInputs();
-  void addStages(const Loop &loop);
-
   void set(Var var, int64_t value);
-  int64_t evaluate(const Expr &expr);
-  void place(Dim3 blockId, int64_t thread);
-  int64_t countTurns(const Stage &stage);
-  void takeTurn(const Stage &stage, int64_t turn);
-  int64_t countIterations(ArrayRef<Stage> rest, ThreadWork &work);
+  Dim3 getThreadId(int64_t thread) const {
+    return {thread % block[0], thread / block[0] % block[1],
+            thread / (block[0] * block[1])};
+  }
 
-  const LaunchPlan &plan;
   IndexModel &model;
-  const ValueNames &names;
-  const llvm::StringMap<int64_t> &given;
-  SmallVector<const Loop *> path;
-  SmallVector<Stage> stages;
-  std::vector<LaunchInput> inputs;
-  /// The inputs, and the counters of the stages.
-  DenseMap<Var, int64_t> variables;
-  DenseMap<Value, int64_t> indices;
+  const Scope &innermost;
   Valuation valuation;
   Dim3 grid = {1, 1, 1}, block = {1, 1, 1};
-  int64_t turnsLeft = 0;
   bool failed = false;
+
+private:
+  std::string getInputName(Var var);
+
+  const ValueNames &names;
+  const llvm::StringMap<int64_t> &given;
+  std::vector<LaunchInput> inputs;
+  /// The inputs, and the counters of the loops.
+  DenseMap<Var, int64_t> variables;
 };
 
 } // namespace loopmap

@@ -1,7 +1,9 @@
 //===- LaunchView.cpp - One launch in numbers, for a picture --------------===//
 
 #include "core/ide/LaunchView.h"
-#include "core/plan/DeviceCode.h"
+#include "core/ide/Kernels.h"
+#include "core/ide/NestValues.h"
+#include "core/ide/WrittenValues.h"
 #include "core/schedule/GreedyMapper.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -20,7 +22,7 @@ static const Unit *findUnitWithLoops(const Document &document, size_t offset) {
   ArrayRef<Item> items = document.getItems();
   std::optional<uint32_t> nearest;
   for (uint32_t i = 0; i < items.size(); ++i) {
-    if (items[i].outerLoops.empty())
+    if (items[i].kernels.empty())
       continue;
     nearest = i;
     if (offset <= items[i].range.end)
@@ -29,9 +31,10 @@ static const Unit *findUnitWithLoops(const Document &document, size_t offset) {
   return nearest ? document.getUnitTable().getOwner(*nearest) : nullptr;
 }
 
-std::optional<NearestNest>
-loopmap::findNearestNest(Analysis &analysis, size_t offset,
-                         const PlanOptions &options) {
+std::optional<NearestNest> loopmap::findNearestNest(Analysis &analysis,
+                                                    size_t offset,
+                                                    const PlanOptions &options,
+                                                    Sought sought) {
   const Document &document = analysis.getDocument();
   // The indentation before an op counts as the op.
   offset = std::min(document.getText().find_first_not_of(" \t", offset),
@@ -39,7 +42,7 @@ loopmap::findNearestNest(Analysis &analysis, size_t offset,
   const Unit *unit = findUnitWithLoops(document, offset);
   if (!unit)
     return std::nullopt;
-  NearestNest nearest{analysis.getView(*unit)};
+  NearestNest nearest{analysis.getView(analysis.link(*unit, options))};
   const ParsedUnit &parsed = *nearest.view.parsed;
   if (!parsed.isValid())
     return nearest;
@@ -48,6 +51,16 @@ loopmap::findNearestNest(Analysis &analysis, size_t offset,
   SmallVector<Operation *> roots = nests.unmapped;
   for (const LoopNest &nest : nests.mapped)
     roots.push_back(nest.getRoot().op);
+  if (sought == Sought::Kernels) {
+    for (gpu::LaunchOp launch : findLaunches(parsed.getOps()))
+      if (llvm::none_of(nests.mapped, [&](const LoopNest &nest) {
+            return nest.launch == launch;
+          }))
+        roots.push_back(launch);
+    if (roots.empty())
+      llvm::copy_if(parsed.getOps(), std::back_inserter(roots),
+                    [](Operation *op) { return Surroundings().isKernel(op); });
+  }
   llvm::sort(roots, [&](Operation *a, Operation *b) {
     return parsed.getNameRange(a) < parsed.getNameRange(b);
   });
@@ -75,12 +88,13 @@ static const Loop &chooseViewedLoop(const LoopNest &nest, Operation *cursor) {
 
 /// That of the op at `cursor`, or else the first in `loop`, or else the first.
 static const Access *chooseViewedAccess(ArrayRef<const Access *> accesses,
-                                        Operation *cursor, const Loop &loop) {
+                                        const KernelAnalysis &analysis,
+                                        Operation *cursor, Operation *loop) {
   for (const Access *access : accesses)
-    if (access->op == cursor)
+    if (analysis.getWritten(access->op) == cursor)
       return access;
   for (const Access *access : accesses)
-    if (loop.op->isAncestor(access->op))
+    if (loop && loop->isAncestor(analysis.getWritten(access->op)))
       return access;
   return accesses.empty() ? nullptr : accesses.front();
 }
@@ -155,47 +169,58 @@ static void drawBlocksAndThreads(LaunchValues &values, const Target &target,
         "loop is drawn as empty");
 }
 
+/// Adds a row for each loop between a hand-written launch and an access.
+static void describeLoops(const WrittenValues &values, const ValueNames &names,
+                          LaunchDescription &launch) {
+  for (const Counter *counter : values.getLoops()) {
+    Operation *loop = Value(counter->iv).getParentBlock()->getParentOp();
+    DimDescription &row = launch.dims.emplace_back(DimDescription{
+        loop, 0, counter->iv, names(counter->iv), Processor().str()});
+    for (const LoopDim &dim : getLoopDims(loop))
+      if (dim.iv == counter->iv)
+        row.range = dim.lower.str(names) + " to " + dim.upper.str(names) +
+                    (dim.step.is(1) ? "" : " step " + dim.step.str(names));
+  }
+}
+
 std::optional<LaunchView> loopmap::viewLaunch(const NearestNest &nearest,
                                               const IdeOptions &options,
                                               const ViewChoice &choice) {
   const ParsedUnit &unit = *nearest.view.parsed;
-  ValueNames names = [&](Value value) { return unit.getName(value); };
-  std::unique_ptr<DeviceCode> code = analyzeAround(unit, nearest.root, options);
-  KernelAnalysis *analysis = code->findAround(nearest.root);
-  if (!analysis || !analysis->getPlan())
+  std::unique_ptr<KernelSet> code = analyzeAround(unit, nearest.root, options);
+  const DeviceKernel *found = code->findAround(nearest.root);
+  std::vector<ShownLaunch> launches;
+  if (!found || (launches = showLaunches(*found, options)).empty())
     return std::nullopt;
-  const LaunchPlan &plan = *analysis->getPlan();
-  const LoopNest &nest = *plan.nest;
-  Operation *cursor = nearest.view.findOp(nearest.offset);
-  const Loop &loop = chooseViewedLoop(nest, cursor);
-
-  LaunchView view{showLaunches(unit, plan, options).front()};
-  llvm::erase_if(view.launch.description.dims, [&](const DimDescription &dim) {
-    return !dim.loop->isAncestor(loop.op);
-  });
-
-  Kernel &kernel = analysis->kernel;
-  LaunchValues values(plan, loop, kernel.model, names, choice.inputs);
-  drawBlocksAndThreads(values, *plan.target, choice, view);
+  const LaunchPlan *plan = found->getPlan();
+  KernelAnalysis &analysis = plan ? *found->written : *found->instances.front();
+  Kernel &kernel = analysis.kernel;
+  const ValueNames &names = analysis.getNames();
+  const Target &target = *options.plan.target;
+  LaunchView view{launches.front()};
+  if (!view.launch.description.isRepair && !view.launch.assumedPolicy)
+    view.proofs = describeProofs(*found);
 
   auto list = [&](std::vector<ViewPlace> &places, Operation *op,
                   std::string label, bool isChosen) {
     if (isChosen || places.size() < maxViewPlaces)
       places.push_back({std::move(label),
-                        nearest.view.layout.toDocument(unit.getNameRange(op)),
+                        nearest.view.layout.toDocument(
+                            unit.getNameRange(analysis.getWritten(op))),
                         isChosen});
   };
-  for (const auto &each : nest.loops)
-    if (each->children.empty())
-      list(view.loops, each->op, each->getName(names), each.get() == &loop);
-
-  // A place in the text can name only one access of an op.
+  Operation *cursor = nearest.view.findOp(nearest.offset);
+  const Loop *loop = plan ? &chooseViewedLoop(*plan->nest, cursor) : nullptr;
+  // A place in the text can name only one access of an op, and none in a
+  // callee.
   SmallVector<const Access *> accesses;
   for (const Access &access : kernel.accesses)
     if (access.isLocated() &&
-        (accesses.empty() || accesses.back()->op != access.op))
+        (accesses.empty() || accesses.back()->op != access.op) &&
+        found->root->isAncestor(analysis.getWritten(access.op)))
       accesses.push_back(&access);
-  const Access *chosen = chooseViewedAccess(accesses, cursor, loop);
+  const Access *chosen =
+      chooseViewedAccess(accesses, analysis, cursor, loop ? loop->op : cursor);
   for (const Access *access : accesses) {
     const char *verb = !access->writes ? "load "
                        : access->reads ? "update "
@@ -203,14 +228,36 @@ std::optional<LaunchView> loopmap::viewLaunch(const NearestNest &nearest,
     list(view.accesses, access->op, verb + names(access->written.memref),
          access == chosen);
   }
+
+  std::unique_ptr<LaunchValues> values;
+  if (plan) {
+    llvm::erase_if(view.launch.description.dims,
+                   [&](const DimDescription &dim) {
+                     return !dim.loop->isAncestor(loop->op);
+                   });
+    for (const auto &each : plan->nest->loops)
+      if (each->children.empty())
+        list(view.loops, each->op, each->getName(names), each.get() == loop);
+    values = std::make_unique<NestValues>(*plan, *loop, kernel.model, names,
+                                          choice.inputs);
+  } else {
+    const Scope &body =
+        kernel.model.getScope(&kernel.getLaunch().getBody().front());
+    auto written = std::make_unique<WrittenValues>(
+        kernel, chosen && body.holds(*chosen->scope) ? *chosen->scope : body,
+        names, choice.inputs);
+    describeLoops(*written, names, view.launch.description);
+    values = std::move(written);
+  }
+  drawBlocksAndThreads(*values, target, choice, view);
   if (chosen) {
-    WarpChoice warp{view.chosenBlock, view.chosenThread / plan.target->warpSize,
-                    [&](Var var) { return values.getInput(var); }};
+    WarpChoice warp{view.chosenBlock, view.chosenThread / target.warpSize,
+                    [&](Var var) { return values->getInput(var); }};
     if (std::optional<WarpAccess> touched =
-            WarpModel(*analysis, *plan.target, &warp)
+            WarpModel(analysis, target, &warp)
                 .trace(*chosen, WarpModel::Detail::Lanes))
       view.memory = {*touched, drawMemoryLines(*touched, names)};
   }
-  view.inputs = values.getInputs();
+  view.inputs = values->getInputs();
   return view;
 }

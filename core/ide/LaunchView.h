@@ -24,9 +24,12 @@ struct NearestNest {
   size_t offset = 0;
 };
 
-/// The nest that holds `offset`, or else the next, or else the last one.
+enum class Sought { Nests, Kernels };
+
+/// The one that holds `offset`, or else the next, or else the last.
 std::optional<NearestNest> findNearestNest(Analysis &analysis, size_t offset,
-                                           const PlanOptions &options);
+                                           const PlanOptions &options,
+                                           Sought sought = Sought::Nests);
 
 /// What the user has picked. Ids outside the launch are clamped.
 struct ViewChoice {
@@ -73,6 +76,8 @@ struct WarpMemory {
 struct LaunchView {
   /// Its `dims` are those of the chosen loop and of the loops around it.
   ShownLaunch launch;
+  /// What each proof says.
+  std::vector<std::string> proofs;
   std::vector<LaunchInput> inputs;
   Dim3 grid, block;
   Dim3 chosenBlock;

@@ -2,7 +2,7 @@
 
 #include "core/ide/Launches.h"
 #include "core/driver/CheckUnit.h"
-#include "core/plan/DeviceCode.h"
+#include "core/plan/KernelSet.h"
 #include "core/schedule/GreedyMapper.h"
 
 using namespace loopmap;
@@ -10,7 +10,7 @@ using namespace loopmap;
 /// Up to this many units with loops, all are parsed for their lenses.
 static constexpr size_t maxEagerUnits = 200;
 
-std::unique_ptr<DeviceCode>
+std::unique_ptr<KernelSet>
 loopmap::analyzeForEditor(const ParsedUnit &unit, ArrayRef<Operation *> scope,
                           const IdeOptions &options) {
   FoundNests found = findNests(scope, options.plan);
@@ -22,29 +22,36 @@ loopmap::analyzeForEditor(const ParsedUnit &unit, ArrayRef<Operation *> scope,
     return unit.getNameRange(a.getRoot().op) <
            unit.getNameRange(b.getRoot().op);
   });
-  return std::make_unique<DeviceCode>(scope, std::move(found), options.plan,
-                                      getWrittenNames(unit));
+  Surroundings surroundings;
+  return std::make_unique<KernelSet>(scope, std::move(found), options.plan,
+                                     getWrittenNames(unit), surroundings);
 }
 
-std::unique_ptr<DeviceCode> loopmap::analyzeAround(const ParsedUnit &unit,
-                                                   Operation *op,
-                                                   const IdeOptions &options) {
+std::unique_ptr<KernelSet> loopmap::analyzeAround(const ParsedUnit &unit,
+                                                  Operation *op,
+                                                  const IdeOptions &options) {
   while (op->getParentOp() &&
          !op->getParentOp()->hasTrait<OpTrait::IsIsolatedFromAbove>())
     op = op->getParentOp();
-  return analyzeForEditor(unit, op, options);
+  // A host function may hold thousands of nests, of which none is asked about.
+  Operation *function = isa<FunctionOpInterface>(op) ? op : op->getParentOp();
+  if (function && Surroundings().isKernel(function))
+    return analyzeForEditor(unit, function, options);
+  return analyzeForEditor(unit, ArrayRef(op).take_front(op != function),
+                          options);
 }
 
-std::vector<ShownLaunch> loopmap::showLaunches(const ParsedUnit &unit,
-                                               const LaunchPlan &plan,
+std::vector<ShownLaunch> loopmap::showLaunches(const DeviceKernel &kernel,
                                                const IdeOptions &options) {
   std::vector<ShownLaunch> launches;
-  const Loop &root = plan.nest->getRoot();
-  for (LaunchDescription &description :
-       describePlan(plan, getWrittenNames(unit))) {
+  for (LaunchDescription &description : describeKernel(kernel)) {
     ShownLaunch &launch =
         launches.emplace_back(ShownLaunch{std::move(description)});
-    if (!root.isWritten && root.kind != LoopKind::For)
+    if (!kernel.getPlan())
+      continue;
+    const LaunchPlan &plan = *kernel.getPlan();
+    if (const Loop &root = plan.nest->getRoot();
+        !root.isWritten && root.kind != LoopKind::For)
       launch.assumedPolicy = options.plan.map.value_or(options.policy);
     if (launch.description.isRepair)
       launch.description.remarks.insert(
@@ -62,15 +69,16 @@ static std::vector<ShownLaunch> planLaunches(const ParsedUnit &unit,
                                              ArrayRef<Operation *> scope,
                                              const IdeOptions &options) {
   std::vector<ShownLaunch> launches;
-  std::unique_ptr<DeviceCode> code = analyzeForEditor(unit, scope, options);
-  for (const KernelAnalysis &nest : code->nests)
-    llvm::append_range(launches, showLaunches(unit, *nest.getPlan(), options));
+  std::unique_ptr<KernelSet> code = analyzeForEditor(unit, scope, options);
+  for (const DeviceKernel &kernel : code->kernels)
+    if (kernel.getPlan())
+      llvm::append_range(launches, showLaunches(kernel, options));
   return launches;
 }
 
-static bool hasLoops(const Document &document, const Unit &unit) {
+static bool hasKernels(const Document &document, const Unit &unit) {
   return !unit.constant && llvm::any_of(unit.ownItems, [&](uint32_t item) {
-    return !document.getItems()[item].outerLoops.empty();
+    return !document.getItems()[item].kernels.empty();
   });
 }
 
@@ -113,7 +121,7 @@ std::vector<Label> loopmap::getInlayHints(Analysis &analysis, TextRange range,
   ArrayRef<Item> items = document.getItems();
   for (uint32_t i = document.findItem(range.begin).value_or(0);
        i < items.size() && items[i].range.begin <= range.end; ++i)
-    if (!items[i].outerLoops.empty())
+    if (!items[i].kernels.empty())
       units.insert(document.getUnitTable().getOwner(i));
 
   std::vector<Label> hints;
@@ -123,9 +131,48 @@ std::vector<Label> loopmap::getInlayHints(Analysis &analysis, TextRange range,
   return hints;
 }
 
+static std::vector<Label> makeLenses(const ParsedUnit &unit,
+                                     const IdeOptions &options) {
+  std::unique_ptr<KernelSet> code =
+      analyzeForEditor(unit, unit.getOps(), options);
+  std::map<TextRange, std::string> texts;
+  for (const DeviceKernel &kernel : code->kernels) {
+    std::vector<ShownLaunch> launches = showLaunches(kernel, options);
+    if (launches.empty())
+      continue;
+    const ShownLaunch &first = launches.front();
+    std::string &text = texts[unit.getNameRange(kernel.root)];
+    text = first.assumedPolicy          ? "if mapped: "
+           : first.description.isRepair ? "as Loopmap repairs it: "
+                                        : "";
+    text += first.description.getSummary();
+    if (launches.size() > 1)
+      text += kernel.getPlan()
+                  ? ", then " + launches.back().description.getSummary()
+                  : ", and " + countOf(launches.size() - 1, "other shape");
+  }
+  // A mapping that nobody wrote has no verdict.
+  llvm::erase_if(code->kernels, [&](const DeviceKernel &kernel) {
+    return kernel.getPlan() && !options.plan.map &&
+           !kernel.root->hasAttr(mappingAttrName) &&
+           isParallelLoop(kernel.root);
+  });
+  for (const KernelVerdict &verdict :
+       checkCode(unit, {options.plan, options.lowering}, *code).kernels) {
+    std::string &text = texts[verdict.range];
+    text += (text.empty() ? "" : " · ") +
+            kernelStatusNames[llvm::to_underlying(verdict.getStatus())].str();
+  }
+  std::vector<Label> lenses;
+  for (auto &[range, text] : texts)
+    lenses.push_back({range, std::move(text)});
+  return lenses;
+}
+
 std::vector<Label> LensCache::getUnitLenses(Analysis &analysis,
-                                            const Unit &unit,
+                                            const Unit &written,
                                             const IdeOptions &options) {
+  Unit unit = analysis.link(written, options.plan);
   if (cachedOptions != options || lenses.size() > 4 * maxEagerUnits) {
     cachedOptions = options;
     lenses.clear();
@@ -136,21 +183,8 @@ std::vector<Label> LensCache::getUnitLenses(Analysis &analysis,
     std::shared_ptr<const ParsedUnit> parsed = analysis.getView(unit).parsed;
     if (!parsed->isValid())
       return {};
-    std::vector<Label> &labels = entry->second;
-    for (const ShownLaunch &launch :
-         planLaunches(*parsed, parsed->getOps(), options)) {
-      TextRange range = parsed->getNameRange(launch.description.root);
-      if (!labels.empty() && labels.back().range == range)
-        labels.back().text += ", then ";
-      else
-        labels.push_back({range, launch.assumedPolicy ? "if mapped: "
-                                 : launch.description.isRepair
-                                     ? "as Loopmap repairs it: "
-                                     : ""});
-      labels.back().text += launch.description.getSummary();
-    }
+    entry->second = makeLenses(*parsed, options);
   }
-
   std::vector<Label> placed = entry->second;
   UnitLayout layout = analysis.getDocument().getUnitTable().getLayout(unit);
   for (Label &lens : placed)
@@ -163,7 +197,7 @@ std::vector<Label> LensCache::getLenses(Analysis &analysis,
   const Document &document = analysis.getDocument();
   SmallVector<const Unit *> units;
   for (const Unit &unit : document.getUnits())
-    if (hasLoops(document, unit))
+    if (hasKernels(document, unit))
       units.push_back(&unit);
 
   std::vector<Label> result;
@@ -173,7 +207,7 @@ std::vector<Label> LensCache::getLenses(Analysis &analysis,
     return result;
   }
   for (const Item &item : document.getItems())
-    for (uint32_t offset : item.outerLoops)
+    for (uint32_t offset : item.kernels)
       result.push_back(
           {getTokenRange(document.getText(), item.range.begin + offset)});
   return result;
@@ -181,7 +215,8 @@ std::vector<Label> LensCache::getLenses(Analysis &analysis,
 
 std::string LensCache::resolve(Analysis &analysis, size_t offset,
                                const IdeOptions &options) {
-  if (std::optional<UnitView> view = analysis.findView(offset)) {
+  if (std::optional<UnitView> view =
+          analysis.findLinkedView(offset, options.plan)) {
     // The nest may start further in, under loops that stay on the CPU.
     Operation *loop = view->findOp(offset);
     for (const Label &lens : getUnitLenses(

@@ -8,12 +8,13 @@
 
 namespace loopmap {
 
-class DeviceCode;
+class KernelSet;
 
 struct IdeOptions {
   PlanOptions plan;
   /// How a nest that has no mapping is shown.
   MappingPolicy policy = MappingPolicy::OutermostFirst;
+  Lowering lowering = Lowering::Upstream;
 
   bool operator==(const IdeOptions &) const = default;
 };
@@ -29,16 +30,16 @@ struct ShownLaunch {
 
 /// The kernels in `scope`, of a valid unit. A nest with no mapping is taken as
 /// mapped by the options' policy.
-std::unique_ptr<DeviceCode> analyzeForEditor(const ParsedUnit &unit,
-                                             ArrayRef<Operation *> scope,
-                                             const IdeOptions &options);
-/// The same for the outermost op around `op` within its function.
-std::unique_ptr<DeviceCode> analyzeAround(const ParsedUnit &unit, Operation *op,
-                                          const IdeOptions &options);
+std::unique_ptr<KernelSet> analyzeForEditor(const ParsedUnit &unit,
+                                            ArrayRef<Operation *> scope,
+                                            const IdeOptions &options);
+/// The same for the outermost op around `op` within its function, or for that
+/// function if it is a kernel.
+std::unique_ptr<KernelSet> analyzeAround(const ParsedUnit &unit, Operation *op,
+                                         const IdeOptions &options);
 
-/// One for each launch that the plan makes.
-std::vector<ShownLaunch> showLaunches(const ParsedUnit &unit,
-                                      const LaunchPlan &plan,
+/// One for each launch of the kernel.
+std::vector<ShownLaunch> showLaunches(const DeviceKernel &kernel,
                                       const IdeOptions &options);
 
 /// A short text that belongs at a place in the document.
@@ -54,8 +55,9 @@ std::vector<Label> getInlayHints(Analysis &analysis, TextRange range,
 /// Summarises the launches of one document, and remembers them by unit.
 class LensCache {
 public:
-  /// A lens on the first loop of each nest. In a long document they come from
-  /// the scan alone and have no text, which `resolve` then gives.
+  /// A lens on each kernel, with its launch and verdict. In a long document
+  /// they come from the scan alone and have no text, which `resolve` then
+  /// gives.
   std::vector<Label> getLenses(Analysis &analysis, const IdeOptions &options);
   std::string resolve(Analysis &analysis, size_t offset,
                       const IdeOptions &options);

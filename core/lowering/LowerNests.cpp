@@ -31,10 +31,10 @@ static LogicalResult checkOwnLaunch(gpu::LaunchOp launch,
     if (!race.storesSameValue)
       return refuse(race.write, race.witness);
   for (const OutOfBounds &found :
-       findOutOfBounds(analysis.kernel, names, search))
+       findOutOfBounds(analysis.kernel, names, search).faults)
     return refuse(found.op, found.witness);
   for (const DivergentBarrier &found :
-       findDivergentBarriers(analysis.kernel, names, search))
+       findDivergentBarriers(analysis.kernel, names, search).divergent)
     return refuse(found.barrier, found.witness);
   if (const MemoryLedger &memory = analysis.getMemory(); memory.isOverLimit())
     return refuse(launch, "it needs " + Twine(memory.getStaticBytes()) +

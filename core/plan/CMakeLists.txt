@@ -7,6 +7,7 @@ loopmap_add_layer(plan
     DeviceCode.cpp
     ExistingLaunch.cpp
     KernelAnalysis.cpp
+    KernelSet.cpp
     LaunchPlan.cpp
     MemoryLedger.cpp
     Obstacles.cpp
@@ -14,6 +15,7 @@ loopmap_add_layer(plan
     PrivateMemory.cpp
     ReductionPlan.cpp
     Repeats.cpp
+    ScriptRaces.cpp
     Sizing.cpp
     Team.cpp
     TransformScript.cpp

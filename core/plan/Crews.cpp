@@ -56,7 +56,7 @@ void Planner::addCrew(Operation *op) {
         formatv("it is not known which threads must run {0}", op->getName());
 
   if (isa<CallOpInterface>(op)) {
-    plan.hasCalls = true;
+
     CalleeSummary callee = callees ? callees->summarize(op) : CalleeSummary();
     if (callee.crewOp)
       facts = getGpuOp(*callee.crewOp);

@@ -2,6 +2,8 @@
 
 #include "core/plan/Description.h"
 #include "core/facts/Effects.h"
+#include "core/facts/GpuOps.h"
+#include "core/plan/KernelSet.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/SymbolTable.h"
@@ -147,6 +149,15 @@ static DimDescription describeDim(const Loop &loop, const Axis &axis,
   return description;
 }
 
+std::string loopmap::getFunctionName(Operation *op) {
+  for (; op; op = op->getParentOp())
+    if (isa<SymbolOpInterface>(op))
+      return op->getAttrOfType<StringAttr>(SymbolTable::getSymbolAttrName())
+                 ? SymbolTable::getSymbolName(op).str()
+                 : "";
+  return "";
+}
+
 static bool isRepaired(const LaunchPlan &plan) {
   auto isCut = [](const LaunchSize &size) {
     return size.wanted.getConstant() && size.wanted != size.size;
@@ -170,9 +181,7 @@ std::vector<LaunchDescription> loopmap::describePlan(const LaunchPlan &plan,
   LaunchDescription launch{.root = root.op,
                            .sharedMemory = plan.memory.getStaticBytes(),
                            .isRepair = isRepaired(plan)};
-  if (auto symbol = root.op->getParentOfType<SymbolOpInterface>())
-    if (StringAttr name = symbol.getNameAttr())
-      launch.function = name.str();
+  launch.function = getFunctionName(root.op);
   describeSizes(launch, plan.grid, plan.block, names);
   for (const auto &loop : plan.nest->loops)
     for (unsigned dim : llvm::seq<unsigned>(loop->dims.size()))
@@ -192,4 +201,64 @@ std::vector<LaunchDescription> loopmap::describePlan(const LaunchPlan &plan,
   second.sharedMemory = plan[root].reduction.finalSharedMemory;
   second.remarks.emplace_back("This launch joins the results of the blocks.");
   return {launch, second};
+}
+
+/// The user's name for one of the six ids of a launch, or else CUDA's.
+static std::string nameId(gpu::LaunchOp launch, unsigned id,
+                          const std::string &builtin, const ValueNames &names) {
+  std::string name = names(launch.getBody().getArgument(id));
+  launch.walk([&](Operation *op) {
+    if (name.empty() &&
+        getGpuOp(op).result ==
+            (id < 3 ? GpuOp::Result::BlockId : GpuOp::Result::ThreadId) &&
+        getRegisterDim(op) == id % 3)
+      name = names(op->getResult(0));
+  });
+  return name.empty() ? builtin : name;
+}
+
+static LaunchDescription describeWritten(Operation *root,
+                                         KernelAnalysis &analysis) {
+  const ValueNames &names = analysis.getNames();
+  gpu::LaunchOp op = analysis.kernel.getLaunch();
+  const MemoryLedger &memory = analysis.getMemory();
+  LaunchDescription launch{.root = root,
+                           .function = getFunctionName(root),
+                           .sharedMemory = memory.getStaticBytes() +
+                                           memory.getDynamicBytes(),
+                           .dynamicSharedMemory = memory.getDynamicBytes()};
+  LaunchSizes grid, block;
+  for (unsigned id : llvm::seq(6u)) {
+    Value written = op->getOperand(op.getAsyncDependencies().size() + id);
+    std::optional<int64_t> constant =
+        analysis.kernel.model.get(written).getConstant();
+    Expr size = constant ? Expr(*constant) : Expr::of(written);
+    (id < 3 ? grid : block)[id % 3] = {size, size};
+    std::string builtin =
+        Expr::hardware(id < 3 ? Expr::Kind::BlockId : Expr::Kind::ThreadId,
+                       id % 3)
+            .str(names);
+    if (!size.is(1))
+      launch.dims.push_back(
+          {op, id, op.getBody().getArgument(id), nameId(op, id, builtin, names),
+           Processor{id < 3 ? Level::Block : Level::Thread, id % 3}.str(),
+           "0 to " + size.str(names), builtin});
+  }
+  describeSizes(launch, grid, block, names);
+  if (analysis.copy && analysis.copy->hasOpenShape())
+    launch.remarks.emplace_back(
+        "Nothing says how it is launched. Give it known_block_size and "
+        "known_grid_size, or pass --block and --grid.");
+  return launch;
+}
+
+std::vector<LaunchDescription>
+loopmap::describeKernel(const DeviceKernel &kernel) {
+  if (const LaunchPlan *plan = kernel.getPlan())
+    return describePlan(*plan, kernel.written->getNames());
+  std::vector<LaunchDescription> launches;
+  if (!kernel.written || !kernel.written->kernel.holdsNests())
+    for (KernelAnalysis *instance : kernel.instances)
+      launches.push_back(describeWritten(kernel.root, *instance));
+  return launches;
 }

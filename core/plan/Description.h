@@ -30,7 +30,7 @@ struct DimDescription {
 };
 
 struct LaunchDescription {
-  /// The nest's outermost loop.
+  /// The nest's outermost loop, the launch or the function.
   Operation *root;
   /// The name of the symbol around it, without `@`. May be empty.
   std::string function;
@@ -38,6 +38,8 @@ struct LaunchDescription {
   /// Threads in a block, and in the whole launch.
   SizeDescription blockThreads, allThreads;
   int64_t sharedMemory = 0;
+  /// The part of that which is dynamic.
+  int64_t dynamicSharedMemory = 0;
   std::vector<DimDescription> dims;
   /// Whole sentences: clamped sizes, barriers, leader-only effects and so on.
   std::vector<std::string> remarks;
@@ -49,12 +51,20 @@ struct LaunchDescription {
   std::string getSummary() const;
 };
 
+/// Of the symbol that is or holds `op`, without `@`. May be empty.
+std::string getFunctionName(Operation *op);
+
 /// `1 thread`, `8 threads`
 std::string countOf(int64_t count, StringRef noun);
 
 /// One description for each launch of the plan.
 std::vector<LaunchDescription> describePlan(const LaunchPlan &plan,
                                             const ValueNames &names);
+
+struct DeviceKernel;
+/// Those of a nest's plan, or else one for each instance. Empty for a launch
+/// that holds nests, since they describe it.
+std::vector<LaunchDescription> describeKernel(const DeviceKernel &kernel);
 
 } // namespace loopmap
 

@@ -22,13 +22,3 @@ DeviceCode::DeviceCode(ArrayRef<Operation *> scope, FoundNests found,
     launches.emplace_back(launch, this->found.mapped, options, names,
                           ledgers.lookup(launch));
 }
-
-KernelAnalysis *DeviceCode::findAround(Operation *op) {
-  KernelAnalysis *innermost = nullptr;
-  for (KernelAnalysis &analysis : llvm::concat<KernelAnalysis>(nests, launches))
-    if (Operation *root = analysis.kernel.getRoot();
-        root->isAncestor(op) &&
-        (!innermost || innermost->kernel.getRoot()->isAncestor(root)))
-      innermost = &analysis;
-  return innermost;
-}

@@ -17,9 +17,6 @@ public:
              const PlanOptions &options, const ValueNames &names,
              Callees *callees = nullptr);
 
-  /// The innermost kernel that is or holds `op`, or null.
-  KernelAnalysis *findAround(Operation *op);
-
   const FoundNests found;
   /// Both in source order.
   std::deque<KernelAnalysis> nests, launches;

@@ -30,6 +30,28 @@ static void noteSpreads(const LaunchPlan &plan, Kernel &kernel) {
   }
 }
 
+/// Tells the kernel which iterations share a warp, where each has a thread.
+static void noteThreadWeights(const LaunchPlan &plan, Kernel &kernel) {
+  for (const auto &loop : plan.nest->loops) {
+    for (const Axis &axis : plan[*loop].axes) {
+      Processor processor = loop->dims[axis.dims.front()].entry.processor;
+      if (axis.level < Level::Thread || !axis.isInBlock() || axis.repeats() ||
+          loop->mapping->mask)
+        continue;
+      Expr weight = 1;
+      for (unsigned dim : llvm::seq(processor.isLinear ? 0 : processor.dim))
+        weight = weight * plan.block[dim].size;
+      for (unsigned dim : axis.dims) {
+        if (weight.getConstant() && !loop->dims[dim].entry.map)
+          kernel.threadWeights
+              [kernel.model.getScope(loop->getBody()).counters[dim].var] =
+              *weight.getConstant();
+        weight = weight * loop->dims[dim].getTrips();
+      }
+    }
+  }
+}
+
 KernelAnalysis::KernelAnalysis(const LoopNest &nest, const PlanOptions &options,
                                ValueNames names, Callees *callees,
                                const MemoryLedger *memory)
@@ -38,6 +60,8 @@ KernelAnalysis::KernelAnalysis(const LoopNest &nest, const PlanOptions &options,
            memory ? *memory : MemoryLedger(*options.target, nest.getCode())) {
   Planner(*plan, kernel, options, this->names, callees).run();
   noteSpreads(*plan, kernel);
+  if (!kernel.warpOps.empty())
+    noteThreadWeights(*plan, kernel);
 }
 
 KernelAnalysis::KernelAnalysis(gpu::LaunchOp launch, ArrayRef<LoopNest> nests,
@@ -50,8 +74,8 @@ KernelAnalysis::KernelAnalysis(gpu::LaunchOp launch, ArrayRef<LoopNest> nests,
 static RaceReport reportDependences(const LaunchPlan &plan) {
   RaceReport report;
   for (const auto &[loop, dependence] : plan.dependences) {
-    if (dependence.verdict == Verdict::Unknown && report.doubt.empty())
-      report.doubt = dependence.explanation;
+    if (dependence.verdict == Verdict::Unknown && !report.doubt)
+      report.doubt = {dependence.explanation, dependence.write};
     if (dependence.verdict == Verdict::Proven &&
         !llvm::is_contained(
             llvm::map_range(report.races, std::mem_fn(&Race::write)),
@@ -68,4 +92,16 @@ const RaceReport &KernelAnalysis::getRaces() {
                 ? reportDependences(*plan)
                 : findRaces(kernel, names);
   return *races;
+}
+
+const BoundsReport &KernelAnalysis::getBounds() {
+  if (!bounds)
+    bounds = findOutOfBounds(kernel, names);
+  return *bounds;
+}
+
+const BarrierReport &KernelAnalysis::getBarriers() {
+  if (!barriers)
+    barriers = findDivergentBarriers(kernel, names);
+  return *barriers;
 }

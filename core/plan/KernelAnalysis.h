@@ -5,7 +5,10 @@
 
 #include "core/facts/Callees.h"
 #include "core/facts/Kernel.h"
+#include "core/facts/KernelCopy.h"
 #include "core/plan/LaunchPlan.h"
+#include "core/proof/Barriers.h"
+#include "core/proof/Bounds.h"
 #include "core/proof/Races.h"
 
 namespace loopmap {
@@ -25,6 +28,8 @@ public:
                  const MemoryLedger *memory = nullptr);
 
   Kernel kernel;
+  /// Set if the kernel's ops are not the user's own, but this copy's.
+  const KernelCopy *copy = nullptr;
 
   /// Null for a launch.
   const LaunchPlan *getPlan() const { return plan ? &*plan : nullptr; }
@@ -32,12 +37,21 @@ public:
     return plan ? plan->memory : *memory;
   }
   const RaceReport &getRaces();
+  const BoundsReport &getBounds();
+  const BarrierReport &getBarriers();
+  const ValueNames &getNames() const { return names; }
+  /// The user's op that one of the kernel's is, or stands for.
+  Operation *getWritten(Operation *op) const {
+    return copy ? copy->getOriginal(op) : op;
+  }
 
 private:
   ValueNames names;
   std::optional<LaunchPlan> plan;
   std::optional<MemoryLedger> memory;
   std::optional<RaceReport> races;
+  std::optional<BoundsReport> bounds;
+  std::optional<BarrierReport> barriers;
 };
 
 } // namespace loopmap

@@ -187,8 +187,6 @@ struct LaunchPlan {
   SmallVector<Obstacle, 0> obstacles;
   /// Of each loop of a for nest.
   SmallVector<std::pair<Operation *, CarriedDependence>, 0> dependences;
-  /// Whether it calls a function, which may hold what the plan did not see.
-  bool hasCalls = false;
 
   const LoopPlan &operator[](const Loop &loop) const {
     return loops.find(&loop)->second;

@@ -84,9 +84,10 @@ static void checkForLoop(const Loop &loop, const CarriedDependence &dependence,
     obstacles.push_back(
         {loop.op,
          formatv("the iterations of the loop over {0} cannot be shown to be "
-                 "independent; if they are, pass --assume-parallel",
-                 iv),
-         dependence.write, dependence.explanation});
+                 "independent, as {1}; --assume-parallel maps it all the same, "
+                 "and gives a wrong kernel unless they are",
+                 iv, dependence.explanation),
+         dependence.write, "another iteration may touch what this writes"});
 }
 
 static void checkLoop(const Loop &loop, const ValueNames &names,

@@ -228,7 +228,9 @@ SmallVector<RepeatedEffect> RepeatJudge::run() {
 
 SmallVector<RepeatedEffect>
 loopmap::findRepeatedEffects(const UpstreamModel &model, const Loop &loop) {
-  if (!model.getRepetition(loop).happens() || model.neverRuns(loop))
+  // Upstream maps no loop on tensors, and bufferization decides the effects.
+  if (!model.getRepetition(loop).happens() || model.neverRuns(loop) ||
+      model.getKernel().tensorOp)
     return {};
   // The usual body holds only arithmetic and the loops that upstream converts.
   if (llvm::all_of(loop.getBody()->without_terminator(),

@@ -23,13 +23,21 @@ struct OutOfBounds {
   };
   /// Set if ending the tile at the outer loop's upper bound cures the access.
   std::optional<RaggedTile> tile;
+  /// Whether it happens only at some sizes of the buffer.
+  bool dependsOnSize = false;
 };
 
-/// The accesses that are proven to leave their memref if they run at all,
-/// whatever the caller passes. Only the first few.
-std::vector<OutOfBounds> findOutOfBounds(Kernel &kernel,
-                                         const ValueNames &names,
-                                         Budget budget = Budget());
+struct BoundsReport {
+  /// The accesses that are proven to leave their memref if they run at all:
+  /// whatever the caller passes, or at some size of a buffer that also decides
+  /// how far they go. Only the first few.
+  std::vector<OutOfBounds> faults;
+  /// Why there may be others. A search leaves it open.
+  Doubt doubt;
+};
+
+BoundsReport findOutOfBounds(Kernel &kernel, const ValueNames &names,
+                             Budget budget = Budget());
 
 } // namespace loopmap
 

@@ -175,6 +175,14 @@ static std::optional<Interval> getViewedBytes(IndexModel &model, Value memref) {
 
 BufferRelation loopmap::relateBuffers(IndexModel &model, const Access &a,
                                       const Access &b, unsigned sharedDepth) {
+  // Each run of an scf.forall fills tensors of its own.
+  for (Value buffer : {a.buffer, b.buffer})
+    if (buffer && isa<TensorType>(buffer.getType()))
+      return a.buffer == b.buffer &&
+                     model.getScope(buffer.getParentBlock()).depth <=
+                         std::max(sharedDepth, sharedDepth + 1)
+                 ? BufferRelation::Comparable
+                 : BufferRelation::Apart;
   auto isOfOneRun = [&](Value origin) {
     return getBufferKind(origin) == BufferKind::Allocation &&
            model.getScope(origin.getParentBlock()).depth > sharedDepth;
@@ -197,32 +205,40 @@ BufferRelation loopmap::relateBuffers(IndexModel &model, const Access &a,
                                          : BufferRelation::Unknown;
 }
 
-std::string loopmap::explainUnknownBuffers(const Access &a, const Access &b,
-                                           const ValueNames &names) {
+Doubt loopmap::explainUnknownBuffers(const Access &a, const Access &b,
+                                     const ValueNames &names) {
   for (const Access *access : {&a, &b})
     if (!access->buffer)
-      return ("the memory effects of " + access->op->getName().getStringRef() +
-              " are not known")
-          .str();
+      return {("the memory effects of " + access->op->getName().getStringRef() +
+               " are not known")
+                  .str(),
+              access->op};
   for (const Access *access : {&a, &b})
     if (!access->isLocated() || !access->isExact)
-      return ("the elements that " + access->op->getName().getStringRef() +
-              " touches are not known")
-          .str();
+      return {("the elements that " + access->op->getName().getStringRef() +
+               " touches are not known")
+                  .str(),
+              access->op};
   std::string first = names(a.resolved.memref);
   if (a.resolved.memref == b.resolved.memref)
-    return "the memory behind " + first + " is not known";
-  return first + " and " + names(b.resolved.memref) + " may overlap";
+    return {"the memory behind " + first + " is not known", a.op};
+  return {first + " and " + names(b.resolved.memref) + " may overlap", a.op};
 }
 
-std::string loopmap::explainUnknown(const IndexModel &model,
-                                    const Solution &solution,
-                                    const ValueNames &names) {
+Doubt loopmap::explainUnknown(const IndexModel &model, const Solution &solution,
+                              Operation *op, const ValueNames &names) {
   if (!solution.obstacle)
-    return "the index arithmetic is too hard for the proof's budget";
+    return {"the index arithmetic is too hard for the proof's budget", op};
   std::string name = model.describe(*solution.obstacle, names);
-  return name.empty() ? "it depends on control flow that is not modelled"
-                      : "it depends on the value of " + name;
+  if (name.empty())
+    return {"it depends on control flow that is not modelled", op};
+  Value value = model.vars[*solution.obstacle].value;
+  Operation *source = value.getDefiningOp();
+  bool isLoaded = source && value.getType().isIntOrIndex() &&
+                  hasEffect<MemoryEffects::Read>(source);
+  return {"it depends on the value of " + name +
+              (isLoaded ? ", which is loaded from memory" : ""),
+          op};
 }
 
 std::string loopmap::describeSymbols(const IndexModel &model,

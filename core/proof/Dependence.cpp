@@ -7,8 +7,8 @@
 
 using namespace loopmap;
 
-static Verdict findMeeting(IndexModel &model, const Access &a, const Access &b,
-                           unsigned depth, Budget &budget) {
+Verdict loopmap::findMeeting(IndexModel &model, const Access &a,
+                             const Access &b, unsigned depth, Budget &budget) {
   BufferRelation relation = relateBuffers(model, a, b, depth);
   if (relation != BufferRelation::Comparable)
     return relation == BufferRelation::Apart ? Verdict::Never
@@ -67,7 +67,8 @@ static CarriedDependence checkPair(IndexModel &model, const Scope &body,
   if (relation == BufferRelation::Apart || areCommutingAtomics(write, other))
     return {};
   if (relation == BufferRelation::Unknown)
-    return found(Verdict::Unknown, explainUnknownBuffers(write, other, names));
+    return found(Verdict::Unknown,
+                 explainUnknownBuffers(write, other, names).reason);
 
   const Counter &counter = body.counters.front();
   SmallVector<Var> equal;
@@ -82,9 +83,11 @@ static CarriedDependence checkPair(IndexModel &model, const Scope &body,
   if (solution.verdict == Verdict::Never)
     return {};
   if (solution.verdict == Verdict::Unknown)
-    return found(Verdict::Unknown, explainUnknown(model, solution, names));
+    return found(Verdict::Unknown,
+                 explainUnknown(model, solution, write.op, names).reason);
   if (!write.isExact || !other.isExact)
-    return found(Verdict::Unknown, explainUnknownBuffers(write, other, names));
+    return found(Verdict::Unknown,
+                 explainUnknownBuffers(write, other, names).reason);
 
   Linear otherIndex = runs.inSecond(counter.index);
   Valuation valuation = solution.getValuation(model.vars);
@@ -127,7 +130,7 @@ CarriedDependence loopmap::findCarriedDependence(IndexModel &model,
           continue;
         if (!budget.spend(1))
           return {Verdict::Unknown, write.op, other.op,
-                  explainUnknown(model, {}, names)};
+                  explainUnknown(model, {}, write.op, names).reason};
         CarriedDependence next =
             checkPair(model, body, write, other, budget, names);
         if (next.verdict == Verdict::Proven)

@@ -7,11 +7,16 @@
 #ifndef LOOPMAP_CORE_PROOF_DEPENDENCE_H
 #define LOOPMAP_CORE_PROOF_DEPENDENCE_H
 
+#include "core/facts/Accesses.h"
 #include "core/facts/IndexModel.h"
 #include "core/nest/Expr.h"
 #include "core/proof/Solver.h"
 
 namespace loopmap {
+
+/// Whether two runs that agree down to `depth` touch a common element.
+Verdict findMeeting(IndexModel &model, const Access &a, const Access &b,
+                    unsigned depth, Budget &budget);
 
 /// Whether two ops with memory effects touch a common element within one run of
 /// `scope`, a block that holds both. They agree on every value that is defined

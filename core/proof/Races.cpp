@@ -11,21 +11,13 @@
 #include "core/proof/Sources.h"
 
 #include "core/facts/Buffers.h"
+#include "core/proof/Witnesses.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace loopmap;
-
-static TwoRuns::SourceFinder getSourceFinder(Kernel &kernel) {
-  return [&kernel](Value value) {
-    if (!kernel.sources.contains(value)) {
-      auto found = findSources(kernel, value, MemoryTrust::None);
-      kernel.sources[value] = std::move(found);
-    }
-    return kernel.sources[value];
-  };
-}
 
 /// The condition that the runs differ in one of `forms`.
 static Linear differInAny(VarTable &vars, TwoRuns &runs,
@@ -34,59 +26,6 @@ static Linear differInAny(VarTable &vars, TwoRuns &runs,
   for (const Linear &form : forms)
     any = vars.max(any, negateCondition(vars.isEqual(runs.getChange(form), 0)));
   return any;
-}
-
-static std::pair<Worker, Worker> getWorkers(Kernel &kernel, TwoRuns &runs,
-                                            const Solution &solution,
-                                            const Scope &a, const Scope &b,
-                                            const ValueNames &names) {
-  Valuation valuation = solution.getValuation(kernel.model.vars);
-  auto inFirst = [&](const Linear &form) {
-    return valuation.getValue(form).value_or(0);
-  };
-  auto inSecond = [&](const Linear &form) {
-    return inFirst(runs.inSecond(form));
-  };
-  return {kernel.getWorker(a, inFirst, names),
-          kernel.getWorker(b, inSecond, names)};
-}
-
-static std::string getLevelName(const Worker::Position &position) {
-  return levelNames[unsigned(position.level)].str();
-}
-
-/// ` of warp 1 of block 0`, for all positions but the finest.
-static std::string describeGroup(const Worker &worker) {
-  std::string text;
-  for (const auto &position : llvm::drop_begin(llvm::reverse(worker.positions)))
-    text += " of " + getLevelName(position) + " " + position.str();
-  return text;
-}
-
-static std::string describeFinest(const Worker &worker) {
-  const Worker::Position &finest = worker.positions.back();
-  return finest.str(/*asTuple=*/finest.level == Level::Thread);
-}
-
-static std::string describeWorker(const Worker &worker) {
-  if (worker.positions.empty())
-    return "the first thread";
-  return getLevelName(worker.positions.back()) + " " + describeFinest(worker) +
-         describeGroup(worker);
-}
-
-static std::string describeBoth(const Worker &a, const Worker &b) {
-  if (a.positions.empty() || b.positions.empty() ||
-      a.positions.back().level != b.positions.back().level ||
-      describeGroup(a) != describeGroup(b))
-    return describeWorker(a) + " and " + describeWorker(b);
-  std::string first = describeFinest(a), second = describeFinest(b);
-  if (first.starts_with('(') != second.starts_with('(')) {
-    first = a.positions.back().str(/*asTuple=*/true);
-    second = b.positions.back().str(/*asTuple=*/true);
-  }
-  return getLevelName(a.positions.back()) + "s " + first + " and " + second +
-         describeGroup(a);
 }
 
 namespace {
@@ -117,9 +56,10 @@ private:
   std::optional<SmallVector<Linear, 0>>
   findStoredSources(const Suspect &suspect);
   Operation *findBarrierPlace(const Suspect &suspect, const Phase &phase);
+  std::optional<std::string> findWiderMeaning(const Suspect &suspect) const;
   void record(Race race);
-  void addDoubt(function_ref<std::string()> explain) {
-    if (report.doubt.empty())
+  void addDoubt(function_ref<Doubt()> explain) {
+    if (!report.doubt)
       report.doubt = explain();
   }
   bool isSettled() const {
@@ -202,6 +142,28 @@ Operation *RaceFinder::findBarrierPlace(const Suspect &suspect,
   return isOwnLoop ? (x->isBeforeInBlock(y) ? x : y) : nullptr;
 }
 
+/// Some hand-written code is meant for a warp or a block as a whole, and a
+/// later pass shares it out. Gives the sign of that, for a write that all make
+/// alike.
+std::optional<std::string>
+RaceFinder::findWiderMeaning(const Suspect &suspect) const {
+  Operation *write = suspect.write.op;
+  if (kernel.getNest() ||
+      !kernel.getProcessor(suspect.loop, suspect.dim).isInBlock() ||
+      any(kernel.uniformity.getOfOperands(write) & Variation::Lanes))
+    return std::nullopt;
+  if (isa<vector::TransferWriteOp>(write) &&
+      holdsOp(kernel.getRoot(), llvm::IsaPred<vector::ContractionOp>))
+    return "it is right only if convert-vector-to-gpu makes its vector ops "
+           "those of a warp";
+  for (const Access &access : kernel.accesses)
+    if (!access.buffer && access.op->getNumResults() != 0)
+      return ("it is not known whether " + access.op->getName().getStringRef() +
+              " is meant for each thread")
+          .str();
+  return std::nullopt;
+}
+
 void RaceFinder::record(Race race) {
   if (!found || !race.storesSameValue)
     found = std::move(race);
@@ -243,12 +205,15 @@ void RaceFinder::checkPhase(const Suspect &suspect, const Phase &phase,
   if (solution.verdict == Verdict::Never)
     return;
   if (solution.verdict == Verdict::Unknown)
-    return addDoubt([&] { return explainUnknown(model, solution, names); });
+    return addDoubt(
+        [&] { return explainUnknown(model, solution, write.op, names); });
   if (!write.isExact || !other.isExact)
     return addDoubt([&] { return explainUnknownBuffers(write, other, names); });
   if (phase.mayBeOrdered || kernel.mayLock())
-    return addDoubt(
-        [] { return "it depends on synchronisation that may not happen"; });
+    return addDoubt([&] {
+      return Doubt{"it depends on synchronisation that may not happen",
+                   write.op};
+    });
   // A caller that launches a kernel which ignores y and z passes 1 for them.
   if (!kernel.getNest() && suspect.dim % 3 != 0 &&
       !model.vars[counter.var].range.isBounded() &&
@@ -256,7 +221,12 @@ void RaceFinder::checkPhase(const Suspect &suspect, const Phase &phase,
         return llvm::is_contained(
             model.vars.collectVars(access.resolved.subscripts), counter.var);
       }))
-    return addDoubt([] { return "it depends on the sizes of the launch"; });
+    return addDoubt([&] {
+      return Doubt{"it depends on the sizes of the launch", write.op};
+    });
+
+  if (std::optional<std::string> why = findWiderMeaning(suspect))
+    return addDoubt([&] { return Doubt{*why, write.op}; });
 
   Race race{write.op, other.op, "", suspect.loop.getOp(), suspect.dim};
   Verdict valuesDiffer = Verdict::Proven;
@@ -370,7 +340,7 @@ void RaceFinder::checkLoop(Suspect suspect) {
              kernel.holdsDistributedLoop(loop.getOp()) ||
              !findSharedPhases(kernel, loop, write, other).empty();
     };
-    if (report.doubt.empty() && llvm::any_of(dims, mayMeet))
+    if (!report.doubt && llvm::any_of(dims, mayMeet))
       addDoubt([&] { return explainUnknownBuffers(write, other, names); });
     return;
   }
@@ -452,6 +422,13 @@ ArrayRef<const Access *> RaceFinder::findRivals(const Access &write) {
 }
 
 void RaceFinder::checkWrite(const Access &write) {
+  // MLIR gives each thread its own, and other compilers give each block one.
+  if (!kernel.getNest() && write.isWorkgroup() && isAllocation(write.buffer))
+    addDoubt([&] {
+      return Doubt{"it is not known which threads share " + names(write.buffer),
+                   write.op};
+    });
+
   // Writes come first, as "both write" is the plainer witness.
   ArrayRef<const Access *> near = findRivals(write);
   for (bool isWrite : {true, false})
@@ -465,81 +442,22 @@ void RaceFinder::checkWrite(const Access &write) {
 
 RaceReport RaceFinder::run() {
   if (!kernel.getRoot()->getRegion(0).hasOneBlock())
-    return {.doubt = "the launch has unstructured control flow"};
+    return {.doubt = {"the launch has unstructured control flow"}};
   constexpr size_t maxRaces = 8;
   for (const Access &write : kernel.accesses)
     if (write.writes && !kernel.isThreadPrivate(write) &&
         report.races.size() < maxRaces && !budget.isSpent())
       checkWrite(write);
   if (budget.isSpent())
-    addDoubt([] { return "the kernel is too large for the proof's budget"; });
-  if (kernel.holdsNests())
-    addDoubt([] { return "its mapped loops are only checked one by one"; });
+    addDoubt(
+        [] { return Doubt{"the kernel is too large for the proof's budget"}; });
+  if (kernel.holdsNests() && !kernel.onlyWrapsNest())
+    addDoubt(
+        [] { return Doubt{"its mapped loops are only checked one by one"}; });
   return report;
 }
 
 RaceReport loopmap::findRaces(Kernel &kernel, const ValueNames &names,
                               Budget budget) {
   return RaceFinder(kernel, names, budget).run();
-}
-
-static std::optional<DivergentBarrier> checkBarrier(Kernel &kernel,
-                                                    Operation *barrier,
-                                                    Budget &budget,
-                                                    const ValueNames &names) {
-  IndexModel &model = kernel.model;
-  const Scope &innermost = model.getScope(barrier->getBlock());
-  // Two threads of one block, in the same iteration of all sequential loops.
-  const Scope *threads = nullptr;
-  SmallVector<Var> equal;
-  for (const Scope *scope = &innermost; scope; scope = scope->parent) {
-    for (auto [dim, counter] : llvm::enumerate(scope->counters)) {
-      if (kernel.getProcessor(*scope, dim).isInBlock())
-        threads = scope;
-      else
-        equal.push_back(counter.var);
-    }
-  }
-  for (const Scope *scope = &innermost; threads && scope != threads;
-       scope = scope->parent) {
-    if (kernel.isDistributed(*scope))
-      continue;
-    TwoRuns runs(model, threads->depth - 1, equal, getSourceFinder(kernel));
-    Linear turnsAway = -1;
-    for (const Linear &condition : scope->conditions)
-      if (Linear copy = runs.inSecond(condition); copy != condition)
-        turnsAway = model.vars.max(turnsAway, negateCondition(copy));
-    if (turnsAway == -1)
-      continue;
-    SmallVector<Linear> conditions = {turnsAway}, onTheWay;
-    innermost.collectConditions(conditions);
-    scope->parent->collectConditions(onTheWay);
-    for (const Linear &condition : onTheWay)
-      conditions.push_back(runs.inSecond(condition));
-    Solution solution = runs.solve(budget, conditions);
-    if (solution.verdict != Verdict::Proven)
-      continue;
-    auto [first, second] =
-        getWorkers(kernel, runs, solution, *scope, *scope, names);
-    bool isLoop = !scope->counters.empty();
-    return DivergentBarrier{
-        barrier, scope->getOp(),
-        llvm::formatv("{0} reaches this {1}{2} {3} {4}{5}{6}",
-                      describeWorker(first), barrier->getName().getStringRef(),
-                      isLoop ? " more often than" : ", but",
-                      getLevelName(second.positions.back()),
-                      describeFinest(second), isLoop ? "" : " does not",
-                      describeSymbols(model, solution, names))};
-  }
-  return std::nullopt;
-}
-
-std::vector<DivergentBarrier>
-loopmap::findDivergentBarriers(Kernel &kernel, const ValueNames &names,
-                               Budget budget) {
-  std::vector<DivergentBarrier> divergent;
-  for (Operation *barrier : kernel.barriers)
-    if (auto found = checkBarrier(kernel, barrier, budget, names))
-      divergent.push_back(std::move(*found));
-  return divergent;
 }

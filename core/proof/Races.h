@@ -24,35 +24,12 @@ struct Race {
 struct RaceReport {
   /// All are proven. At most one for each write, and only the first few.
   std::vector<Race> races;
-  /// Why there may be others. Empty if there are none.
-  std::string doubt;
-
-  bool isRaceFree() const { return races.empty() && doubt.empty(); }
-  /// `race-free: proven`, or `race-free: not proven` and why.
-  std::string getSummary() const {
-    if (isRaceFree())
-      return "race-free: proven";
-    if (races.empty())
-      return "race-free: not proven, as " + doubt;
-    return "race-free: no, " + races.front().witness;
-  }
+  /// Why there may be others.
+  Doubt doubt;
 };
 
 RaceReport findRaces(Kernel &kernel, const ValueNames &names,
                      Budget budget = Budget());
-
-struct DivergentBarrier {
-  Operation *barrier;
-  /// The branch or loop at which the threads part.
-  Operation *cause;
-  /// `thread 0 of block 0 reaches this barrier, but thread 16 does not`
-  std::string witness;
-};
-
-/// Only those that are proven.
-std::vector<DivergentBarrier> findDivergentBarriers(Kernel &kernel,
-                                                    const ValueNames &names,
-                                                    Budget budget = Budget());
 
 } // namespace loopmap
 

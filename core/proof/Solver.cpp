@@ -336,6 +336,14 @@ Verdict CaseSearch::pinOperands(Var var, const Box &point) {
   Linear self = toColumns(Linear::of(var));
   auto getWidth = [&](const Linear &form) {
     Interval range = vars.getRange(form);
+    // A power of two has only as many values as its exponent.
+    if (SmallVector<Var> used = vars.collectVars(form);
+        !used.empty() && llvm::all_of(llvm::drop_begin(used), [&](Var each) {
+          return vars[each].isDerived();
+        }))
+      if (Interval leaf = vars[used.front()].range;
+          leaf.hi - leaf.lo < range.hi - range.lo)
+        range = leaf;
     return range.hi - range.lo;
   };
   Case pinned;

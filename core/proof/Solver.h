@@ -43,6 +43,15 @@ struct Solution {
 Solution solve(const VarTable &vars, ArrayRef<Linear> conditions,
                Budget &budget);
 
+/// Why a proof stopped, and at which op.
+struct Doubt {
+  /// Empty if it did not.
+  std::string reason;
+  Operation *op = nullptr;
+
+  explicit operator bool() const { return !reason.empty(); }
+};
+
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_PROOF_SOLVER_H

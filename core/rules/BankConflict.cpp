@@ -25,6 +25,5 @@ void loopmap::checkBankConflict(const KernelContext &context) {
     message += formatv(
         "; pad the rows of {0} to {1} elements", context.names(worst->memref),
         type.getShape().back() + llvm::divideCeil(bankBytes, worst->width));
-  context.report(Severity::Info, context.unit.getNameRange(worst->op),
-                 std::move(message));
+  context.report(Severity::Info, worst->op, std::move(message));
 }

@@ -5,9 +5,12 @@ loopmap_add_layer(rules
     CannotLower.cpp
     Check.cpp
     DataRace.cpp
+    DeviceMemory.cpp
     DivergentBarrier.cpp
     DuplicateProcessor.cpp
     DynamicTripCount.cpp
+    HostMemory.cpp
+    HostRule.cpp
     InvalidMapping.cpp
     IterationCoverage.cpp
     KernelRule.cpp
@@ -17,6 +20,7 @@ loopmap_add_layer(rules
     LowOccupancy.cpp
     MappingCount.cpp
     MappingIgnored.cpp
+    MissingWait.cpp
     NestedInControlFlow.cpp
     OutOfBounds.cpp
     PartialWarp.cpp
@@ -25,6 +29,8 @@ loopmap_add_layer(rules
     SiblingLoops.cpp
     SideEffectOutsideInnermost.cpp
     UncoalescedAccess.cpp
+    UnloweredOp.cpp
     UnmappedNestedLoop.cpp
     UnsupportedReduction.cpp
+    UseAfterFree.cpp
 )

@@ -1,9 +1,12 @@
 //===- Check.cpp - Runs every rule on a unit ------------------------------===//
 
 #include "core/rules/Check.h"
+#include "core/plan/KernelSet.h"
 #include "core/rules/KernelRule.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
+
+#include <set>
 
 using namespace loopmap;
 
@@ -25,11 +28,36 @@ static void predictUpstream(const NestContext &nest, KernelAnalysis &analysis) {
   context.completeMessages();
 }
 
-size_t loopmap::checkNest(const ParsedUnit &unit, const CheckOptions &options,
-                          KernelAnalysis &nest,
-                          std::vector<Finding> &findings) {
-  const LaunchPlan &plan = *nest.getPlan();
+/// A fault that several launches or calls share is reported once.
+static void checkInstances(const RuleContext &context,
+                           const DeviceKernel &kernel) {
+  std::vector<Finding> &findings = context.findings;
+  size_t first = findings.size();
+  for (KernelAnalysis *instance : kernel.instances)
+    checkKernel(context, *instance);
+  if (!kernel.instances.front()->copy)
+    return;
+  std::set<std::tuple<std::string, Severity, TextRange>> seen;
+  findings.erase(std::remove_if(findings.begin() + first, findings.end(),
+                                [&](const Finding &finding) {
+                                  return !seen.emplace(finding.rule,
+                                                       finding.severity,
+                                                       finding.range)
+                                              .second;
+                                }),
+                 findings.end());
+}
+
+CheckedKernel loopmap::checkDeviceKernel(const ParsedUnit &unit,
+                                         const CheckOptions &options,
+                                         const DeviceKernel &kernel,
+                                         std::vector<Finding> &findings) {
   ValueNames names = [&](Value value) { return unit.getName(value); };
+  if (!kernel.getPlan()) {
+    checkInstances({unit, options, names, findings}, kernel);
+    return {};
+  }
+  const LaunchPlan &plan = *kernel.getPlan();
   MappingContext mappings{{unit, options, names, findings}, *plan.nest};
   size_t first = findings.size();
   checkMappings(mappings);
@@ -40,23 +68,17 @@ size_t loopmap::checkNest(const ParsedUnit &unit, const CheckOptions &options,
   if (hasValidMappings)                                                        \
     function(context);
 #include "core/rules/Rules.def"
+
   if (hasValidMappings)
-    checkKernel(context, nest);
+    checkInstances(context, kernel);
   if (context.options.lowering != Lowering::Upstream)
-    return 0;
+    return {0, hasValidMappings};
 
   bool isLowerable =
       plan.obstacles.empty() && !hasError(ArrayRef(findings).drop_front(first));
   first = findings.size();
-  predictUpstream(context, nest);
-  return isLowerable ? findings.size() - first : 0;
-}
-
-void loopmap::checkLaunch(const ParsedUnit &unit, const CheckOptions &options,
-                          KernelAnalysis &launch,
-                          std::vector<Finding> &findings) {
-  ValueNames names = [&](Value value) { return unit.getName(value); };
-  checkKernel({unit, options, names, findings}, launch);
+  predictUpstream(context, *kernel.written);
+  return {isLowerable ? findings.size() - first : 0, hasValidMappings};
 }
 
 std::vector<Finding> loopmap::checkInvalidUnit(const ParsedUnit &unit,

@@ -8,7 +8,7 @@
 
 namespace loopmap {
 
-class KernelAnalysis;
+struct DeviceKernel;
 
 struct CheckOptions {
   PlanOptions plan;
@@ -19,14 +19,19 @@ struct CheckOptions {
   bool operator==(const CheckOptions &) const = default;
 };
 
-/// Runs the rules on a nest of a valid unit. Returns how many of the last
-/// findings would go if the nest were replaced with Loopmap's kernel.
-size_t checkNest(const ParsedUnit &unit, const CheckOptions &options,
-                 KernelAnalysis &nest, std::vector<Finding> &findings);
+struct CheckedKernel {
+  /// How many of the last findings would go if a nest were replaced with
+  /// Loopmap's kernel.
+  size_t curedByRewrite = 0;
+  /// If not, no proof was tried.
+  bool hasValidMappings = true;
+};
 
-/// Runs the kernel rules on a launch, apart from the nests in it.
-void checkLaunch(const ParsedUnit &unit, const CheckOptions &options,
-                 KernelAnalysis &launch, std::vector<Finding> &findings);
+/// Runs the rules on a kernel of a valid unit, apart from the nests in it.
+CheckedKernel checkDeviceKernel(const ParsedUnit &unit,
+                                const CheckOptions &options,
+                                const DeviceKernel &kernel,
+                                std::vector<Finding> &findings);
 
 /// The findings of a unit that is not valid. Where MLIR's verifier rejects a
 /// mapping, the mapping rules say so in its place.

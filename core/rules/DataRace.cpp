@@ -1,5 +1,6 @@
 //===- DataRace.cpp - The rule data-race ----------------------------------===//
 
+#include "core/plan/ScriptRaces.h"
 #include "core/proof/Races.h"
 #include "core/rules/KernelRule.h"
 #include "core/source/Insertion.h"
@@ -24,9 +25,9 @@ static void offerSequential(const KernelContext &context, const Race &race,
 
 void loopmap::checkDataRace(const KernelContext &context) {
   for (const Race &race : context.analysis.getRaces().races) {
-    Finding &finding = context.report(
-        race.storesSameValue ? Severity::Warning : Severity::Error,
-        context.unit.getNameRange(race.write), race.witness);
+    Finding &finding = context.report(race.storesSameValue ? Severity::Warning
+                                                           : Severity::Error,
+                                      race.write, race.witness);
     if (race.other != race.write)
       context.addNote(finding, race.other,
                       "the other access is " + context.describe(race.other));
@@ -34,16 +35,39 @@ void loopmap::checkDataRace(const KernelContext &context) {
             context.plan ? context.plan->nest->lookup(race.loop) : nullptr) {
       Value iv = loop->dims[race.dim].iv;
       finding.notes.push_back(
-          {context.unit.getRange(iv), "the iterations of the loop over " +
-                                          context.names(iv) +
-                                          " run at the same time"});
+          {context.locate(iv), "the iterations of the loop over " +
+                                   context.names(iv) +
+                                   " run at the same time"});
     }
-    if (race.barrierPlace)
+    // A callee's other callers may not all reach a barrier.
+    if (race.barrierPlace &&
+        (!context.copy || context.copy->getCalls(race.barrierPlace).empty()))
       finding.fixes.push_back(
           {"Add a gpu.barrier between the accesses",
            false,
-           {insertBefore(context.unit, race.barrierPlace, {"gpu.barrier"})}});
+           {insertBefore(context.unit, context.getWritten(race.barrierPlace),
+                         {"gpu.barrier"})}});
     else
       offerSequential(context, race, finding);
+  }
+}
+
+void loopmap::checkScriptRaces(const UpstreamContext &context) {
+  for (const Race &race : findUnsynchronizedRaces(
+           context.upstream, context.options.plan, context.names)) {
+    // Another rule may have said it.
+    TextRange range = context.locate(race.write);
+    if (llvm::any_of(context.findings, [&](const Finding &finding) {
+          return finding.range == range && finding.severity == Severity::Error;
+        }))
+      continue;
+    Finding &finding = context.predict(
+        Consequence::WrongKernel, range,
+        "with no barrier after each thread loop, " + race.witness);
+    if (race.other != race.write)
+      context.addNote(finding, race.other,
+                      "the other access is " + context.describe(race.other));
+    context.addNote(finding, context.upstream.getScript().toThreads,
+                    "the script sets sync_after_distribute = false here");
   }
 }

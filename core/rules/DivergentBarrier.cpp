@@ -7,10 +7,9 @@ using namespace loopmap;
 
 void loopmap::checkDivergentBarrier(const KernelContext &context) {
   for (const DivergentBarrier &found :
-       findDivergentBarriers(context.kernel, context.names)) {
+       context.analysis.getBarriers().divergent) {
     Finding &finding =
-        context.report(Severity::Error,
-                       context.unit.getNameRange(found.barrier), found.witness);
+        context.report(Severity::Error, found.barrier, found.witness);
     context.addNote(finding, found.cause, "the threads part here");
   }
 }

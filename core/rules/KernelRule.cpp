@@ -16,14 +16,22 @@ std::optional<int64_t> KernelContext::getBlockThreads() const {
       .getConstant();
 }
 
+TextRange KernelContext::getLaunchRange() const {
+  return copy && copy->getSite() ? unit.getNameRange(copy->getSite())
+                                 : locate(kernel.getRoot());
+}
+
 TextRange KernelContext::getBlockSizeRange() const {
+  if (auto launch = dyn_cast<gpu::LaunchOp>(getWritten(kernel.getRoot())))
+    return getOperandRange(unit, launch.getBlockSizeXMutable());
   if (!plan)
-    return getOperandRange(unit, kernel.getLaunch().getBlockSizeXMutable());
+    return getLaunchRange();
   for (const auto &loop : plan->nest->loops)
     for (auto [index, dim] : llvm::enumerate(loop->dims))
       if (dim.entry.processor.isInBlock())
-        return getBoundRange(unit, loop->op, index, BoundKind::Upper);
-  return unit.getNameRange(kernel.getRoot());
+        return getBoundRange(unit, getWritten(loop->op), index,
+                             BoundKind::Upper);
+  return getLaunchRange();
 }
 
 std::vector<TextEdit> KernelContext::remap(
@@ -33,10 +41,11 @@ std::vector<TextEdit> KernelContext::remap(
     const auto *given = llvm::find_if(
         mappings, [&](const auto &entry) { return entry.first == loop->op; });
     if (given != mappings.end())
-      llvm::append_range(edits, setMapping(unit, loop->op, given->second));
+      llvm::append_range(edits,
+                         setMapping(unit, getWritten(loop->op), given->second));
     else if (loop->mapping && !loop->isWritten)
       llvm::append_range(
-          edits, setMapping(unit, loop->op,
+          edits, setMapping(unit, getWritten(loop->op),
                             getMappingAttr(loop->op, loop->mapping->entries)));
   }
   return edits;
@@ -49,7 +58,10 @@ void loopmap::checkKernel(const RuleContext &rules, KernelAnalysis &analysis) {
   for (const Access &access : kernel.accesses)
     if (std::optional<WarpAccess> warp = warps.trace(access))
       warpAccesses.push_back(std::move(*warp));
-  KernelContext context{rules, analysis, kernel, analysis.getPlan(),
+  RuleContext own{
+      rules.unit, rules.options, analysis.getNames(), rules.findings,
+      {},         analysis.copy};
+  KernelContext context{own, analysis, kernel, analysis.getPlan(),
                         warpAccesses};
 #define KERNEL_RULE(id, function)                                              \
   context.rule = id;                                                           \

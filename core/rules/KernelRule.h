@@ -19,6 +19,8 @@ struct KernelContext : RuleContext {
 
   /// The threads of a block, if that is static and this kernel decides it.
   std::optional<int64_t> getBlockThreads() const;
+  /// Where the kernel is launched, or else the kernel.
+  TextRange getLaunchRange() const;
   /// Where the size of the block is written.
   TextRange getBlockSizeRange() const;
   /// Edits that give some loops of the nest these mappings. Mappings that a

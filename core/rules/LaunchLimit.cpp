@@ -2,6 +2,9 @@
 
 #include "core/rules/Rule.h"
 
+#include "core/facts/DeclaredShape.h"
+#include "core/rules/HostRule.h"
+
 using namespace loopmap;
 
 static void reportLimit(const UpstreamContext &context, const Loop &loop,
@@ -130,4 +133,86 @@ void loopmap::checkLaunchLimit(const UpstreamContext &context) {
     checkForallSizes(context);
   else
     checkParallelSizes(context);
+}
+
+/// What is wrong with a launch's six sizes, and which of them to change.
+static std::optional<std::pair<unsigned, std::string>>
+findShapeFault(const PartialShape &shape, const Target &target) {
+  int64_t threads = 1;
+  for (auto [id, size] : llvm::enumerate(shape)) {
+    if (!size)
+      continue;
+    int64_t limit = (id < 3 ? target.maxGrid : target.maxBlock)[id % 3];
+    std::string asks = formatv("{0} {1} in {2}", *size,
+                               id < 3 ? "blocks" : "threads", "xyz"[id % 3]);
+    if (*size < 1)
+      return {{id, asks + ", and a launch needs at least 1"}};
+    if (*size > limit)
+      return {
+          {id, formatv("{0}, and {1} allows {2}{3}", asks, target.name, limit,
+                       id > 0 && id < 3 && *size <= target.maxGrid[0]
+                           ? "; put them on x"
+                           : "")}};
+    if (id < 3)
+      continue;
+    if (int64_t blocks = shape[id - 3].value_or(1);
+        blocks > target.maxGlobalSize / *size)
+      return {
+          {id - 3, formatv("{0} blocks of {1}, and {2} allows {3} in all there",
+                           blocks, asks, target.name, target.maxGlobalSize)}};
+    if ((threads *= *size) > target.maxThreads)
+      return {
+          {id, formatv("a block of {0} × {1} × {2} threads, and {3} allows {4}",
+                       shape[3].value_or(1), shape[4].value_or(1),
+                       shape[5].value_or(1), target.name, target.maxThreads)}};
+  }
+  return std::nullopt;
+}
+
+void loopmap::checkWrittenLaunchLimit(const HostContext &context) {
+  const Target &target = *context.options.plan.target;
+  if (auto fault = findShapeFault(getKnownShape(context.function), target))
+    context.report(Severity::Error, context.function,
+                   "this kernel is declared with " + fault->second);
+
+  std::optional<IndexModel> model;
+  for (Operation *op : context.gpuOps) {
+    // The lowering of a nest in a launch may yet change its sizes.
+    if (!isa<gpu::LaunchOp, gpu::LaunchFuncOp>(op) ||
+        holdsOp(op, [](Operation *inner) {
+          return isParallelLoop(inner) && inner->hasAttr(mappingAttrName);
+        }))
+      continue;
+    if (!model)
+      model.emplace(context.function, target);
+    SmallVector<Linear> conditions;
+    model->getScope(op->getBlock()).collectConditions(conditions);
+    if (llvm::any_of(conditions, [&](const Linear &condition) {
+          return model->vars.getRange(condition).hi < 0;
+        }))
+      continue;
+    MutableArrayRef<OpOperand> sizes = op->getOpOperands().slice(
+        cast<gpu::AsyncOpInterface>(op).getAsyncDependencies().size(), 6);
+    PartialShape shape;
+    for (auto [size, operand] : llvm::zip(shape, sizes))
+      size = model->get(operand.get()).getConstant();
+    if (auto fault = findShapeFault(shape, target)) {
+      context.report(Severity::Error,
+                     getOperandRange(context.unit, sizes[fault->first]),
+                     "this launch asks for " + fault->second);
+      continue;
+    }
+    Operation *kernel = context.callees.resolve(op);
+    for (auto [id, size, known] : llvm::enumerate(
+             shape, kernel ? getKnownShape(kernel) : PartialShape()))
+      if (size && known && size != known)
+        context.addNote(
+            context.report(Severity::Warning,
+                           getOperandRange(context.unit, sizes[id]),
+                           formatv("this launch asks for {0} {1} in {2}, and "
+                                   "its kernel is compiled for {3}",
+                                   *size, id < 3 ? "blocks" : "threads",
+                                   "xyz"[id % 3], *known)),
+            kernel, "it says so here");
+  }
 }

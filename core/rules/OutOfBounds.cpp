@@ -7,19 +7,26 @@
 using namespace loopmap;
 
 void loopmap::checkOutOfBounds(const KernelContext &context) {
-  for (const OutOfBounds &found :
-       findOutOfBounds(context.kernel, context.names)) {
-    Finding &finding = context.report(
-        Severity::Error, context.unit.getNameRange(found.op), found.witness);
-    if (!found.tile)
+  for (const OutOfBounds &found : context.analysis.getBounds().faults) {
+    Finding &finding = context.report(found.dependsOnSize ? Severity::Warning
+                                                          : Severity::Error,
+                                      found.op, found.witness);
+    if (!found.tile ||
+        (context.copy && !context.copy->getCalls(found.tile->inner).empty()) ||
+        !context.getWritten(found.tile->outer)
+             ->isProperAncestor(context.getWritten(found.tile->inner)))
       continue;
     auto [outer, inner, outerDim, innerDim] = *found.tile;
     std::vector<TextEdit> edits =
-        clampTile(context.unit, outer, outerDim, inner, innerDim);
+        isa<gpu::LaunchOp>(outer)
+            ? std::vector<TextEdit>()
+            : clampTile(context.unit, context.getWritten(outer), outerDim,
+                        context.getWritten(inner), innerDim);
     if (edits.empty())
       continue;
     finding.notes.push_back(
-        {getBoundRange(context.unit, inner, innerDim, BoundKind::Upper),
+        {getBoundRange(context.unit, context.getWritten(inner), innerDim,
+                       BoundKind::Upper),
          "the last tile is shorter than this"});
     // With fewer iterations, some threads would miss a barrier.
     if (context.kernel.getSync(inner) == Sync::None)

@@ -29,7 +29,7 @@ void loopmap::checkPartialWarp(const KernelContext &context) {
               threads, threads == 1 ? "" : "s", target.name, target.warpSize,
               lanes - threads, lanes));
   if (context.plan && context.options.offerRewrites)
-    if (std::optional<Fix> fix =
-            suggestTiling(context.unit, context.kernel.getRoot()))
+    if (std::optional<Fix> fix = suggestTiling(
+            context.unit, context.getWritten(context.kernel.getRoot())))
       finding.fixes.push_back(std::move(*fix));
 }

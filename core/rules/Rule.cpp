@@ -13,9 +13,32 @@ Finding &RuleContext::report(Severity severity, TextRange range,
       Finding{rule.str(), severity, range, std::move(message)});
 }
 
+Finding &RuleContext::report(Severity severity, Operation *op,
+                             std::string message) const {
+  Finding &finding = report(severity, locate(op), std::move(message));
+  if (!copy)
+    return finding;
+  for (Operation *call : copy->getCalls(op))
+    finding.notes.push_back(
+        {unit.getNameRange(call), "it is reached by " + describe(call)});
+  if (Operation *site = copy->getSite();
+      site && getWritten(op) != site && severity != Severity::Info)
+    finding.notes.push_back(
+        {unit.getNameRange(site), "the kernel is launched here"});
+  return finding;
+}
+
+TextRange RuleContext::locate(Value value) const {
+  if (Operation *op = value.getDefiningOp())
+    return locate(op);
+  Value written = copy ? copy->getOriginal(value) : value;
+  return written ? unit.getRange(written)
+                 : locate(value.getParentBlock()->getParentOp());
+}
+
 void RuleContext::addNote(Finding &finding, Operation *op,
                           std::string message) const {
-  finding.notes.push_back({unit.getNameRange(op), std::move(message)});
+  finding.notes.push_back({locate(op), std::move(message)});
 }
 
 std::string RuleContext::describe(Operation *op) const {

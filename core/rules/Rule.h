@@ -8,6 +8,7 @@
 #ifndef LOOPMAP_CORE_RULES_RULE_H
 #define LOOPMAP_CORE_RULES_RULE_H
 
+#include "core/facts/KernelCopy.h"
 #include "core/plan/UpstreamModel.h"
 #include "core/rules/Check.h"
 #include "core/source/OpSyntax.h"
@@ -24,10 +25,22 @@ struct RuleContext {
   std::vector<Finding> &findings;
   /// The id of the rule that is running.
   StringRef rule;
+  /// Set if the ops in hand are this copy's.
+  const KernelCopy *copy = nullptr;
+
+  Operation *getWritten(Operation *op) const {
+    return copy ? copy->getOriginal(op) : op;
+  }
+  TextRange locate(Operation *op) const {
+    return unit.getNameRange(getWritten(op));
+  }
+  TextRange locate(Value value) const;
 
   /// The result is valid until the next report.
   Finding &report(Severity severity, TextRange range,
                   std::string message) const;
+  /// Also notes the calls and the launch that lead to `op`.
+  Finding &report(Severity severity, Operation *op, std::string message) const;
   void addNote(Finding &finding, Operation *op, std::string message) const;
   /// "this store to %b", "this call to @f", "this scf.if".
   std::string describe(Operation *op) const;

@@ -9,10 +9,6 @@ void loopmap::checkSharedMemoryLimit(const KernelContext &context) {
   if (context.plan && context.kernel.getLaunch())
     return;
   const Target &target = *context.options.plan.target;
-  auto locate = [&](Value buffer) {
-    Operation *op = buffer.getDefiningOp();
-    return op ? context.unit.getNameRange(op) : context.unit.getRange(buffer);
-  };
   MemoryLedger memory = context.analysis.getMemory().getWritten();
   std::vector<Note> earlier;
   int64_t sum = 0;
@@ -21,7 +17,7 @@ void loopmap::checkSharedMemoryLimit(const KernelContext &context) {
         formatv("{0} takes {1} bytes", context.names(buffer), bytes);
     sum += bytes;
     if (end <= target.maxSharedMemory) {
-      earlier.push_back({locate(buffer), takes});
+      earlier.push_back({context.locate(buffer), takes});
       continue;
     }
     takes += " of workgroup memory";
@@ -29,7 +25,7 @@ void loopmap::checkSharedMemoryLimit(const KernelContext &context) {
       takes += formatv(", which makes {0} in all{1}", end,
                        end == sum ? "" : " with padding");
     context
-        .report(Severity::Error, locate(buffer),
+        .report(Severity::Error, context.locate(buffer),
                 formatv("{0}, and {1} allows a block {2}", takes, target.name,
                         target.maxSharedMemory))
         .notes = std::move(earlier);
@@ -37,8 +33,7 @@ void loopmap::checkSharedMemoryLimit(const KernelContext &context) {
   }
   if (memory.isOverLimit())
     context
-        .report(Severity::Error,
-                context.unit.getNameRange(context.kernel.getRoot()),
+        .report(Severity::Error, context.getLaunchRange(),
                 formatv("this launch takes {0} bytes of dynamic and {1} of "
                         "static workgroup memory, and {2} allows a block {3} "
                         "in all",

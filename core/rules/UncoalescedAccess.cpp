@@ -15,7 +15,7 @@ void loopmap::checkUncoalescedAccess(const KernelContext &context) {
   if (!worst)
     return;
   Finding &finding = context.report(
-      Severity::Info, context.unit.getNameRange(worst->op),
+      Severity::Info, worst->op,
       formatv("in {0}, a warp touches {1} sectors of {2} bytes where {3} would "
               "do; its first lanes are {4} bytes apart{5}",
               context.describe(worst->op), worst->sectors, sectorBytes,

@@ -73,7 +73,9 @@ std::optional<Interval> WarpModel::assume(Var var) const {
   if (std::optional<int64_t> chosen =
           choice ? choice->getValue(var) : std::nullopt)
     return Interval::point(*chosen);
-  if (info.kind == VarInfo::Kind::Symbol || info.dim)
+  // An opaque value with a least one is a size of the launch.
+  if (info.kind == VarInfo::Kind::Symbol || info.dim ||
+      (info.kind == VarInfo::Kind::Opaque && info.range.lo > 0))
     return Interval::point(std::min(assumedSize, info.range.hi));
   // What all lanes share only shifts their addresses.
   if (info.kind == VarInfo::Kind::Opaque && info.depth < threadDepth)
@@ -113,7 +115,8 @@ void WarpModel::numberIterations(const Scope &scope) {
   if (!plan) {
     for (unsigned dim : {0, 1, 2}) {
       int64_t last = kernel.model.vars[scope.counters[dim].var].range.hi;
-      assign(dim, {Interval::point(std::min(blockId, last))});
+      assign(dim, {Interval::point(choice ? choice->block[dim]
+                                          : std::min(blockId, last))});
       assign(3 + dim, threadIds[dim]);
     }
     return;
@@ -263,7 +266,8 @@ static int64_t countBankWays(MutableArrayRef<int64_t> addresses,
 
 std::optional<WarpAccess> WarpModel::trace(const Access &access,
                                            Detail detail) {
-  if (!access.isLocated() || kernel.isThreadPrivate(access))
+  if (!access.isLocated() || isa<TensorType>(access.buffer.getType()) ||
+      kernel.isThreadPrivate(access))
     return std::nullopt;
   const Place &place = access.resolved;
   WarpAccess warp{access.op, place.memref, access.writes, isWorkgroup(access)};

@@ -39,6 +39,7 @@ void Document::replace(TextRange range, StringRef replacement) {
   text.replace(range.begin, range.end - range.begin, replacement.data(),
                replacement.size());
   lines.update(text, range, replacement.size());
+  ++revision;
   rejection = findRejection(text);
   if (rejection || items.empty())
     scanAll();

@@ -23,6 +23,8 @@ public:
   void replace(TextRange range, StringRef replacement);
 
   StringRef getText() const { return text; }
+  /// Counts the edits.
+  uint64_t getRevision() const { return revision; }
   const LineIndex &getLines() const { return lines; }
 
   /// Why the text is not read at all: it is bytecode, UTF-16 or too long. Such
@@ -46,6 +48,7 @@ private:
   void scanAll();
   void scanEdit(TextRange replaced, size_t newLength);
 
+  uint64_t revision = 0;
   std::string text;
   LineIndex lines;
   std::optional<Finding> rejection;

@@ -30,6 +30,35 @@ TextEdit loopmap::insertBefore(const ParsedUnit &unit, Operation *op,
   return edit;
 }
 
+/// The end of the line if only blanks or a comment follow, or else `offset`.
+static size_t skipRestOfLine(StringRef text, size_t offset) {
+  StringRef rest = text.slice(offset, text.find_first_of("\r\n", offset));
+  return rest.ltrim().empty() || rest.ltrim().starts_with("//")
+             ? offset + rest.size()
+             : offset;
+}
+
+TextEdit loopmap::insertAfter(const ParsedUnit &unit, Operation *op,
+                              ArrayRef<std::string> lines) {
+  TextRange range = unit.getRange(op);
+  LineStyle style = LineStyle::at(unit.getText(), range.begin);
+  size_t offset = skipRestOfLine(unit.getText(), range.end);
+  TextEdit edit{{offset, offset}};
+  for (const std::string &line : lines)
+    edit.text += (style.ending + style.indent + line).str();
+  return edit;
+}
+
+TextEdit loopmap::removeOp(const ParsedUnit &unit, Operation *op) {
+  TextRange range = unit.getRange(op);
+  StringRef text = unit.getText();
+  LineStyle style = LineStyle::at(text, range.begin);
+  if (style.startsLine && text.substr(range.end).starts_with(style.ending))
+    range = {range.begin - style.indent.size(),
+             range.end + style.ending.size()};
+  return {range};
+}
+
 std::string NameMaker::make(Operation *near, Value base, StringRef suffix) {
   Operation *function =
       near->getParentWithTrait<OpTrait::IsIsolatedFromAbove>();

@@ -23,6 +23,12 @@ struct LineStyle {
 TextEdit insertBefore(const ParsedUnit &unit, Operation *op,
                       ArrayRef<std::string> lines);
 
+/// Puts `lines` after `op`, and after a comment on its last line.
+TextEdit insertAfter(const ParsedUnit &unit, Operation *op,
+                     ArrayRef<std::string> lines);
+/// Removes `op`, and its line if nothing else is on it.
+TextEdit removeOp(const ParsedUnit &unit, Operation *op);
+
 /// Makes names for new values that no value of the same function has.
 class NameMaker {
 public:

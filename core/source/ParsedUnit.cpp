@@ -86,6 +86,8 @@ TextRange ParsedUnit::getNameRange(Operation *op) const {
   for (; op; op = op->getParentOp())
     if (const auto *definition = getAsmState().getOpDef(op))
       return findRange(definition->loc).value_or(TextRange());
+    else if (std::optional<TextRange> copied = findRange(op->getLoc()))
+      return *copied;
   return {};
 }
 

@@ -26,8 +26,8 @@ struct Scanner::State {
   size_t bodyDepth = 0;
   bool inBlockHeader = false;
 
-  /// The brace balance outside the parallel loop that is being read.
-  std::optional<int32_t> loopDepth;
+  /// The brace balance outside the parallel loop, and the launch, being read.
+  std::optional<int32_t> loopDepth, launchDepth;
 
   std::optional<size_t> constantBegin;
   size_t constantDepth = 0;
@@ -175,8 +175,9 @@ void Scanner::readBracket(State &state) const {
     --item.braceBalance;
     close('{');
     // `}>` ends the properties of a generic op, which precede its body.
-    if (state.loopDepth >= item.braceBalance && !following.is('>'))
-      state.loopDepth.reset();
+    for (std::optional<int32_t> *depth : {&state.loopDepth, &state.launchDepth})
+      if (*depth >= item.braceBalance && !following.is('>'))
+        depth->reset();
     if (state.bodyBegin && !state.bodyEnd && open.size() == state.bodyDepth)
       state.bodyEnd = token.range.begin;
     return;
@@ -241,6 +242,7 @@ void Scanner::readName(State &state) const {
     name.offset = token.range.begin - item.range.begin;
     name.isNested =
         name.isSymbol && text.take_front(previous.range.end).ends_with("::");
+    name.isInKernel = state.loopDepth || state.launchDepth;
     return name;
   };
 
@@ -288,8 +290,27 @@ void Scanner::readWord(State &state) const {
                          state.openBrackets.size() == state.bodyDepth + 1;
   if (!state.loopDepth && (word == "scf.parallel" || word == "scf.forall" ||
                            word == "affine.parallel")) {
-    item.outerLoops.push_back(token.range.begin - item.range.begin);
+    item.kernels.push_back(token.range.begin - item.range.begin);
     state.loopDepth = item.braceBalance;
+  }
+  if (word.starts_with("gpu.") || word.starts_with("nvvm.read.") ||
+      word.starts_with("rocdl.work"))
+    readGpuOp(state, word);
+}
+
+void Scanner::readGpuOp(State &state, StringRef name) const {
+  Item &item = state.item;
+  item.hasLaunchFunc |= name == "gpu.launch_func";
+  item.registersMemory |= name == "gpu.host_register";
+  if (state.loopDepth || state.launchDepth)
+    return;
+  if (name == "gpu.launch") {
+    item.kernels.push_back(token.range.begin - item.range.begin);
+    state.launchDepth = item.braceBalance;
+  } else if (state.isFunction && !item.seemsDeviceFunction() &&
+             (name == "gpu.func" || name == "gpu.kernel" ||
+              name.ends_with("_id") || !name.starts_with("gpu."))) {
+    item.kernels.insert(item.kernels.begin(), item.indent);
   }
 }
 

@@ -38,6 +38,8 @@ struct Name {
   bool isSymbol = false;
   /// Whether it follows `::`, and so is looked up in the name before it.
   bool isNested = false;
+  /// Whether it stands in a parallel loop or a launch.
+  bool isInKernel = false;
 
   /// The name that is spelled `#a`, `!a`, `@a`, `@"a"` or `"a"`.
   static Name get(StringRef spelling);
@@ -88,8 +90,9 @@ struct Item {
   SmallVector<Name, 0> references;
   /// The values that an op outside any function defines.
   SmallVector<Name, 0> results;
-  /// Where the parallel loops that are in no other start.
-  SmallVector<uint32_t, 2> outerLoops;
+  /// Where the launches, and the parallel loops that are in no other, start. A
+  /// function that seems to be a kernel comes first.
+  SmallVector<uint32_t, 2> kernels;
   SmallVector<InlineConstant, 0> constants;
   uint32_t indent = 0;
   uint32_t excessOffset = 0;
@@ -103,11 +106,17 @@ struct Item {
   /// Whether indentation, not a closing brace, ended the item.
   bool endsInsideBraces = false;
   bool hasForall = false;
+  bool hasLaunchFunc = false;
+  bool registersMemory = false;
   bool hasMappingScript = false;
   /// Whether it reads `#name = loc("file":1:2)`, as most lines of a file with
   /// debug information do.
   bool isFileLocation = false;
 
+  bool isFunction() const { return kind == Symbol && elision == Body; }
+  bool seemsDeviceFunction() const {
+    return !kernels.empty() && kernels.front() == indent && kind == Symbol;
+  }
   TextRange getRange(const Name &written) const {
     size_t begin = range.begin + written.offset;
     return {begin, begin + written.length};
@@ -139,6 +148,7 @@ private:
   void endConstant(State &state) const;
   void readName(State &state) const;
   void readWord(State &state) const;
+  void readGpuOp(State &state, StringRef name) const;
   void readOperator(State &state) const;
 
   StringRef text;

@@ -17,6 +17,15 @@ void UnitLayout::appendGlue(StringRef glue, Role role) {
   segments.push_back({size(), {at, at}, glue, role});
 }
 
+void UnitLayout::appendRemark(const Linkage::Remark &remark) {
+  auto [begin, end] = remark.place;
+  segments.push_back({size(),
+                      {begin, begin},
+                      remark.op,
+                      Role::Declaration,
+                      uint32_t(end - begin)});
+}
+
 void UnitLayout::exceedLimit(size_t documentOffset, Excess excess) {
   exceededLimits.push_back({*fromDocument(documentOffset), excess});
 }
@@ -46,7 +55,10 @@ TextRange UnitLayout::toDocument(TextRange range) const {
     return std::min(segment.source.begin + (offset - segment.offset),
                     segment.source.end);
   };
-  size_t begin = move(getSegmentAt(range.begin), range.begin);
+  const Segment &first = getSegmentAt(range.begin);
+  size_t begin = move(first, range.begin);
+  if (first.width != 0)
+    return {begin, begin + first.width};
   if (range.end <= range.begin)
     return {begin, begin};
   return {begin, move(getSegmentAt(range.end - 1), range.end)};

@@ -3,6 +3,7 @@
 #ifndef LOOPMAP_CORE_SOURCE_UNITLAYOUT_H
 #define LOOPMAP_CORE_SOURCE_UNITLAYOUT_H
 
+#include "core/source/Linkage.h"
 #include "core/source/Scanner.h"
 
 namespace loopmap {
@@ -24,6 +25,8 @@ public:
     TextRange source;
     StringRef glue;
     Role role;
+    /// How much of the document, from `source`, glue stands for.
+    uint32_t width = 0;
 
     size_t size() const { return source.end - source.begin + glue.size(); }
   };
@@ -34,6 +37,7 @@ public:
 
   void append(TextRange source, Role role);
   void appendGlue(StringRef glue, Role role);
+  void appendRemark(const Linkage::Remark &remark);
   /// Records that text which has been appended is past a limit.
   void exceedLimit(size_t documentOffset, Excess excess);
 
@@ -48,6 +52,9 @@ public:
   TextRange toDocument(TextRange range) const;
   /// Fails for text that the unit does not hold.
   std::optional<size_t> fromDocument(size_t offset) const;
+
+  /// Owns the glue that is no literal.
+  std::shared_ptr<const Linkage> linkage;
 
 private:
   std::vector<Segment> segments;

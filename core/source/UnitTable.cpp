@@ -292,8 +292,10 @@ void UnitTable::collectPieces(Unit &unit) const {
       if (!taken.insert(index).second)
         continue;
       const Item &item = items[index];
-      bool isElided = role != Role::Own && item.elision != Item::Nothing &&
-                      !item.hasMappingScript;
+      bool isElided =
+          role != Role::Own && item.elision != Item::Nothing &&
+          !item.hasMappingScript &&
+          !(unit.linkage && llvm::binary_search(unit.linkage->bodies, index));
       unit.pieces.push_back({index, role, isElided});
       if (links[index].isTooDeep)
         continue;
@@ -355,6 +357,24 @@ Unit UnitTable::omit(const Unit &unit, std::vector<TextRange> ranges) const {
   return part;
 }
 
+Unit UnitTable::link(const Unit &unit, Linkage linkage) const {
+  Unit linked{.ownItems = unit.ownItems,
+              .chunk = unit.chunk,
+              .linkage = std::make_shared<Linkage>(std::move(linkage))};
+  collectPieces(linked);
+  llvm::hash_code key(linked.key);
+  for (const std::string &summary :
+       llvm::make_second_range(linked.linkage->summaries))
+    key = llvm::hash_combine(key, summary);
+  for (const Linkage::Remark &remark : linked.linkage->remarks)
+    key = llvm::hash_combine(
+        key, remark.op, llvm::count_if(linked.pieces, [&](Unit::Piece piece) {
+          return piece.item <= remark.item;
+        }));
+  linked.key = key >> 1;
+  return linked;
+}
+
 static StringRef getReplacement(Item::Elision elision) {
   // An unregistered op may be a terminator, so any function accepts this body.
   if (elision == Item::Body)
@@ -390,9 +410,19 @@ UnitLayout UnitTable::getLayout(const Unit &unit) const {
   };
 
   ArrayRef<TextRange> omitted = unit.omitted;
+  layout.linkage = unit.linkage;
+  ArrayRef<Linkage::Remark> remarks;
+  if (unit.linkage)
+    remarks = unit.linkage->remarks;
+  auto appendRemarksBefore = [&](uint32_t item) {
+    while (!remarks.empty() && remarks.front().item < item)
+      layout.appendRemark(remarks.consume_front());
+  };
+
   uint32_t previous = none;
   for (const Unit::Piece &piece : unit.pieces) {
     closeWrappersBefore(piece.item);
+    appendRemarksBefore(piece.item);
     const Item &item = items[piece.item];
     if (piece.role == Role::OuterValue) {
       for (const Name &result : item.results) {
@@ -416,7 +446,11 @@ UnitLayout UnitTable::getLayout(const Unit &unit) const {
     };
     auto elide = [&](TextRange range, Item::Elision elision) {
       appendUpTo(item.range.begin + range.begin);
-      layout.appendGlue(getReplacement(elision), piece.role);
+      bool isSummarized =
+          unit.linkage && unit.linkage->summaries.contains(piece.item);
+      layout.appendGlue(isSummarized ? unit.linkage->summaries.at(piece.item)
+                                     : getReplacement(elision),
+                        piece.role);
       rest = item.range.begin + range.end;
     };
     if (piece.isElided)
@@ -433,5 +467,6 @@ UnitLayout UnitTable::getLayout(const Unit &unit) const {
     previous = piece.item;
   }
   closeWrappersBefore(none);
+  appendRemarksBefore(none);
   return layout;
 }

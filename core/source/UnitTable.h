@@ -29,6 +29,8 @@ struct Unit {
   std::optional<uint32_t> constant;
   /// Ranges of the document, in order, that `UnitTable::omit` left out.
   std::vector<TextRange> omitted;
+  /// What `UnitTable::link` added.
+  std::shared_ptr<const Linkage> linkage;
   /// Whether the scan alone shows that there is nothing to report.
   bool isPlainlyValid = false;
 };
@@ -70,6 +72,9 @@ public:
   /// A unit like `unit` without `ranges` of its own text, and without what only
   /// they need. They must be whole ops that nothing else uses. It has no key.
   Unit omit(const Unit &unit, std::vector<TextRange> ranges) const;
+
+  /// A unit like `unit`, with more of the document in its text.
+  Unit link(const Unit &unit, Linkage linkage) const;
 
   UnitLayout getLayout(const Unit &unit) const;
   /// Records where the items in `range`, which `layout` holds, pass a limit.

@@ -6,6 +6,7 @@
 #include "server/cli/Baseline.h"
 #include "server/cli/Diff.h"
 #include "server/cli/Files.h"
+#include "server/cli/KernelTally.h"
 #include "server/cli/Report.h"
 #include "server/config/Names.h"
 
@@ -30,6 +31,7 @@ struct CheckRequest {
   std::optional<Lowering> lowering;
   FixMode fixMode = FixMode::Off;
   bool warningsAsErrors = false;
+  bool requiresProof = false;
   /// Its findings are not reported.
   std::optional<Baseline> baseline;
   /// It takes all findings, in place of the report.
@@ -40,6 +42,7 @@ struct FileOutcome {
   /// Null if there is nothing to show of it.
   std::unique_ptr<Document> document;
   std::vector<Finding> findings;
+  std::vector<KernelVerdict> kernels;
   /// Edits to `document`, for a diff.
   std::vector<std::vector<TextEdit>> rounds;
   unsigned fixCount = 0;
@@ -114,7 +117,10 @@ public:
       report->finish(problems);
     llvm::outs().flush();
     reportUnmappedNests(unmappedNests);
+    if (request.format == ReportFormat::Text && !request.requiresProof)
+      tally.printUndecided();
     printCount();
+    tally.printCounts();
     if (!problems.empty())
       return ExitUsage;
     bool hasDiff = request.fixMode == FixMode::Diff && fixCount > 0;
@@ -136,7 +142,9 @@ private:
       printDiff(llvm::outs(), name, outcome.document->getText(),
                 outcome.rounds);
     else if (outcome.document && request.fixMode != FixMode::Diff)
-      report->add({name, *outcome.document, outcome.findings});
+      report->add({name, *outcome.document, outcome.findings, outcome.kernels});
+    if (outcome.document)
+      tally.add(name, *outcome.document, outcome.kernels);
 
     for (const Finding &finding : outcome.findings) {
       ++counts[llvm::to_underlying(finding.severity)];
@@ -183,6 +191,7 @@ private:
   Progress progress;
   std::vector<std::string> problems;
   Baseline::Match inBaseline;
+  KernelTally tally;
   /// By severity.
   std::array<size_t, 3> counts = {};
   size_t checked = 0, fixable = 0, fixCount = 0, unmappedNests = 0;
@@ -226,6 +235,8 @@ FileOutcome FileChecker::run(const FileToCheck &file, Checker &onOneCore) {
   }
   outcome.wasRead = true;
 
+  // A fix may be tried and dropped, so verdicts are kept by their document.
+  DenseMap<const Document *, std::vector<KernelVerdict>> verdicts;
   auto lint = [&](const Document &document) {
     DocumentReport report = check(document, *file.settings, onOneCore);
     outcome.unmappedNests = report.unmappedNests;
@@ -234,6 +245,13 @@ FileOutcome FileChecker::run(const FileToCheck &file, Checker &onOneCore) {
           return finding.severity == Severity::Error &&
                  (finding.rule == "syntax" || finding.rule == "input-limit");
         });
+    if (request.requiresProof) {
+      for (const KernelVerdict &kernel : report.kernels)
+        if (std::optional<Finding> unproven = kernel.requireProof())
+          report.findings.push_back(std::move(*unproven));
+      sortBySource(report.findings);
+    }
+    verdicts[&document] = std::move(report.kernels);
     applySettings(*file.settings, document, report.findings);
     if (request.baseline)
       outcome.inBaseline =
@@ -263,7 +281,8 @@ FileOutcome FileChecker::run(const FileToCheck &file, Checker &onOneCore) {
   } else if (request.fixMode == FixMode::Write && file.path == "-") {
     llvm::outs() << outcome.document->getText();
   }
-  if (outcome.findings.empty())
+  outcome.kernels = std::move(verdicts[outcome.document.get()]);
+  if (outcome.findings.empty() && outcome.kernels.empty())
     outcome.document.reset();
   return outcome;
 }
@@ -298,6 +317,9 @@ int loopmap::runCheck(CommandLine &line) {
                               "nothing"));
   cl::opt<bool> warningsAsErrors("warnings-as-errors", line.sub(),
                                  cl::desc("Report warnings as errors"));
+  cl::opt<bool> requireProof(
+      "require-proof", line.sub(),
+      cl::desc("Report each kernel that is not proven as an error"));
   cl::opt<bool> forceExclude(
       "force-exclude", line.sub(),
       cl::desc("Apply the configuration's excludes to named files too"));
@@ -312,6 +334,7 @@ int loopmap::runCheck(CommandLine &line) {
 
   CheckRequest request;
   request.warningsAsErrors = warningsAsErrors;
+  request.requiresProof = requireProof;
   if (fix || diff)
     request.fixMode = fix ? FixMode::Write : FixMode::Diff;
   if (Error error = parseEnum<ReportFormat>("format", format, reportFormatNames)

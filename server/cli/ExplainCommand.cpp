@@ -57,6 +57,8 @@ static void printLaunch(raw_ostream &os, const Input &input,
         occupancy->getPercent(), occupancy->warps, occupancy->maxWarps,
         formatCount(occupancy->blocks, "block"),
         occupancyLimiterNames[size_t(occupancy->limiter)]);
+  else if (launch.resources)
+    os << "  " << launch.unmeasured << "\n";
 }
 
 int loopmap::runExplain(CommandLine &line) {
@@ -81,24 +83,25 @@ int loopmap::runExplain(CommandLine &line) {
   Parser parser(line.getRegistry());
   ExplainedDocument explained =
       explainDocument(parser, *input->document, input->options);
-  std::string unmeasured;
-  if (!noPtxas && input->options.target->isNvidia)
-    unmeasured =
-        toString(measureKernels(parser, *input->document, input->options,
-                                findCudaToolkit(), {}, explained.launches));
+  if (!noPtxas)
+    measureKernels(parser, *input->document, input->options, findCudaToolkit(),
+                   {}, explained.launches);
+
   raw_ostream &os = llvm::outs();
   if (format == "json")
     printLaunchesAsJson(os, *input->document, explained.launches);
   else if (explained.launches.empty() && explained.findings.empty())
-    os << makePrintable(input->name) << " has no mapped nest.\n";
+    os << makePrintable(input->name) << " has no mapped nest and no kernel.\n";
   else
     llvm::interleave(
         explained.launches, os,
         [&](const ExplainedLaunch &launch) { printLaunch(os, *input, launch); },
         "\n");
-  int status = input->report(explained.findings, explained.unmappedNests);
-  if (!unmeasured.empty())
-    llvm::errs() << "note: no registers or occupancy: "
-                 << makePrintable(unmeasured) << "\n";
+  int status = input->report(explained.findings, explained.left);
+  llvm::SetVector<StringRef> reasons;
+  for (const ExplainedLaunch &launch : explained.launches)
+    if (!launch.resources && !launch.unmeasured.empty() &&
+        reasons.insert(launch.unmeasured))
+      printNote("no registers or occupancy: " + launch.unmeasured);
   return status;
 }

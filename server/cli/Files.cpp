@@ -206,10 +206,10 @@ Expected<Input> Input::load(StringRef path, const PlanFlags &flags) {
                settings->check.plan};
 }
 
-int Input::report(ArrayRef<Finding> findings, unsigned unmappedNests) const {
+int Input::report(ArrayRef<Finding> findings, const LeftOnHost &left) const {
   llvm::outs().flush();
   createReport(ReportFormat::Text, llvm::errs())
       ->add({name, *document, findings});
-  reportUnmappedNests(unmappedNests);
+  reportLeftOnHost(left);
   return hasError(findings) ? ExitErrors : ExitClean;
 }

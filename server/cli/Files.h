@@ -3,6 +3,7 @@
 #ifndef LOOPMAP_SERVER_CLI_FILES_H
 #define LOOPMAP_SERVER_CLI_FILES_H
 
+#include "core/driver/LeftOnHost.h"
 #include "core/source/Document.h"
 #include "server/cli/Command.h"
 
@@ -62,7 +63,7 @@ struct Input {
   static llvm::Expected<Input> load(StringRef path, const PlanFlags &flags);
 
   /// Prints findings on standard error. The result is the exit status.
-  int report(ArrayRef<Finding> findings, unsigned unmappedNests = 0) const;
+  int report(ArrayRef<Finding> findings, const LeftOnHost &left = {}) const;
 
   std::string name;
   std::unique_ptr<Document> document;

@@ -10,6 +10,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/driver/KernelVerdict.h"
+
 using namespace loopmap;
 using Json = nlohmann::ordered_json;
 
@@ -66,6 +68,8 @@ void loopmap::printLaunchesAsJson(raw_ostream &os, const Document &document,
           {"warps", occupancy->warps},
           {"maxWarps", occupancy->maxWarps},
           {"limiter", occupancyLimiterNames[size_t(occupancy->limiter)].str()}};
+    if (!launch.unmeasured.empty())
+      json["unmeasured"] = launch.unmeasured;
     return json;
   };
   printJson(
@@ -115,15 +119,31 @@ public:
       object["fixes"] = toJsonArray(finding.fixes, fixToJson);
       diagnostics.push_back(std::move(object));
     }
+    auto name = [](Verdict verdict) {
+      return faultVerdictNames[llvm::to_underlying(verdict)].str();
+    };
+    for (const KernelVerdict &kernel : file.kernels)
+      kernels.push_back(
+          {{"file", file.name.str()},
+           {"function", kernel.function},
+           {"line",
+            getReportedPosition(file.document, kernel.range.begin).line},
+           {"form", kernelFormNames[llvm::to_underlying(kernel.form)].str()},
+           {"races", name(kernel.races)},
+           {"bounds", name(kernel.bounds)},
+           {"barriers", name(kernel.barriers)},
+           {"reason", kernel.reason}});
   }
 
   void finish(ArrayRef<std::string>) override {
-    printJson(os, {{"version", 1}, {"diagnostics", std::move(diagnostics)}});
+    printJson(os, {{"version", 1},
+                   {"diagnostics", std::move(diagnostics)},
+                   {"kernels", std::move(kernels)}});
   }
 
 private:
   raw_ostream &os;
-  Json diagnostics = Json::array();
+  Json diagnostics = Json::array(), kernels = Json::array();
 };
 
 /// SARIF 2.1.0.

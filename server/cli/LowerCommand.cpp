@@ -38,8 +38,18 @@ int loopmap::runLower(CommandLine &line) {
 
   Parser parser(line.getRegistry());
   LoweredDocument lowered = lowerDocument(parser, *input->document, options);
-  if (int status = input->report(lowered.findings, lowered.unmappedNests))
+  if (int status = input->report(lowered.findings, lowered.left))
     return status;
+  if (options.emit == Emit::Ptx &&
+      lowered.left.mappedNests + lowered.left.otherKernels == 0) {
+    reportError(
+        input->name +
+        " has no mapped nest and no kernel, so there is no PTX to emit");
+    return ExitErrors;
+  }
+  if (lowered.left.mappedNests == 0 &&
+      (options.emit == Emit::Launch || lowered.left.otherKernels == 0))
+    printNote("nothing was lowered, as " + input->name + " has no mapped nest");
   if (llvm::Error error = writeFile(
           output, lowered.text, isInPlace ? input->document.get() : nullptr))
     return reportError(std::move(error));

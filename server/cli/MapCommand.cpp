@@ -67,6 +67,11 @@ int loopmap::runMap(CommandLine &line) {
         << "the loop on line "
         << input->document->getLines().getLine(note.range.begin) + 1
         << " is mapped but not tiled, as " << note.message << "\n";
+  reportLeftOnHost(
+      {.forNests = mapped.left.forNests, .linalgOps = mapped.left.linalgOps});
+  if (mapped.edits.empty())
+    printNote("nothing was mapped, as " + input->name +
+              " has no parallel loop without a mapping");
   if (inPlace && mapped.edits.empty())
     return ExitClean;
 

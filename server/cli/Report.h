@@ -10,6 +10,8 @@
 namespace loopmap {
 
 struct ExplainedLaunch;
+struct KernelVerdict;
+struct LeftOnHost;
 
 enum class ReportFormat { Text, Concise, Json, Sarif, Github };
 
@@ -21,6 +23,7 @@ struct FileFindings {
   StringRef name;
   const Document &document;
   ArrayRef<Finding> findings;
+  ArrayRef<KernelVerdict> kernels;
 };
 
 class Report {
@@ -56,6 +59,9 @@ void printLabel(raw_ostream &os, const Twine &label, raw_ostream::Colors color);
 
 /// Says on standard error that nests were passed over, if any were.
 void reportUnmappedNests(unsigned count);
+/// The same, and of other loops that stay on the CPU, with what to try.
+void reportLeftOnHost(const LeftOnHost &left);
+void printNote(const Twine &text);
 
 } // namespace loopmap
 

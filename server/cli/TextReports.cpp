@@ -6,6 +6,8 @@
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/Unicode.h"
 
+#include "core/driver/LeftOnHost.h"
+
 using namespace loopmap;
 
 LineColumn loopmap::getReportedPosition(const Document &document,
@@ -52,12 +54,29 @@ void loopmap::printLabel(raw_ostream &os, const Twine &label,
   os.resetColor();
 }
 
-void loopmap::reportUnmappedNests(unsigned count) {
-  if (count == 0)
-    return;
+void loopmap::printNote(const Twine &text) {
+  llvm::outs().flush();
   printLabel(llvm::errs(), "note", raw_ostream::CYAN);
-  llvm::errs() << ": passed over " << formatCount(count, "unmapped nest")
-               << "; --map takes " << (count == 1 ? "it" : "them") << " in\n";
+  llvm::errs() << ": " << makePrintable(text.str()) << "\n";
+}
+
+void loopmap::reportUnmappedNests(unsigned count) {
+  if (count != 0)
+    printNote("passed over " + formatCount(count, "unmapped nest") +
+              "; --map takes " + (count == 1 ? "it" : "them") + " in");
+}
+
+void loopmap::reportLeftOnHost(const LeftOnHost &left) {
+  reportUnmappedNests(left.unmappedNests);
+  if (left.forNests != 0)
+    printNote("left " + formatCount(left.forNests, "for nest") +
+              " on the CPU; `lower --for-dims B,T` maps loops that it can show "
+              "to be independent, and `mlir-opt --affine-parallelize` makes "
+              "parallel loops of affine ones");
+  if (left.linalgOps != 0)
+    printNote("left " + formatCount(left.linalgOps, "linalg op") +
+              " on the CPU; bufferize, and run `mlir-opt "
+              "--convert-linalg-to-parallel-loops` first");
 }
 
 static raw_ostream::Colors getColor(Severity severity) {

@@ -36,6 +36,8 @@ static void printVerdict(const VerifiedFunction &function, const Input &file) {
   if (!isSame)
     os << " [" << getVerdictName(function.verdict) << "]";
   os << "\n";
+  if (!function.note.empty())
+    os << "  note: " << makePrintable(function.note) << "\n";
   if (!function.inputs.empty())
     os << "  with " << makePrintable(function.inputs) << "\n";
   os.flush();
@@ -48,13 +50,14 @@ static nlohmann::ordered_json describeVerdict(const VerifiedFunction &function,
           {"verdict", getVerdictName(function.verdict)},
           {"message", function.message},
           {"inputs", function.inputs},
+          {"note", function.note},
           {"file", file.name},
           {"start", {{"line", start.line}, {"column", start.column}}}};
 }
 
 static int reportVerdicts(const VerifiedDocument &verified, const Input &loops,
                           const std::optional<Input> &kernels, bool asJson) {
-  int status = loops.report(verified.findings, verified.unmappedNests);
+  int status = loops.report(verified.findings, {verified.unmappedNests});
   if (kernels)
     status = getGraverStatus(status, kernels->report(verified.kernelFindings));
   auto results = nlohmann::ordered_json::array();
@@ -140,6 +143,6 @@ int loopmap::runVerify(CommandLine &line) {
     return reportError(loops->name + " has no function @" + name +
                        " with a body");
   reportError("nothing to verify: no function of " + loops->name +
-              " holds a mapped loop or a launch");
+              " holds a mapped loop or a launch, or is a kernel");
   return ExitCannotRun;
 }

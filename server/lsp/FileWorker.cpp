@@ -33,6 +33,8 @@ void FileWorker::configure(Settings settings, EditorSettings editor) {
     // A file is first checked once it has its settings.
     if (!std::exchange(own.isConfigured, true) || own.settings != settings)
       own.staleSince = Clock::now();
+    if (own.settings != settings)
+      own.measured.clear();
     own.settings = settings;
     own.editor = editor;
   };
@@ -125,8 +127,9 @@ FileWorker::check(function_ref<Urgency()> poll) {
     if (severity != Severity::Info)
       exemptRules.push_back(rule);
   AdviceWindow window{file->lastEdit, maxPublishedAdvice, exemptRules};
-  std::optional<DocumentReport> report = checker.check(
-      file->document, file->settings.check, file->checks, window, poll);
+  std::optional<DocumentReport> report =
+      checker.check(file->document, file->settings.check, file->checks,
+                    file->analysis.getLinker(), window, poll);
   if (!report)
     return std::nullopt;
   applySettings(file->settings, file->document, report->findings,

@@ -33,6 +33,13 @@ static Expected<json::Value> onInlayHints(Request &request) {
   return hints;
 }
 
+static json::Value encodeLensCommand(const OpenFile &file, std::string title,
+                                     size_t offset) {
+  if (auto figures = file.measured.find(offset); figures != file.measured.end())
+    title += " · " + figures->second;
+  return encodePreviewCommand(file, title, offset);
+}
+
 static Expected<json::Value> onCodeLenses(Request &request) {
   OpenFile &file = *request.file;
   if (!file.editor.showsCodeLenses)
@@ -47,7 +54,7 @@ static Expected<json::Value> onCodeLenses(Request &request) {
           os.attribute("data", file.uri);
         else
           os.attribute("command",
-                       encodePreviewCommand(file, lens.text, lens.range.begin));
+                       encodeLensCommand(file, lens.text, lens.range.begin));
       });
   });
 }
@@ -59,10 +66,10 @@ static Expected<json::Value> onResolveCodeLens(Request &request) {
       file ? file->decodeRange(lens.get("range")) : std::nullopt;
   if (range)
     lens["command"] =
-        encodePreviewCommand(*file,
-                             file->lenses.resolve(file->analysis, range->begin,
-                                                  file->getIdeOptions()),
-                             range->begin);
+        encodeLensCommand(*file,
+                          file->lenses.resolve(file->analysis, range->begin,
+                                               file->getIdeOptions()),
+                          range->begin);
   return lens;
 }
 

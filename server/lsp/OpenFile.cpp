@@ -73,6 +73,7 @@ void OpenFile::applyChange(const json::Object &change) {
             : findDifference(document.getText(), *text);
   document.replace(replaced, replacement);
   lastEdit = replaced.begin;
+  measured.clear();
 }
 
 static json::Value encodeOffset(const LineIndex &lines, size_t offset,

@@ -47,7 +47,7 @@ struct OpenFile {
 
   IdeOptions getIdeOptions() const {
     const PlanOptions &plan = settings.check.plan;
-    return {plan, plan.map.value_or(editor.mapPolicy)};
+    return {plan, plan.map.value_or(editor.mapPolicy), settings.check.lowering};
   }
 
   json::Value encodePosition(size_t offset) const;
@@ -67,6 +67,8 @@ struct OpenFile {
   Analysis analysis;
   CheckCache checks;
   LensCache lenses;
+  /// What ptxas said of the present text, by where each kernel's name starts.
+  std::map<size_t, std::string> measured;
   /// The editor's settings, under those of the nearest configuration file.
   Settings settings;
   EditorSettings editor;

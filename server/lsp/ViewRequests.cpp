@@ -1,7 +1,10 @@
 //===- ViewRequests.cpp - What an editor's own views and commands ask -----===//
 
 #include "core/driver/MapDocument.h"
+#include "core/driver/MeasureKernels.h"
+#include "core/facts/Surroundings.h"
 #include "core/ide/LaunchView.h"
+#include "server/config/CudaToolkit.h"
 #include "server/config/Names.h"
 #include "server/lsp/Request.h"
 
@@ -21,7 +24,7 @@ static StringRef getPolicyName(MappingPolicy policy) {
   return policyNames[llvm::to_underlying(policy)];
 }
 
-static StringAttr getFunctionName(Operation *op) {
+static StringAttr getNameIfFunction(Operation *op) {
   return isa<FunctionOpInterface>(op)
              ? op->getAttrOfType<StringAttr>(SymbolTable::getSymbolAttrName())
              : nullptr;
@@ -31,14 +34,14 @@ static json::Value encodeFunctionAt(Analysis &analysis, size_t offset) {
   std::optional<UnitView> view = analysis.findView(offset);
   for (Operation *op = view ? view->findOp(offset) : nullptr; op;
        op = op->getParentOp())
-    if (StringAttr name = getFunctionName(op))
+    if (StringAttr name = getNameIfFunction(op))
       return makeString(name.getValue());
   return nullptr;
 }
 
 /// The most that running a function would exercise.
 static StringRef describeContents(Operation *function) {
-  bool hasKernel = false, hasCall = false;
+  bool hasKernel = Surroundings().needsKernel(function), hasCall = false;
   function->walk([&](Operation *op) {
     hasKernel |=
         isParallelLoop(op) || isa<gpu::LaunchOp, gpu::LaunchFuncOp>(op);
@@ -66,7 +69,7 @@ static json::Value encodeNearestFunction(Analysis &analysis, size_t offset) {
     return nullptr;
   UnitView view = analysis.getView(*unit);
   for (Operation *op : view.parsed->getOps())
-    if (StringAttr name = getFunctionName(op))
+    if (StringAttr name = getNameIfFunction(op))
       return json::Object{{"name", makeString(name.getValue())},
                           {"holds", describeContents(op)}};
   return nullptr;
@@ -241,6 +244,7 @@ static json::Object encodeLaunchView(const OpenFile &file,
   launch["obstacles"] = encodeEach(view.launch.obstacles, makeString);
   if (view.launch.assumedPolicy)
     launch["assumedPolicy"] = getPolicyName(*view.launch.assumedPolicy);
+  launch["proofs"] = encodeEach(view.proofs, makeString);
   launch["inputs"] = encodeEach(view.inputs, encodeInput);
   launch["grid"] = json::Array(view.grid);
   launch["block"] = json::Array(view.block);
@@ -263,8 +267,8 @@ static Expected<json::Value> onLaunch(Request &request) {
   if (!choice)
     return choice.takeError();
   IdeOptions options = file.getIdeOptions();
-  std::optional<NearestNest> nest =
-      findNearestNest(file.analysis, request.offset, options.plan);
+  std::optional<NearestNest> nest = findNearestNest(
+      file.analysis, request.offset, options.plan, Sought::Kernels);
   json::Object result{{"launch", nullptr}, {"broken", nest && !nest->root}};
   if (!nest || !nest->root)
     return result;
@@ -273,9 +277,62 @@ static Expected<json::Value> onLaunch(Request &request) {
     launch["range"] = file.encodeRange(nest->range);
     launch["target"] = options.plan.target->name;
     launch["warpSize"] = options.plan.target->warpSize;
+    size_t name = nest->view.layout
+                      .toDocument(nest->view.parsed->getNameRange(nest->root))
+                      .begin;
+    if (auto figures = file.measured.find(name); figures != file.measured.end())
+      launch["resources"] = makeString(figures->second);
     result["launch"] = std::move(launch);
   }
   return result;
+}
+
+static std::string describeResources(const ExplainedLaunch &launch) {
+  if (!launch.resources)
+    return "no registers or occupancy: " + launch.unmeasured;
+  std::string text = countOf(launch.resources->registers, "register");
+  if (int64_t spilt = launch.resources->spillStores)
+    text += ", " + countOf(spilt, "byte") + " spilt";
+  if (!launch.occupancy)
+    return text + "; " + launch.unmeasured;
+  return llvm::formatv(
+      "{0}, {1}% occupancy, limited by {2}", text,
+      launch.occupancy->getPercent(),
+      occupancyLimiterNames[llvm::to_underlying(launch.occupancy->limiter)]);
+}
+
+static Expected<json::Value> onResources(Request &request) {
+  OpenFile &file = *request.file;
+  PlanOptions options = file.settings.check.plan;
+  options.map = file.getIdeOptions().policy;
+  Parser &parser = file.analysis.getParser();
+  std::vector<ExplainedLaunch> launches =
+      explainDocument(parser, file.document, options).launches;
+  bool isStopped = false;
+  ChildLimits limits;
+  limits.isCancelled = [&] {
+    return isStopped = *request.message.isCancelled || request.isObsolete();
+  };
+  measureKernels(parser, file.document, options, findCudaToolkit(), limits,
+                 launches);
+  if (isStopped)
+    return makeError(ErrorCode::ContentModified,
+                     "the text has changed since the figures were asked for");
+
+  json::Array encoded;
+  file.measured.clear();
+  for (const ExplainedLaunch &launch : launches) {
+    std::string text = describeResources(launch);
+    encoded.push_back(
+        json::Object{{"function", makeString(launch.description.function)},
+                     {"range", file.encodeRange(launch.range)},
+                     {"text", makeString(text)}});
+    file.measured.try_emplace(launch.range.begin, std::move(text));
+  }
+  if (request.client.supports("workspace.codeLens.refreshSupport"))
+    request.client.connection.call("workspace/codeLens/refresh");
+  return json::Object{{"target", options.target->name},
+                      {"launches", std::move(encoded)}};
 }
 
 ArrayRef<RequestHandler> loopmap::getViewRequests() {
@@ -284,6 +341,7 @@ ArrayRef<RequestHandler> loopmap::getViewRequests() {
       {"loopmap/context", File, onContext},
       {"loopmap/map", File, onMap},
       {"loopmap/launch", Position, onLaunch},
+      {"loopmap/resources", File, onResources},
   };
   return handlers;
 }

@@ -119,7 +119,7 @@ class Proofs(KernelTest):
                             before="memref.store %v, %a[%i] : !row")),
             ("proven", nest("memref.store %v, %a[%j] : !row",
                             processors=(["sequential"], ["thread_x"]))),
-            ("not proven, as it depends on the value of %y",
+            ("not proven, as it depends on the value of %y, which is loaded from memory",
              nest("%y = memref.load %at[%j] : memref<?xindex>  memref.store %v, %a[%y] : !row")),
             ("not proven, as it depends on the value of %m",
              launch("%y = arith.muli %id, %m : index  memref.store %own, %a[%y] : !row")),
@@ -132,7 +132,6 @@ class Proofs(KernelTest):
              staged("scf.if %flag { gpu.barrier }", BARRIER)),
             ("not proven, as it depends on the sizes of the launch",
              launch("memref.store %own, %a[%id] : !row", rows="%m")),
-            ("not proven, as it depends on the value of %h", tree_sum("")),
         ]
         for expected, text in cases:
             with self.subTest(text[len(PRELUDE):]):

@@ -69,7 +69,8 @@ class Folders(ScratchTest):
         (self.folder / "src/cycle").symlink_to(self.folder / "src")
         (self.folder / "src/link.mlir").symlink_to(self.folder / names[0])
         self.assertEqual([d["file"] for d in self.findings(names[5], ".")], names)
-        summary = self.loopmap("check", "src", status=1).stderr.splitlines()[-1]
+        summary, kernels = self.loopmap("check", "src", status=1).stderr.splitlines()[-2:]
+        self.assertEqual(kernels, "40 kernels: 0 proven, 40 faulty, 0 not decided")
         self.assertTrue(summary.startswith("Checked 40 files: 40 errors, 0 warnings"), summary)
 
     def test_a_bad_file_does_not_stop_the_rest(self):

@@ -82,7 +82,7 @@ class Loops(ServerTest):
                          [(file.position("(%i|)"), "block_x 0 to %n"),
                           (file.position("(%j|)"), "thread_x 0 to 32")])
         [lens] = file.request("codeLens")
-        self.assertEqual(lens["command"]["title"], "grid %n · block 32 = 32 threads")
+        self.assertEqual(lens["command"]["title"], "grid %n · block 32 = 32 threads · not decided")
         self.client.request("workspace/executeCommand", lens["command"])
         self.assertIn("gpu.launch", read_uri(self.client.params_of("window/showDocument")["uri"]))
 

@@ -64,7 +64,7 @@ TEST(Dependence, OfLoopBodies) {
        "unknown: it depends on the value of %m"},
       {R"(%j = memref.load %at[%i] : memref<?xindex>
           memref.store %v, %a[%j] : !row)",
-       "unknown: it depends on the value of %j"},
+       "unknown: it depends on the value of %j, which is loaded from memory"},
       {R"(scf.for %j = %c0 to %m step %c1 {
             %row = arith.muli %i, %m : index
             %k = arith.addi %row, %j : index
