@@ -14,7 +14,8 @@ from bench import mapping
 
 ROWS = "memref<8x32xf32>"
 TILE = "memref<32xf32, #gpu.address_space<workgroup>>"
-LEGACY = "{mapping = [{processor = 0, map = affine_map<(d) -> (d)>, bound = affine_map<(d) -> (d)>}]}"
+LEGACY = ("{mapping = [{processor = 0, map = affine_map<(d) -> (d)>, "
+          "bound = affine_map<(d) -> (d)>}]}")
 COPY = f"%v = memref.load %a[%i, %j] : {ROWS}\nmemref.store %v, %b[%i, %j] : {ROWS}\n"
 
 
@@ -37,8 +38,8 @@ def chain(count: int, first: str, link: str, last: str) -> str:
 
 
 def passed_along(count: int, link: str) -> str:
-    return chain(count, f"%r = arith.subi %c31, %j : index\n%v0 = memref.load %a[%i, %j] : {ROWS}\n",
-                 link, f"memref.store %v{{0}}, %b[%i, %j] : {ROWS}\n")
+    first = f"%r = arith.subi %c31, %j : index\n%v0 = memref.load %a[%i, %j] : {ROWS}\n"
+    return chain(count, first, link, f"memref.store %v{{0}}, %b[%i, %j] : {ROWS}\n")
 
 
 def functions(count: int) -> str:
@@ -66,13 +67,15 @@ def barriers(count: int) -> str:
 
 
 def stores_between_levels(count: int) -> str:
-    store = f"%v{{0}} = memref.load %a[%i, %c0] : {ROWS}\nmemref.store %v{{0}}, %b[%i, %c1] : {ROWS}\n"
+    store = (f"%v{{0}} = memref.load %a[%i, %c0] : {ROWS}\n"
+             f"memref.store %v{{0}}, %b[%i, %c1] : {ROWS}\n")
     return function(blocks(chain(count, "", store, "") + threads(COPY)))
 
 
 def sibling_loops(count: int) -> str:
     def reverse(source: str, target: str) -> str:
-        return threads(f"%r = arith.subi %c31, %j : index\n%v = memref.load {source}[%i, %r] : {ROWS}\n"
+        return threads(f"%r = arith.subi %c31, %j : index\n"
+                       f"%v = memref.load {source}[%i, %r] : {ROWS}\n"
                        f"memref.store %v, {target}[%i, %j] : {ROWS}\n")
     return function(blocks((reverse("%a", "%b") + reverse("%b", "%a")) * (count // 2)))
 

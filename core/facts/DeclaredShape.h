@@ -5,6 +5,7 @@
 
 #include "core/nest/Options.h"
 
+#include "core/support/LLVM.h"
 #include "mlir/IR/Operation.h"
 
 namespace loopmap {

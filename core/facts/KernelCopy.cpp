@@ -244,6 +244,7 @@ void KernelCopy::setShape(Operation *function, const PlanOptions &options) {
     // No witness may rely on such a size, so a finding holds for every shape.
     // A kernel that reads an id is taken to have more than one.
     isOpen = true;
+    isGridOpen |= id < 3;
     auto dim = gpu::Dimension(id % 3);
     std::string name =
         (id < 3 ? "gridDim." : "blockDim.") + stringifyEnum(dim).str();

@@ -30,6 +30,7 @@ public:
   Operation *getSite() const { return site; }
   /// Whether some size of the launch is said nowhere.
   bool hasOpenShape() const { return isOpen; }
+  bool hasOpenGrid() const { return isGridOpen; }
 
   /// What comes from the site gives the site.
   Operation *getOriginal(Operation *op) const;
@@ -61,7 +62,7 @@ private:
 
   OwningOpRef<Operation *> holder;
   Operation *root = nullptr, *site = nullptr;
-  bool isOpen = false;
+  bool isOpen = false, isGridOpen = false;
   std::vector<Origin> origins;
   /// Names that go before those of the originals.
   DenseMap<Value, std::string> aliases;

@@ -259,6 +259,8 @@ void RaceFinder::checkPhase(const Suspect &suspect, const Phase &phase,
     race.witness += valuesDiffer == Verdict::Never
                         ? "; they store the same value"
                         : "; they may store the same value";
+  race.spansBlocks =
+      !kernel.getProcessor(suspect.loop, suspect.dim).isInBlock();
   race.barrierPlace = findBarrierPlace(suspect, phase);
   record(std::move(race));
 }

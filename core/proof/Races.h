@@ -17,6 +17,7 @@ struct Race {
   unsigned dim = 0;
   /// Nothing shows that the threads store different values.
   bool storesSameValue = false;
+  bool spansBlocks = false;
   /// A barrier just before this op would part the two accesses. Often null.
   Operation *barrierPlace = nullptr;
 };

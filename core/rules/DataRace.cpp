@@ -25,9 +25,15 @@ static void offerSequential(const KernelContext &context, const Race &race,
 
 void loopmap::checkDataRace(const KernelContext &context) {
   for (const Race &race : context.analysis.getRaces().races) {
-    Finding &finding = context.report(race.storesSameValue ? Severity::Warning
-                                                           : Severity::Error,
-                                      race.write, race.witness);
+    // That a kernel reads a block id only suggests that it has several blocks.
+    bool guessesGrid =
+        context.copy && context.copy->hasOpenGrid() && race.spansBlocks;
+    Finding &finding = context.report(
+        race.storesSameValue || guessesGrid ? Severity::Warning
+                                            : Severity::Error,
+        race.write,
+        race.witness +
+            (guessesGrid ? ", if it is launched with several blocks" : ""));
     if (race.other != race.write)
       context.addNote(finding, race.other,
                       "the other access is " + context.describe(race.other));

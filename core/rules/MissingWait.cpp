@@ -2,11 +2,67 @@
 
 #include "core/proof/Streams.h"
 #include "core/rules/HostRule.h"
+#include "core/source/OpSyntax.h"
 
 using namespace loopmap;
 
+static Value findToken(Operation *op) {
+  auto token = llvm::find_if(op->getResults(), [](Value result) {
+    return isAsyncToken(result.getType());
+  });
+  return token == op->result_end() ? Value() : *token;
+}
+
+/// The last token before `place` in the chain that follows `token`.
+static Value followToken(Value token, Operation *place) {
+  while (token.hasOneUse()) {
+    Operation *user = *token.user_begin();
+    if (user->getBlock() != place->getBlock() ||
+        !user->isBeforeInBlock(place) ||
+        !isa<gpu::AsyncOpInterface, LoopLikeOpInterface>(user) ||
+        !findToken(user))
+      break;
+    token = findToken(user);
+  }
+  return token;
+}
+
+/// A `gpu.wait` destroys its stream. So it stands outside the loops around the
+/// fault, and the token's later users get a new stream.
+static std::optional<Fix> waitForWork(const HostContext &context,
+                                      const HostFault &fault) {
+  Operation *work = fault.other;
+  Operation *place = work->getBlock()->findAncestorOpInBlock(*fault.op);
+  if (!findToken(work) || !place || !work->isBeforeInBlock(place))
+    return std::nullopt;
+  Value token = followToken(findToken(work), place);
+  std::string name = context.names(token), fresh;
+  if (name.empty())
+    return std::nullopt;
+
+  Fix fix{"Wait for " + name, false};
+  SmallVector<std::string> lines = {"gpu.wait [" + name + "]"};
+  for (OpOperand &use : token.getUses()) {
+    Operation *user = work->getBlock()->findAncestorOpInBlock(*use.getOwner());
+    if (user && user->isBeforeInBlock(place))
+      continue;
+    if (fresh.empty()) {
+      fresh = context.newNames.make(place, Value(), "stream");
+      lines.push_back(fresh + " = gpu.wait async");
+    }
+    fix.edits.push_back({getOperandRange(context.unit, use), fresh});
+  }
+  fix.edits.push_back(insertBefore(context.unit, place, lines));
+  llvm::sort(fix.edits, [](const TextEdit &a, const TextEdit &b) {
+    return a.range.begin < b.range.begin;
+  });
+  return fix;
+}
+
 void loopmap::checkMissingWait(const HostContext &context) {
-  for (const HostFault &fault : context.getFaults(HostFault::MissingWait)) {
+  constexpr size_t maxFixes = 64;
+  for (auto [count, fault] :
+       llvm::enumerate(context.getFaults(HostFault::MissingWait))) {
     Operation *work = fault.other;
     Finding &finding = context.report(
         fault.mayBeMended ? Severity::Warning : Severity::Error, fault.op,
@@ -20,19 +76,8 @@ void loopmap::checkMissingWait(const HostContext &context) {
                     work == fault.op
                         ? "nothing waits for its run in the iteration before"
                         : "nothing waits for " + context.describeActor(work));
-
-    auto token = llvm::find_if(work->getResults(), [](Value result) {
-      return isAsyncToken(result.getType());
-    });
-    Operation *place = work->getBlock()->findAncestorOpInBlock(*fault.op);
-    if (token == work->result_end() || !place ||
-        !work->isBeforeInBlock(place) || context.names(*token).empty())
-      continue;
-    // A wait in a loop would run again, on a stream that the first destroyed.
-    finding.fixes.push_back(
-        {"Wait for " + context.names(*token),
-         false,
-         {insertBefore(context.unit, place,
-                       {"gpu.wait [" + context.names(*token) + "]"})}});
+    if (count < maxFixes)
+      if (std::optional<Fix> fix = waitForWork(context, fault))
+        finding.fixes.push_back(std::move(*fix));
   }
 }

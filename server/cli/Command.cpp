@@ -125,9 +125,10 @@ PlanFlags::NestFlags::NestFlags(CommandLine &line)
               cl::desc("Map the outer B loops of a for nest to blocks, and "
                        "the next T to threads")),
       grid("grid", line.sub(), cl::value_desc("X,Y,Z"),
-           cl::desc("The blocks to launch for scf.forall and for nests")),
+           cl::desc("The blocks of scf.forall, for nests, and kernels that "
+                    "nothing launches")),
       block("block", line.sub(), cl::value_desc("X,Y,Z"),
-            cl::desc("The threads of a block for scf.forall and for nests")),
+            cl::desc("The threads of a block, for the same")),
       levels("levels", line.sub(), cl::value_desc("block,warp,thread"),
              cl::desc("Distribute only these levels of scf.forall")),
       assumeParallel(

@@ -32,7 +32,7 @@ static int runLsp(CommandLine &line) {
 }
 
 static const Subcommand subcommands[] = {
-    {"check", "Report what is wrong with the mapped loops in files and folders",
+    {"check", "Report what is wrong with the GPU code in files and folders",
      runCheck,
      "  loopmap check kernel.mlir\n"
      "  loopmap check --map --target sm_90 src/ test/\n"

@@ -41,15 +41,17 @@ static json::Value encodeFunctionAt(Analysis &analysis, size_t offset) {
 
 /// The most that running a function would exercise.
 static StringRef describeContents(Operation *function) {
-  bool hasKernel = Surroundings().needsKernel(function), hasCall = false;
+  bool hasKernel = Surroundings().needsKernel(function);
+  bool hasLoop = false, hasCall = false;
   function->walk([&](Operation *op) {
-    hasKernel |=
-        isParallelLoop(op) || isa<gpu::LaunchOp, gpu::LaunchFuncOp>(op);
+    hasLoop |= isParallelLoop(op);
+    hasKernel |= isa<gpu::LaunchOp, gpu::LaunchFuncOp>(op);
     hasCall |= isa<CallOpInterface>(op);
   });
-  if (hasKernel)
-    return "kernel";
-  return hasCall ? "calls" : "nothing";
+  return hasLoop     ? "loops"
+         : hasKernel ? "kernel"
+         : hasCall   ? "calls"
+                     : "nothing";
 }
 
 /// The function with a body at `offset`, or else the next one, or else the

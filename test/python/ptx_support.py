@@ -1,9 +1,15 @@
 """What the tests of PTX share."""
 
+import os
 import pathlib
 import re
+import shutil
 import subprocess
+import unittest
 
+HOME = os.environ.get("CUDA_HOME")
+PTXAS = shutil.which("ptxas", path=HOME and os.path.join(HOME, "bin"))
+needs_ptxas = unittest.skipUnless(PTXAS, "no ptxas is in CUDA_HOME or on PATH")
 EXAMPLES = sorted(path for path in (pathlib.Path(__file__).parents[2] / "examples").glob("*.mlir")
                   if path.name != "mistakes.mlir")
 

@@ -3,6 +3,7 @@
 import itertools
 import operator
 import random
+import re
 from collections import namedtuple
 
 Event = namedtuple("Event", "block thread phase line kind buffer element")
@@ -33,9 +34,13 @@ def scaled_sum(high, factor, low):
 
 
 class Kernel:
-    """`form` is "launch", "parallel", "forall" or "for". Most have faults planted."""
+    """`form` is "launch", "parallel", "forall" or "for". Most have faults planted.
 
-    def __init__(self, seed, form=None):
+    `packing` changes only how it is written: "inline", "callee" or, for a launch, "outlined".
+    """
+
+    def __init__(self, seed, form=None, packing="inline"):
+        self.packing = packing
         self.rng = rng = random.Random(seed)
         self.form = form or rng.choice(["launch", "parallel", "forall"])
         self.blocks, self.x, self.y = rng.randint(1, 3), rng.randint(2, 6), rng.randint(1, 3)
@@ -52,7 +57,7 @@ class Kernel:
             [rng.choice(["load", "store"]), "%rows", [0 if self.slips() else "%b", 0, 0]]]
         self.lines = []
         self.statement_lines = {}
-        self.emit_function(f"k{seed}")
+        (self.emit_outlined if packing == "outlined" else self.emit_function)(f"k{seed}")
 
     def slips(self):
         return self.rng.random() < self.fault_rate
@@ -176,11 +181,43 @@ class Kernel:
             self.statement_lines[id(statement)] = len(self.lines)
             self.lines.append(text)
 
+    def declare(self, *names):
+        types = {"%own": "i64"} | {name: self.get_type(name) for name in self.shapes}
+        return ", ".join(f"{name}: {types.get(name, 'index')}" for name in names)
+
+    def emit_own(self):
+        own = self.emit_value(scaled_sum("%b", self.threads, self.local))
+        self.lines.append(f"%own = arith.index_cast {own} : index to i64")
+
+    def emit_outlined(self, name):
+        self.lines += ["module attributes {gpu.container_module} {", "gpu.module @kernels {",
+                       f"gpu.func @kernel({self.declare('%flat', '%rows')}) "
+                       f"workgroup({self.declare('%shared')}) kernel {{",
+                       "%b = gpu.block_id x", "%tx = gpu.thread_id x", "%ty = gpu.thread_id y"]
+        self.emit_own()
+        self.emit_block(self.body)
+        self.lines += ["gpu.return", "}", "}",
+                       f"func.func @{name}({self.declare('%flat', '%rows')}) {{"]
+        one, blocks, x, y = map(self.emit_value, (1, self.blocks, self.x, self.y))
+        self.lines += [f"gpu.launch_func @kernels::@kernel blocks in ({blocks}, {one}, {one}) "
+                       f"threads in ({x}, {y}, {one}) args({self.declare('%flat', '%rows')})",
+                       "return", "}", "}"]
+
+    def emit_callee(self, name, block):
+        """Gives the call."""
+        names = ["%flat", "%rows", "%shared", "%b", "%tx", "%ty", "%own"]
+        self.lines.append(f"func.func private @{name}({self.declare(*names)}) {{")
+        self.emit_block(block)
+        self.lines += ["return", "}"]
+        types = re.sub(r"%\w+: ", "", self.declare(*names))
+        return f"func.call @{name}({', '.join(names)}) : ({types}) -> ()"
+
     def emit_function(self, name):
         shared = self.get_type("%shared")
+        kept = len(self.body) // 2 if self.packing == "callee" else len(self.body)
+        calls = [self.emit_callee(f"{name}_rest", self.body[kept:])] if self.body[kept:] else []
         self.lines += [f'memref.global "private" @{name}_shared : {shared}',
-                       f"func.func @{name}(%flat: {self.get_type('%flat')}, "
-                       f"%rows: {self.get_type('%rows')}) {{"]
+                       f"func.func @{name}({self.declare('%flat', '%rows')}) {{"]
         zero, one, blocks, x, y = map(self.emit_value, (0, 1, self.blocks, self.x, self.y))
         entry = "#gpu.loop_dim_map<processor = {}, map = (d0) -> (d0), bound = (d0) -> (d0)>".format
         opening, closing = {
@@ -206,11 +243,10 @@ class Kernel:
             self.emit_block(self.prologue)
             self.lines += ["scf.yield", "}"]
         self.lines += opening[1:]
-        own = self.emit_value(scaled_sum("%b", self.threads, self.local))
-        self.lines += [f"%own = arith.index_cast {own} : index to i64",
-                       f"%shared = memref.get_global @{name}_shared : {shared}"]
-        self.emit_block(self.body)
-        self.lines += closing + ["return", "}"]
+        self.emit_own()
+        self.lines.append(f"%shared = memref.get_global @{name}_shared : {shared}")
+        self.emit_block(self.body[:kept])
+        self.lines += calls + closing + ["return", "}"]
 
     def run_block(self, block, env, events, barriers):
         for statement in block:

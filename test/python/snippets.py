@@ -1,6 +1,7 @@
 """Builds small scf.parallel nests as text, and runs loopmap on them."""
 
 import json
+import re
 import subprocess
 
 PROLOGUE = """func.func private @touch(%m: memref<8xi32>) {
@@ -76,3 +77,14 @@ def check(text, *flags):
 def launches(text, *flags):
     report = json.loads(run(text, "loopmap", "explain", "--format", "json", *flags).stdout)
     return [(launch["grid"], launch["block"]) for launch in report["launches"]]
+
+
+def apply(text, fix):
+    starts = [0] + [match.end() for match in re.finditer("\n", text)]
+
+    def offset(position):
+        return starts[position["line"] - 1] + position["column"] - 1
+
+    for edit in sorted(fix["edits"], key=lambda edit: -offset(edit["start"])):
+        text = text[:offset(edit["start"])] + edit["text"] + text[offset(edit["end"]):]
+    return text

@@ -5,7 +5,7 @@ import re
 import tempfile
 import unittest
 
-from snippets import check, launches, run
+from snippets import apply, check, launches, run
 
 ROOT = pathlib.Path(__file__).parents[2]
 CASES = {path.stem: path.read_text() for path in sorted((ROOT / "test/cases").glob("*.mlir"))}
@@ -21,17 +21,6 @@ def header(text, key):
 def with_findings():
     return [(name, text, header(text, "flags").split(), header(text, "finds"))
             for name, text in CASES.items() if header(text, "finds")]
-
-
-def apply(text, fix):
-    starts = [0] + [match.end() for match in re.finditer("\n", text)]
-
-    def offset(position):
-        return starts[position["line"] - 1] + position["column"] - 1
-
-    for edit in sorted(fix["edits"], key=lambda edit: -offset(edit["start"])):
-        text = text[:offset(edit["start"])] + edit["text"] + text[offset(edit["end"]):]
-    return text
 
 
 class Cases(unittest.TestCase):

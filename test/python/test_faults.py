@@ -6,6 +6,7 @@
   // never: A B      `check` does not report these
   // launch: G B     the first launch's grid and block
   // kernel: right   `lower` succeeds, `check` passes its output, and `verify` says same
+  // verify: same    or `fails`; flags for `verify` may follow
   // refused: TEXT   `lower` refuses with TEXT, and `check --lowering loopmap` foretells it
 """
 
@@ -62,6 +63,13 @@ class Faults(unittest.TestCase):
         for name, text, _, flags in self.cases("kernel"):
             with self.subTest(name):
                 self.assert_right(text, flags)
+
+    def test_verify(self):
+        for name, text, head, flags in self.cases("verify"):
+            with self.subTest(name):
+                want, *more = head["verify"].split()
+                done = run(text, "loopmap", "verify", *flags, *more)
+                self.assertEqual(done.returncode, want == "fails", done.stdout + done.stderr)
 
     def test_refusals_are_foretold(self):
         for name, text, head, flags in self.cases("refused"):

@@ -153,6 +153,8 @@ class Proofs(KernelTest):
             (launch("vector.store %four, %a[%id] : !row, vector<4xf32>"), f"error: {both}%a[1]"),
             (staged(BARRIER, ""), "error: thread (0,0,0) of block 0 writes %s[0] while "
                                   "thread (1,0,0) of block 0 reads it when %n is 2"),
+            (tree_sum(""), "error: thread (16,0,0) of block 0 writes %s[16] while "
+                           "thread (0,0,0) of block 0 reads it"),
             (ROW_SUM, f"error: {both}%b[0] when %n is 1"),
             (RAGGED, "error: block 62, thread (0,4,0) writes row 500 of %g, which has 500 rows"),
             (nest("%x = memref.load %w[%r, %j] : !part", **TILES,

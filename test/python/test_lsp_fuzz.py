@@ -117,6 +117,7 @@ class Fuzz(ServerTest):
                         self.assertEqual(error.code, -32803, f"{method}: {error}")
                         self.assertTrue(may_refuse(method, str(error), found), f"{method}: {error}")
                 self.check_ranges(file, file.request("loopmap/map"))
+            self.check_ranges(file, file.request("loopmap/resources"))
             self.assertIsNone(self.client.process.poll())
 
     def test_an_edited_file_equals_a_fresh_one(self):

@@ -70,7 +70,7 @@ class Lifecycle(ServerTest):
         self.client.diagnostics(file.uri, 51)
         self.assertLess(len(self.client.unread), 25)
 
-    def test_a_running_request_is_cancelled(self):
+    def start_slow_request(self):
         # Compiling these to PTX outlasts the wait for the compiler to start.
         file = self.open("".join(kernel(name=f"k{number}") for number in range(1000)))
         file.diagnostics()
@@ -80,6 +80,17 @@ class Lifecycle(ServerTest):
         while not has_child(self.client.process.pid):
             self.assertLess(time.monotonic(), deadline)
             time.sleep(0.005)
+        return file
+
+    def test_a_busy_file_holds_up_no_other_and_closing_ends_its_work(self):
+        busy = self.start_slow_request()
+        self.assertIn("grid", self.open(kernel()).hover("scf.parallel"))
+        self.assertTrue(has_child(self.client.process.pid))
+        busy.close()
+        self.assert_error(-32801, self.client.response, "slow")
+
+    def test_a_running_request_is_cancelled(self):
+        file = self.start_slow_request()
         self.client.notify("$/cancelRequest", {"id": "slow"})
         self.assert_error(-32800, self.client.response, "slow")
         self.assertIn("grid", file.hover("scf.parallel"))

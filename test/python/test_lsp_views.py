@@ -140,7 +140,7 @@ class Views(ServerTest):
     def test_the_nearest_function(self):
         file = self.open("// top\nfunc.func private @none()\n" + kernel() + function("")
                          + function("call @none() : () -> ()").replace("@f", "@g") + "// end\n")
-        for place, name, holds in [(0, "scale", "kernel"), ("@f(", "f", "nothing"),
+        for place, name, holds in [(0, "scale", "loops"), ("@f(", "f", "nothing"),
                                    ("// e|nd", "g", "calls")]:
             self.assertEqual(file.request("loopmap/context", place)["nearestFunction"],
                              {"name": name, "holds": holds})

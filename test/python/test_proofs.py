@@ -12,6 +12,7 @@ from collections import Counter
 
 from editor import ServerTest
 from small_kernels import Kernel, find_races
+from snippets import run
 
 COUNT = int(os.environ.get("LOOPMAP_KERNELS", 400))
 
@@ -66,6 +67,25 @@ class Proofs(ServerTest):
         self.assertLessEqual(len(undecided), 0.05 * tally["affine"])
         for truth in ("race-free", "racy", "outside", "divergent"):
             self.assertGreater(tally[truth], COUNT / 50, truth)
+
+    def test_the_way_that_a_kernel_is_written_changes_no_verdict(self):
+        def judge(form, packing):
+            kernels = [Kernel(seed, form, packing) for seed in range(COUNT // 2)]
+            text = "\n// -----\n".join("\n".join(kernel.lines) for kernel in kernels)
+            report = json.loads(run(text, "loopmap", "check", "--format=json",
+                                    "--lowering=loopmap").stdout)
+            self.assertEqual(len(report["kernels"]), len(kernels))
+            return [(each["races"], each["bounds"], each["barriers"]) for each in report["kernels"]]
+
+        for form, packings in [("launch", ["outlined", "callee"]), ("parallel", ["callee"])]:
+            inline = judge(form, "inline")
+            for verdicts in zip(*inline):
+                self.assertLessEqual({"none", "found"}, set(verdicts))
+            for packing in packings:
+                with self.subTest(form=form, packing=packing):
+                    self.assertEqual([(seed, *pair) for seed, pair
+                                      in enumerate(zip(inline, judge(form, packing)))
+                                      if pair[0] != pair[1]], [])
 
     def test_dependences_agree_with_enumeration(self):
         kernels = [Kernel(seed, "for") for seed in range(COUNT // 2)]

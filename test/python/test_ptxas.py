@@ -3,16 +3,13 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
 import unittest
 
-from ptx_support import EXAMPLES, lower, run
+from ptx_support import EXAMPLES, PTXAS, lower, run
 
-HOME = os.environ.get("CUDA_HOME")
-PTXAS = shutil.which("ptxas", path=HOME and os.path.join(HOME, "bin"))
 TARGETS = ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120"]
 
 # The sum across blocks takes two launches, each with workgroup memory.

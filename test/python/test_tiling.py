@@ -82,10 +82,12 @@ class Tiling(ScratchTest):
                     if sizes == "8,32":
                         self.loopmap("verify", "--arg", "n=37", "--arg", "s=2", "-", stdin=tiled)
 
-    def test_upstream_lowers_a_tiled_scf_parallel(self):
-        tiled = self.tile(flat(HEADERS[0]), "8,32").stdout
-        self.assertEqual(self.rules(tiled), [])
-        self.loopmap("verify", "--with", "upstream", "-", stdin=tiled)
+    def test_upstream_lowers_a_tiled_loop(self):
+        for header, sizes in [(HEADERS[0], "8,32"), (HEADERS[2], "8,35"), (HEADERS[2], "8,32")]:
+            with self.subTest(header=header, sizes=sizes):
+                tiled = self.tile(flat(header), sizes).stdout
+                self.assertEqual(self.rules(tiled), [])
+                self.loopmap("verify", "--with", "upstream", "-", stdin=tiled)
 
     def test_the_text_keeps_its_layout(self):
         tiled = self.tile(flat(HEADERS[0]), "8,32").stdout

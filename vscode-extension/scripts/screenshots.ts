@@ -7,7 +7,7 @@ import { eventually, readLines, Workbench } from "../test/workbench";
 
 const examples = path.resolve(__dirname, "../../../examples");
 const width = 1200;
-const names = ["mistakes.mlir", "row-sum.mlir", "stencil.mlir"];
+const names = ["block-sum.mlir", "mistakes.mlir", "row-sum.mlir", "smooth.mlir", "stencil.mlir"];
 
 async function takePictures(code: Workbench, output: string): Promise<void> {
   const take = async (name: string) => {
@@ -48,6 +48,42 @@ async function takePictures(code: Workbench, output: string): Promise<void> {
   await code.launchView.locator("#threads-35").click();
   await code.page.mouse.move(0, 0);
   await take("launch-view");
+
+  await code.open("block-sum.mlir");
+  await code.goTo(17, 9);
+  await code.run("Loopmap: Show Registers and Occupancy");
+  await code.launchView.locator("#blocks .partial").click();
+  await code.launchView.locator("#threads .idle").first().waitFor();
+  await code.page.mouse.move(0, 0);
+  await take("gpu-func");
+
+  await code.open("smooth.mlir");
+  await code.goTo(9, 5);
+  await code.run("Quick Fix");
+  await code.page.locator(".action-widget .monaco-list-row", { hasText: "Tile and map" }).waitFor();
+  const focused = code.page.locator(".action-widget .monaco-list-row.focused");
+  while (!(await focused.innerText()).includes("Tile and map")) await code.press("ArrowDown");
+  await code.press("Enter");
+  await code.editor("smooth.mlir").getByText("%j_count").first().waitFor();
+  await code.press("Control+s");
+  await code.goTo(18, 7);
+  await code.run("Loopmap: Show Launch View");
+  await code.launchView.locator("#blocks [role=option]").last().click();
+  await code.launchView.getByLabel("y", { exact: true }).fill("31");
+  await code.launchView.getByLabel("y", { exact: true }).press("Enter");
+  await code.launchView.locator("#threads .idle").first().waitFor();
+  await code.page.mouse.move(0, 0);
+  await take("tutorial-launch");
+
+  await code.page.setViewportSize({ width, height: 620 });
+  await code.open("smooth.mlir");
+  await code.goTo(21, 28);
+  await code.press("Control+Delete");
+  await code.page.keyboard.insertText("in");
+  await code.editor("smooth.mlir").locator(".squiggly-error").first().waitFor();
+  await code.press("Escape", "Control+s");
+  await code.run("Go to Next Problem (Error, Warning, Info)");
+  await take("tutorial-race");
 }
 
 async function main(vsix: string, output: string, theme: string): Promise<void> {

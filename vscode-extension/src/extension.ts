@@ -62,7 +62,7 @@ export function activate(context: vscode.ExtensionContext): void {
     mapNest: withCursor(mapLoops),
     mapFile: () => mapLoops(server, sources.require()),
     verify: withCursor(verifyFunction),
-    showResources: withCursor(showResources),
+    showResources: () => showResources(server, sources.require(), launchPanel),
     chooseTarget: () => statusBar.chooseTarget(),
     restart: () => server.restart(),
     showRule: showRulePage,

@@ -63,6 +63,7 @@ export class LaunchPanel implements vscode.Disposable {
   show(): void {
     if (this.panel) {
       this.panel.reveal();
+      void this.refresher.request();
       return;
     }
     const viewColumn = findFreeColumn(this.sources.current?.uri);
@@ -141,6 +142,6 @@ export class LaunchPanel implements vscode.Disposable {
     if (broken)
       return `${this.lastGood ? "Out of date" : "No picture"}: the function has an error.`;
     this.lastGood = launch;
-    return launch ? undefined : "There is no parallel loop to draw here.";
+    return launch ? undefined : "There is no parallel loop and no kernel to draw here.";
   }
 }

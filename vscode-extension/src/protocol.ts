@@ -4,6 +4,7 @@ import type { Diagnostic, Position, Range, TextEdit } from "vscode-languageclien
 
 export type Emit = "launch" | "outlined" | "ptx";
 export type Lowering = "loopmap" | "upstream";
+export type Contents = "loops" | "kernel" | "calls" | "nothing";
 export type Dim3 = [number, number, number];
 
 export interface Requests {
@@ -20,6 +21,10 @@ export interface Requests {
     params: { position: Position } & Choice;
     result: { launch: Launch | null; broken: boolean };
   };
+  "loopmap/resources": {
+    params: object;
+    result: { target: string; launches: { function: string; range: Range; text: string }[] };
+  };
 }
 
 export interface Context {
@@ -30,7 +35,7 @@ export interface Context {
   configFault?: string;
   excluded: boolean;
   function?: string | null;
-  nearestFunction?: { name: string; holds: "kernel" | "calls" | "nothing" } | null;
+  nearestFunction?: { name: string; holds: Contents } | null;
   nest?: Range | null;
   broken?: boolean;
 }
@@ -54,6 +59,8 @@ export interface Launch {
   assumedPolicy?: string;
   remarks: string[];
   obstacles: string[];
+  proofs: string[];
+  resources?: string;
   inputs: { name: string; value: number }[];
   grid: Dim3;
   block: Dim3;

@@ -1,25 +1,25 @@
 import * as vscode from "vscode";
-import type { Position } from "vscode-languageclient";
-import { runLoopmap } from "./process";
+import type { LaunchPanel } from "./launchPanel";
+import { withoutLinks } from "./messages";
 import type { Server } from "./server";
 
-/** Shows the file's launches with the registers, spills and occupancy that ptxas gives them. */
+/** Has the server measure the file's kernels. It then adds the figures to lenses and launches. */
 export async function showResources(
   server: Server,
   document: vscode.TextDocument,
-  position: Position,
+  panel: LaunchPanel,
 ): Promise<void> {
-  const { target, policy } = await server.request("loopmap/context", document, { position });
-  const args = ["explain", "-", `--target=${target}`, `--map=${policy}`];
-  const content = await vscode.window.withProgress(
+  const measured = await vscode.window.withProgress(
     { location: vscode.ProgressLocation.Notification, title: "Running ptxas", cancellable: true },
-    async (_, token) => {
-      const { output, errors } = await runLoopmap(server, args, document.getText(), token);
-      // Standard error says what is missing, such as the CUDA Toolkit.
-      return token.isCancellationRequested ? undefined : errors + output;
-    },
+    (_, token) =>
+      server.request("loopmap/resources", document, {}, token).catch((error: unknown) => {
+        if (!token.isCancellationRequested) throw error;
+      }),
   );
-  if (content === undefined) return;
-  const report = await vscode.workspace.openTextDocument({ language: "plaintext", content });
-  await vscode.window.showTextDocument(report, vscode.ViewColumn.Beside);
+  if (!measured) return;
+  if (measured.launches.length > 0) panel.show();
+  else {
+    const file = vscode.workspace.asRelativePath(document.uri);
+    void vscode.window.showInformationMessage(withoutLinks(`${file} has no kernel to measure.`));
+  }
 }

@@ -2,6 +2,7 @@ import * as vscode from "vscode";
 import type { Position } from "vscode-languageclient";
 import { withoutLinks } from "./messages";
 import { runLoopmap } from "./process";
+import type { Contents } from "./protocol";
 import type { Server } from "./server";
 
 interface Result {
@@ -30,6 +31,16 @@ function describe(who: string, { verdict, message }: Result): string {
   if (verdict === "same") return `${who} kernel computes what the loops compute.`;
   if (verdict === "refused") return `${who} kernel was not run: ${message}.`;
   return `${who} kernel ${verdict === "cannot-run" ? "is not verified" : "fails"}: ${message}.`;
+}
+
+function describeBoth(holds: Contents, ours: Result, theirs: Result): string {
+  if (holds === "kernel")
+    return ours.verdict === "same" ? `${ours.message}.` : describe("The", ours);
+  if (ours.verdict !== "same" || theirs.verdict !== "same")
+    return `${describe("Loopmap's", ours)} ${describe("Upstream's", theirs)}`;
+  return holds === "loops"
+    ? "Loopmap's and upstream's kernels compute what the loops compute."
+    : "It has no kernel of its own. With what it calls, it computes the same after either lowering.";
 }
 
 /** Compares the function nearest `position` with the kernels that both lowerings make of it. */
@@ -66,6 +77,8 @@ export async function verifyFunction(
         return token.isCancellationRequested ? undefined : result;
       };
       const ours = await run("loopmap", "Loopmap's kernel", 5);
+      // No lowering changes a kernel that is written by hand.
+      if (chosen.holds === "kernel") return ours && { ours, theirs: ours };
       const theirs = ours && (await run("upstream", "upstream's kernel", 45));
       return ours && theirs && { ours, theirs };
     },
@@ -74,13 +87,7 @@ export async function verifyFunction(
 
   const { ours, theirs } = results;
   const agree = ours.verdict === "same" && theirs.verdict === "same";
-  const agreement =
-    chosen.holds === "kernel"
-      ? "Loopmap's and upstream's kernels compute what the loops compute."
-      : "It has no kernel of its own. With what it calls, it computes the same after either lowering.";
-  const verdict = agree
-    ? agreement
-    : `${describe("Loopmap's", ours)} ${describe("Upstream's", theirs)}`;
+  const verdict = describeBoth(chosen.holds, ours, theirs);
   const message = withoutLinks(`${name}: ${verdict}${ours.inputs && ` Inputs: ${ours.inputs}.`}`);
   const shown = agree
     ? vscode.window.showInformationMessage(message)

@@ -99,6 +99,7 @@ before(() =>
       "saxpy.mlir": readExample("saxpy.mlir"),
       "matmul.mlir": readExample("matmul.mlir"),
       "row-sum.mlir": readExample("row-sum.mlir"),
+      "block-sum.mlir": readExample("block-sum.mlir"),
     },
   }),
 );
@@ -415,9 +416,27 @@ test("the status bar warns of a faulty configuration above the workspace", async
 test("registers and occupancy are shown, or else what is missing for them", async () => {
   await code.open("row-sum.mlir");
   await code.run("Loopmap: Show Registers and Occupancy");
-  await finds(code.editor("Untitled"), /@row_sum/);
-  await finds(code.editor("Untitled"), /registers/);
-  await code.run("View: Revert and Close Editor");
+  await finds(code.launchView, "row-sum.mlir:");
+  await finds(code.launchView, /On sm_80: (\d+ registers, \d+% occupancy|no registers .*ptxas)/);
+  await finds(code.editor("row-sum.mlir").locator(".codelens-decoration"), /registers/);
+  // Figures of an older text would be false.
+  await code.tab("row-sum.mlir").first().click();
+  await code.goTo(1);
+  await code.page.keyboard.insertText(" ");
+  await counts(code.launchView.locator("#resources"), 0);
+  await revert();
+});
+
+test("a gpu.func has a lens, a launch view, and can be verified", async () => {
+  await code.open("block-sum.mlir");
+  await finds(code.editor("block-sum.mlir").locator(".codelens-decoration"), /block 128.*proven/);
+  await code.goTo(12);
+  await code.run("Loopmap: Verify This Function");
+  await code.notifications(/no fault shows.*no loops to compare/).waitFor();
+  await code.run("Notifications: Clear All Notifications");
+  await code.run("Loopmap: Show Launch View");
+  await finds(code.launchView, "128 threads in 4 warps");
+  await finds(code.launchView, "race-free: proven");
 });
 
 test("an untitled buffer is checked", async () => {

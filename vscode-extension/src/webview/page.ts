@@ -52,6 +52,8 @@ function renderHeader(launch: Launch, file = ""): HTMLElement {
       `grid ${words.shape(launch.grid)} · block ${words.shape(launch.block)} · `,
       `${words.count(threads, "thread")} in all`,
     ),
+    launch.resources !== undefined &&
+      html("p", { id: "resources" }, `On ${launch.target}: ${launch.resources}.`),
     html("div", { class: "boxes" }, ...boxes),
     launch.assumedPolicy !== undefined &&
       html("p", { class: "muted" }, `Not mapped: shown as ${launch.assumedPolicy} would map it.`),
@@ -158,6 +160,11 @@ function renderMemory(launch: Launch, width: number): Child {
   );
 }
 
+function renderList(title: string, items: string[]): Child {
+  if (items.length === 0) return undefined;
+  return section(title, [], html("ul", {}, ...items.map((text) => html("li", {}, text))));
+}
+
 export function renderPage({ launch, file, notice }: PanelMessage, width: number) {
   const parts = launch && [
     renderHeader(launch, file),
@@ -165,9 +172,9 @@ export function renderPage({ launch, file, notice }: PanelMessage, width: number
     renderBlock(launch, width),
     renderThread(launch),
     renderMemory(launch, width),
-    launch.remarks.length > 0 &&
-      section("Remarks", [], html("ul", {}, ...launch.remarks.map((text) => html("li", {}, text)))),
-  ];
+    renderList("Proofs", launch.proofs),
+renderList("Remarks", launch.remarks),
+];
   return html(
     "main",
     {},
