@@ -7,6 +7,7 @@
 #include "core/driver/Launchers.h"
 #include "core/driver/LowerDocument.h"
 #include "core/facts/Surroundings.h"
+#include "core/nest/LoopNest.h"
 
 using namespace loopmap;
 

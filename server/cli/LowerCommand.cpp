@@ -2,6 +2,7 @@
 
 #include "core/driver/LowerDocument.h"
 #include "server/cli/Files.h"
+#include "server/cli/Report.h"
 #include "server/config/CudaToolkit.h"
 #include "server/config/Names.h"
 

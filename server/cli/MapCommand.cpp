@@ -2,6 +2,7 @@
 
 #include "core/driver/MapDocument.h"
 #include "server/cli/Files.h"
+#include "server/cli/Report.h"
 #include "server/config/Names.h"
 
 #include "llvm/Support/WithColor.h"

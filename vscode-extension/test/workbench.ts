@@ -151,8 +151,10 @@ export class Workbench {
   findProcesses(subcommand: string): number[] {
     return fs.readdirSync("/proc").flatMap((id) => {
       try {
-        const [program, first] = fs.readFileSync(`/proc/${id}/cmdline`, "utf8").split("\0");
-        return program?.startsWith(this.extensions) && first === subcommand ? [Number(id)] : [];
+        // A child's job follows a flag.
+        const args = fs.readFileSync(`/proc/${id}/cmdline`, "utf8").split("\0").slice(1, 3);
+        const isOurs = fs.readlinkSync(`/proc/${id}/exe`).startsWith(this.extensions);
+        return isOurs && args.includes(subcommand) ? [Number(id)] : [];
       } catch {
         return [];
       }

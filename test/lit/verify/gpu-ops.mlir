@@ -7,6 +7,7 @@
 // CHECK: ok: @host_memory: {{.*}} (2 launches,
 
 // RUN: sed 's/%result\[\] : memref<bf16>/%device[] : memref<bf16>/' %t/kernels.mlir \
+// RUN:   | sed 's/gpu.dealloc async .*/gpu.wait async [%copied]/' \
 // RUN:   | not loopmap verify %t/loops.mlir --kernel - --function host_memory 2>&1 | FileCheck %s --check-prefix=HOST
 // HOST: the host reads %device, which is device memory [out-of-bounds]
 // RUN: grep -v gpu.memset %t/kernels.mlir \

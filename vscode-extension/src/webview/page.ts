@@ -173,8 +173,8 @@ export function renderPage({ launch, file, notice }: PanelMessage, width: number
     renderThread(launch),
     renderMemory(launch, width),
     renderList("Proofs", launch.proofs),
-renderList("Remarks", launch.remarks),
-];
+    renderList("Remarks", launch.remarks),
+  ];
   return html(
     "main",
     {},
