@@ -171,7 +171,8 @@ LogicalResult Linker::update(const Document &document,
       for (const std::string &standIn :
            llvm::make_second_range(job.linkage.summaries))
         job.key = llvm::hash_combine(job.key, standIn) >> 1;
-      if ((nodes[item].summary = summaries.lookup(job.key)))
+      nodes[item].summary = summaries.lookup(job.key);
+      if (nodes[item].summary)
         inUse[job.key] = nodes[item].summary;
       else
         jobs.push_back(std::move(job));
@@ -219,8 +220,8 @@ void Linker::addBodies(const Document &document, ArrayRef<uint32_t> callees,
   for (size_t next = 0; next < std::min(reached.size(), maxBodies); ++next) {
     const Node &node = nodes.at(reached[next]);
     TextRange range = document.getItems()[reached[next]].range;
-    if (node.summary->standIn.empty() ||
-        (bytes += range.end - range.begin) > maxBytes)
+    bytes += range.end - range.begin;
+    if (node.summary->standIn.empty() || bytes > maxBytes)
       continue;
     linkage.bodies.push_back(reached[next]);
     addSummaries(node, linkage);

@@ -326,10 +326,11 @@ static void appendChunk(const ParsedUnit &chunk, const Document &document,
     llvm::append_range(report.findings,
                        printPtx(chunk, document, options, place, lowered));
   } else if (!hasError(report.findings)) {
-    if ((crash = runContained(chunk, "printing", place, [&] {
-           names->restore(chunk.getModule());
-           printChunk(chunk, document, options.wantsLinks, lowered);
-         })))
+    crash = runContained(chunk, "printing", place, [&] {
+      names->restore(chunk.getModule());
+      printChunk(chunk, document, options.wantsLinks, lowered);
+    });
+    if (crash)
       report.findings.push_back(*crash);
   }
 

@@ -163,9 +163,11 @@ VerifiedDocument loopmap::verifyDocument(Parser &parser,
              .range = loops.getLayout().toDocument(loops.getNameRange(op))});
     VerifyDocumentOptions own = options;
     std::string &name = own.run.function;
-    if (!asked.empty() &&
-        (name = findFunctionToRun(loops, asked, launchers)).empty())
-      continue;
+    if (!asked.empty()) {
+      name = findFunctionToRun(loops, asked, launchers);
+      if (name.empty())
+        continue;
+    }
 
     ParsedUnit kernel = parser.parseChunk(kernels, kernelChunk);
     if (!kernel.isValid()) {

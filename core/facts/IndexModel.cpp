@@ -9,6 +9,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IntegerSet.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace loopmap;
@@ -87,7 +88,34 @@ bool IndexModel::addGuard(Scope &scope) {
   bool isThen = scope.block->getParent()->getRegionNumber() == 0;
   vars.splitCondition(isThen ? taken : negateCondition(taken),
                       scope.conditions);
+  // The root is taken to be reached, so such a test would only hide witnesses.
+  if (!root->isAncestor(op) && op->isAncestor(root))
+    llvm::erase_if(scope.conditions,
+                   [&](const Linear &test) { return isBesideRoot(test); });
   return true;
+}
+
+/// Whether `form` is made only of values that are not modelled, and from which
+/// nothing in the root is computed.
+bool IndexModel::isBesideRoot(const Linear &form) {
+  SmallVector<Value> leaves;
+  for (Var var : vars.collectVars(form)) {
+    if (!vars[var].operands.empty())
+      continue;
+    if (vars[var].kind != VarInfo::Kind::Opaque || !vars[var].value)
+      return false;
+    leaves.push_back(vars[var].value);
+  }
+  llvm::SetVector<Value> inputs(root->operand_begin(), root->operand_end());
+  getUsedValuesDefinedAbove(root->getRegions(), inputs);
+  for (size_t next = 0; next != inputs.size();)
+    if (Operation *op = inputs[next++].getDefiningOp()) {
+      inputs.insert_range(op->getOperands());
+      getUsedValuesDefinedAbove(op->getRegions(), inputs);
+    }
+  return !leaves.empty() && llvm::none_of(leaves, [&](Value leaf) {
+    return inputs.contains(leaf);
+  });
 }
 
 const Scope &IndexModel::getScope(Block *block) {

@@ -90,6 +90,7 @@ private:
   bool addLoop(Scope &scope);
   bool addWhileLoop(Scope &scope);
   bool addGuard(Scope &scope);
+  bool isBesideRoot(const Linear &form);
   Linear addLeaf(Value value, std::optional<unsigned> dim = std::nullopt);
   std::optional<Linear> modelArgument(BlockArgument argument);
   std::optional<Linear> modelCarried(BlockArgument argument,

@@ -132,8 +132,9 @@ OwningOpRef<Operation *> Slicer::run() {
   Operation *outermost = root;
   while (outermost->getParentOp() != top)
     keep(outermost = outermost->getParentOp(), Part::Shell);
-  for (size_t next = 0; next < used.size(); ++next)
-    keep(used[next]);
+  // Keeping a value adds those that it comes from.
+  for (size_t next = 0; next != used.size();)
+    keep(used[next++]);
 
   builder.getContext()->loadDialect<func::FuncDialect>();
   auto function = func::FuncOp::create(builder.getUnknownLoc(), "slice",

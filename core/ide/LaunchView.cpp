@@ -189,8 +189,10 @@ std::optional<LaunchView> loopmap::viewLaunch(const NearestNest &nearest,
   const ParsedUnit &unit = *nearest.view.parsed;
   std::unique_ptr<KernelSet> code = analyzeAround(unit, nearest.root, options);
   const DeviceKernel *found = code->findAround(nearest.root);
-  std::vector<ShownLaunch> launches;
-  if (!found || (launches = showLaunches(*found, options)).empty())
+  if (!found)
+    return std::nullopt;
+  std::vector<ShownLaunch> launches = showLaunches(*found, options);
+  if (launches.empty())
     return std::nullopt;
   const LaunchPlan *plan = found->getPlan();
   KernelAnalysis &analysis = plan ? *found->written : *found->instances.front();

@@ -164,6 +164,7 @@ static std::vector<Label> makeLenses(const ParsedUnit &unit,
             kernelStatusNames[llvm::to_underlying(verdict.getStatus())].str();
   }
   std::vector<Label> lenses;
+  lenses.reserve(texts.size());
   for (auto &[range, text] : texts)
     lenses.push_back({range, std::move(text)});
   return lenses;

@@ -74,7 +74,7 @@ private:
   FunctionOpInterface function;
   const DenseSet<Operation *> &nests;
   std::function<const FunctionSummary *(Operation *)> findSummary =
-      [this](Operation *op) {
+      [&flows = flows](Operation *op) {
         return flows.summarize(flows.surroundings.callees.resolve(op));
       };
   IndexModel model;

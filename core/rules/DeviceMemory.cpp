@@ -11,7 +11,7 @@ using namespace loopmap;
 static std::optional<Fix> copyBack(const HostContext &context,
                                    const HostFault &fault) {
   auto type = dyn_cast<MemRefType>(fault.memref.getType());
-  auto operand = llvm::find_if(fault.op->getOpOperands(), [&](OpOperand &use) {
+  auto *operand = llvm::find_if(fault.op->getOpOperands(), [&](OpOperand &use) {
     return use.get() == fault.memref;
   });
   if (!type || !type.getLayout().isIdentity() || type.getMemorySpace() ||

@@ -160,7 +160,8 @@ findShapeFault(const PartialShape &shape, const Target &target) {
       return {
           {id - 3, formatv("{0} blocks of {1}, and {2} allows {3} in all there",
                            blocks, asks, target.name, target.maxGlobalSize)}};
-    if ((threads *= *size) > target.maxThreads)
+    threads *= *size;
+    if (threads > target.maxThreads)
       return {
           {id, formatv("a block of {0} × {1} × {2} threads, and {3} allows {4}",
                        shape[3].value_or(1), shape[4].value_or(1),

@@ -93,6 +93,18 @@ class Verdicts(ScratchTest):
         self.assert_verdicts("none none none", gpu_func(body, FOUR_BLOCKS))
         self.assert_verdicts("none found none", gpu_func(body, ("%c4", "%c32", "%c128")))
 
+    def test_a_launch_under_a_test_that_is_not_modelled(self):
+        def program(n):
+            text = gpu_func(GUARDED.format("ult", ROW), ("%c4", "%c32", n))
+            return text.replace("gpu.launch_func", f"""%x = memref.load %a[%c0] : {ROW}
+                %y = arith.fptosi %x : f32 to i32
+                %loaded = arith.index_cast %y : i32 to index
+                %go = arith.cmpi ult, %loaded, %c100 : index
+                scf.if %go {{ gpu.launch_func""").replace(": index)\nreturn", ": index) }\nreturn")
+
+        self.assert_verdicts("none found none", program("%c128"))
+        self.assert_verdicts("none none none", program("%loaded"))
+
     def test_a_size_that_comes_from_the_buffer(self):
         row = "memref<?xf32>"
 
