@@ -4,6 +4,7 @@
 
 #include "core/facts/Surroundings.h"
 #include "core/nest/LoopNest.h"
+#include "core/source/Foreign.h"
 #include "core/source/Lexer.h"
 
 using namespace loopmap;
@@ -26,7 +27,7 @@ static SmallVector<Operation *> findIndependentLoops(const ParsedUnit &unit) {
         op->getNumResults() != 0 || holdsOp(op, [](Operation *inner) {
           return isa<memref::DeallocOp, CallOpInterface, gpu::AsyncOpInterface,
                      gpu::HostRegisterOp>(inner) ||
-                 !inner->isRegistered();
+                 isForeignOp(inner);
         });
     return isFelt ? WalkResult::interrupt() : WalkResult::skip();
   };
@@ -55,7 +56,8 @@ UnitReport LoopReports::check(const ParsedUnit &unit,
                               function_ref<bool()> isCancelled) {
   SmallVector<Operation *> loops = findIndependentLoops(unit);
   if (loops.size() < minLoops || options.plan.forDims ||
-      unit.getLayout().linkage || !unit.getFindings().empty())
+      unit.getLayout().linkage || unit.isPatched() ||
+      !unit.getFindings().empty())
     return checkFully(unit, options);
 
   std::vector<Entry> checked;
@@ -89,24 +91,16 @@ LoopReports::Entry *LoopReports::findEditedLoop(StringRef edited) {
              : nullptr;
 }
 
-/// Whether the errors of `part` are those of the whole unit, too. An open
-/// bracket would take in the `rest` after the loop, and a value that is not
-/// declared may be so there.
-static bool hasErrorsOnlyIn(const ParsedUnit &part, TextRange loop,
-                            StringRef rest) {
-  StringRef text = loop.in(part.getText());
-  return !part.getFindings().empty() && !part.getModule() &&
-         llvm::all_of(part.getErrors(),
-                      [&](const SyntaxError &error) {
-                        StringRef token =
-                            getTokenRange(part.getText(), error.offset)
-                                .in(part.getText());
-                        return loop.begin <= error.offset &&
-                               error.offset < loop.end &&
-                               !(token.starts_with('%') &&
-                                 rest.contains(token.split('#').first));
-                      }) &&
-         text.count('{') == text.count('}');
+/// Whether all that is wrong with `part` is in `loop`, and is so in the whole
+/// unit too. A value that is not declared may be so in the `rest` after it.
+static bool hasFlawsOnlyIn(const ParsedUnit &part, TextRange loop,
+                           StringRef rest) {
+  return llvm::all_of(part.getFindings(), [&](const Finding &finding) {
+    StringRef token = finding.range.in(part.getText());
+    return finding.severity == Severity::Error &&
+           loop.touches(finding.range.begin) &&
+           !(token.starts_with('%') && rest.contains(token.split('#').first));
+  });
 }
 
 std::optional<UnitReport> LoopReports::checkEdit(Parser &parser,
@@ -142,28 +136,22 @@ std::optional<UnitReport> LoopReports::checkEdit(Parser &parser,
   size_t begin = *part.getLayout().fromDocument(loop.begin);
   loop = {begin, begin + (loop.end - loop.begin)};
   UnitReport report;
-  if (part.isValid()) {
-    SmallVector<Operation *> loops = findIndependentLoops(part);
-    if (loops.size() != 1 || part.getRange(loops.front()) != loop ||
-        !part.getFindings().empty() ||
-        part.runContained([&] { report = checkFully(part, options, loops); }))
-      return std::nullopt;
-    llvm::erase_if(report.findings, [&](const Finding &finding) {
-      return !loop.touches(finding.range.begin);
-    });
-  } else if (hasErrorsOnlyIn(part, loop,
-                             StringRef(now).substr(oldEnd + growth))) {
-    report.findings = part.getFindings();
-  } else {
+  if (!part.isValid() ||
+      !hasFlawsOnlyIn(part, loop, StringRef(now).substr(oldEnd + growth)))
     return std::nullopt;
-  }
+  SmallVector<Operation *> loops = findIndependentLoops(part);
+  if (loops.size() != 1 || part.getRange(loops.front()) != loop ||
+      part.runContained([&] { report = checkFully(part, options, loops); }))
+    return std::nullopt;
+  llvm::append_range(report.findings, part.getFindings(options.plan.release));
+  llvm::erase_if(report.findings, [&](const Finding &finding) {
+    return !loop.touches(finding.range.begin);
+  });
   report.forEachRange([&](TextRange &range) {
     TextRange placed = part.getLayout().toDocument(range);
     range = {*layout.fromDocument(placed.begin),
              *layout.fromDocument(placed.end)};
   });
-  if (!part.isValid())
-    return report;
 
   for (Entry &entry : entries) {
     shift(entry.range);

@@ -9,6 +9,7 @@
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/Support/Threading.h"
 
+#include "llvm/ADT/StringSet.h"
 #include <atomic>
 
 using namespace loopmap;
@@ -20,7 +21,8 @@ static UnitReport checkContainedWith(const ParsedUnit &unit,
                                      const CheckOptions &options,
                                      function_ref<UnitReport()> checkValid) {
   if (!unit.isValid()) {
-    UnitReport report{.findings = unit.getFindings(), .isUnread = true};
+    UnitReport report{.findings = unit.getFindings(options.plan.release),
+                      .isUnread = true};
     // The IR is not verified, and MLIR's own findings stand if it cannot be
     // read.
     if (!unit.hasCrashed())
@@ -30,12 +32,12 @@ static UnitReport checkContainedWith(const ParsedUnit &unit,
     return report;
   }
   if (unit.getOps().empty())
-    return {};
+    return {.findings = unit.getFindings(options.plan.release)};
   UnitReport report;
   if (auto crash = runContained(unit, "the analysis", getFirstPlace(unit),
                                 [&] { report = checkValid(); }))
     return {.findings = {*crash}, .isUnread = true};
-  llvm::append_range(report.findings, unit.getFindings());
+  llvm::append_range(report.findings, unit.getFindings(options.plan.release));
   return report;
 }
 
@@ -266,6 +268,7 @@ std::optional<DocumentReport> Checker::check(const Document &document,
       window ? findAdvisedUnits(document, keys, cache, *window)
              : std::pair<size_t, size_t>(0, units.size());
   DocumentReport result;
+  llvm::StringSet<> dialects;
   for (auto [index, unit] : llvm::enumerate(units)) {
     const auto &[report, linkedKey] = cache.reports.at(keys[index]);
     result.unmappedNests += report.unmappedNests;
@@ -278,11 +281,20 @@ std::optional<DocumentReport> Checker::check(const Document &document,
                 : document.getUnitTable().getLayout(unit);
       return *layout;
     };
-    for (const Finding &finding : report.findings)
-      if (!window || !window->limits(finding) ||
-          (firstAdvised <= index && index < lastAdvised))
-        moveToDocument(result.findings.emplace_back(finding), getLayout(),
-                       document);
+    for (const Finding &finding : report.findings) {
+      // A dialect is named once in a file.
+      bool isOfDialect = finding.rule == "unknown-dialect" &&
+                         finding.severity == Severity::Info;
+      if ((isOfDialect && !dialects.insert(finding.message).second) ||
+          (window && window->limits(finding) &&
+           (index < firstAdvised || lastAdvised <= index)))
+        continue;
+      Finding &placed = result.findings.emplace_back(finding);
+      moveToDocument(placed, getLayout(), document);
+      if (auto dump = document.findDump(placed.range.begin);
+          dump && !isOfDialect)
+        placed.message += " (" + dump->str() + ")";
+    }
     if (window)
       continue;
     if (report.isUnread)

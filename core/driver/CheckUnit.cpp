@@ -85,10 +85,23 @@ UnitReport loopmap::checkUnit(const ParsedUnit &unit,
                               ArrayRef<Operation *> scope) {
   UnitReport report;
   Surroundings surroundings;
+  ValueNames names = getWrittenNames(unit);
   for (Operation *op : scope.empty() ? unit.getOps() : scope) {
-    KernelSet code(op, findNests(op, options.plan), options.plan,
-                   getWrittenNames(unit), surroundings);
-    report.append(checkCode(unit, options, code));
+    KernelSet code(op, findNests(op, options.plan), options.plan, names,
+                   surroundings);
+    UnitReport own = checkCode(unit, options, code);
+    for (const LoopNest &nest : code.code.found.foreign) {
+      KernelAnalysis analysis(nest, options.plan, names, &surroundings.callees,
+                              nullptr);
+      size_t first = own.findings.size();
+      checkForeignNest(unit, options, analysis, own.findings);
+      own.kernels.push_back(judge(unit,
+                                  {nest.getRoot().op, &analysis, {&analysis}},
+                                  /*hasValidMappings=*/true));
+      own.kernels.back().hasError =
+          hasError(ArrayRef(own.findings).drop_front(first));
+    }
+    report.append(own);
   }
   sortBySource(report.findings);
   return report;

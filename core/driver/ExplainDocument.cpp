@@ -46,7 +46,7 @@ static UnitReport explainUnit(const ParsedUnit &unit,
   if (auto crash =
           runContained(unit, "the analysis", getFirstPlace(unit), explain))
     return {{*crash}};
-  llvm::append_range(report.findings, unit.getFindings());
+  llvm::append_range(report.findings, unit.getFindings(options.release));
   return report;
 }
 

@@ -10,15 +10,21 @@ using namespace loopmap;
 /// other get this far.
 static constexpr size_t maxRounds = 100;
 
+const Fix *loopmap::findSafeFix(const Finding &finding, bool hasSyntaxError) {
+  auto fix = llvm::find_if(finding.fixes, std::mem_fn(&Fix::safe));
+  return fix == finding.fixes.end() ||
+                 (hasSyntaxError && finding.rule != "syntax")
+             ? nullptr
+             : &*fix;
+}
+
 namespace {
 /// Fixes that do not touch each other. The rest wait for the next round.
 struct FixRound {
-  explicit FixRound(ArrayRef<Finding> findings) {
-    for (const Finding &finding : findings) {
-      auto fix = llvm::find_if(finding.fixes, std::mem_fn(&Fix::safe));
-      if (fix != finding.fixes.end())
+  FixRound(ArrayRef<Finding> findings, bool hasSyntaxError) {
+    for (const Finding &finding : findings)
+      if (const Fix *fix = findSafeFix(finding, hasSyntaxError))
         take(*fix);
-    }
     llvm::stable_sort(edits, [](const TextEdit &a, const TextEdit &b) {
       return a.range < b.range;
     });
@@ -47,11 +53,12 @@ struct FixRound {
 } // namespace
 
 std::optional<FixedDocument>
-loopmap::fixDocument(const Document &document, ArrayRef<Finding> findings,
+loopmap::fixDocument(const Document &document, const FixCandidates &first,
                      function_ref<FixCandidates(const Document &)> check) {
-  FixedDocument fixed{nullptr, findings};
+  FixedDocument fixed{nullptr, first.findings};
+  size_t syntaxErrors = first.syntaxErrors;
   while (fixed.rounds.size() < maxRounds) {
-    FixRound round(fixed.findings);
+    FixRound round(fixed.findings, syntaxErrors > 0);
     if (round.edits.empty())
       break;
     StringRef text = (fixed.document ? *fixed.document : document).getText();
@@ -59,8 +66,9 @@ loopmap::fixDocument(const Document &document, ArrayRef<Finding> findings,
     if (next->getText() == text)
       break;
     FixCandidates found = check(*next);
-    if (found.hasSyntaxError)
+    if (found.syntaxErrors > syntaxErrors)
       break;
+    syntaxErrors = found.syntaxErrors;
     fixed.document = std::move(next);
     fixed.findings = std::move(found.findings);
     fixed.rounds.push_back(std::move(round.edits));

@@ -22,14 +22,18 @@ struct FixedDocument {
 /// What a check finds in a document.
 struct FixCandidates {
   std::vector<Finding> findings;
-  /// Also counts the findings that the user has silenced.
-  bool hasSyntaxError = false;
+  /// Those with no safe fix, also if the user has silenced them.
+  size_t syntaxErrors = 0;
 };
 
-/// Fixes `document`, whose findings are `findings`. Gives nothing if there is
-/// no safe fix, or if the fixed text would not parse.
+/// The fix that `fixDocument` takes for a finding, or null. While the text has
+/// a syntax error that it cannot mend, it only brings the syntax up to date.
+const Fix *findSafeFix(const Finding &finding, bool hasSyntaxError);
+
+/// Fixes `document`, whose check gave `first`. Gives nothing if there is no
+/// safe fix, or if the fixed text would have more syntax errors.
 std::optional<FixedDocument>
-fixDocument(const Document &document, ArrayRef<Finding> findings,
+fixDocument(const Document &document, const FixCandidates &first,
             function_ref<FixCandidates(const Document &)> check);
 
 } // namespace loopmap

@@ -17,6 +17,8 @@ void Linker::findCalls(const Document &document) {
   nodes.clear();
   registrars.clear();
   for (auto [index, item] : llvm::enumerate(items)) {
+    if (!table.getOwner(index))
+      continue;
     if (item.registersMemory)
       if (auto &few = registrars[table.getScope(index).chunk]; few.size() < 2)
         few.push_back(index);

@@ -13,6 +13,9 @@
 #include "core/plan/KernelSet.h"
 #include "core/schedule/GreedyMapper.h"
 
+#include "core/edits/Rewrite.h"
+#include "core/source/Foreign.h"
+#include "core/source/Releases.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -25,10 +28,35 @@ static constexpr size_t maxPreviewedChunk = 64 << 10;
 // Lowering a chunk
 //===----------------------------------------------------------------------===//
 
+static void refuseStandIns(const ParsedUnit &unit, const DeviceCode &code,
+                           std::vector<Finding> &findings) {
+  for (const KernelAnalysis &nest : code.nests)
+    if (Operation *standIn = findStandIn(nest.kernel.getNest()->getCode()))
+      findings.push_back(
+          {"cannot-lower", Severity::Error, unit.getNameRange(standIn),
+           "Loopmap cannot read this op, and so cannot copy it into a kernel; "
+           "print it in the generic form, or load its dialect"});
+}
+
+static LogicalResult replaceNests(DeviceCode &code, const PlanOptions &options,
+                                  const ValueNames &names,
+                                  NestRewrites *rewrites, Callees &callees) {
+  if (!rewrites)
+    return lowerNests(code, options, names);
+  llvm::SetVector<Operation *> targets;
+  for (const KernelAnalysis &nest : code.nests)
+    targets.insert(nest.kernel.getNest()->getCode());
+  return success(llvm::all_of(targets, [&](Operation *target) {
+    return succeeded(rewrites->add(target, target, &callees));
+  }));
+}
+
 /// Checks and lowers one op of `scope` after the other, so that each nest is
-/// analysed once, and only one function's analyses are held at a time.
+/// analysed once, and only one function's analyses are held at a time. With
+/// `rewrites`, it is the text that changes, and not the IR.
 static UnitReport lowerUnit(const ParsedUnit &unit, const PlanOptions &options,
-                            ArrayRef<Operation *> scope, Scrutiny scrutiny) {
+                            ArrayRef<Operation *> scope, Scrutiny scrutiny,
+                            NestRewrites *rewrites) {
   Finding refusal{.rule = "cannot-lower", .range = getFirstPlace(unit, scope)};
   ScopedDiagnosticHandler handler(
       unit.getModule().getContext(), [&](Diagnostic &diagnostic) {
@@ -38,7 +66,14 @@ static UnitReport lowerUnit(const ParsedUnit &unit, const PlanOptions &options,
         return success();
       });
   Surroundings surroundings;
-  copyCalleesForDevice(scope, options, surroundings.callees);
+  SmallVector<Operation *> copies =
+      copyCalleesForDevice(scope, options, surroundings.callees);
+  if (rewrites && !copies.empty())
+    return {
+        {{"cannot-lower", Severity::Error, unit.getNameRange(copies.front()),
+          "a kernel calls this function, which has a parallel loop; it would "
+          "need a copy "
+          "for the device, and the text around the nests is to be kept"}}};
   ValueNames names = getWrittenNames(unit);
   UnitReport report;
   bool isRefused = false;
@@ -54,27 +89,26 @@ static UnitReport lowerUnit(const ParsedUnit &unit, const PlanOptions &options,
              !kernel.written->kernel.holdsNests();
     });
     UnitReport own = checkCode(unit, {options, Lowering::Loopmap}, code);
+    refuseStandIns(unit, code.code, own.findings);
     report.append(own);
     isRefused |= hasError(own.findings);
-    if (!isRefused && failed(lowerNests(code.code, options, names))) {
-      refusal.message.insert(0,
-                             "the kernel that was written fails its check: ");
-      report.findings.push_back(refusal);
-      isRefused = true;
-    }
+    if (isRefused || succeeded(replaceNests(code.code, options, names, rewrites,
+                                            surroundings.callees)))
+      continue;
+    refusal.message.insert(0, "the kernel that was written fails its check: ");
+    report.findings.push_back(refusal);
+    isRefused = true;
   }
   return report;
 }
 
 UnitReport loopmap::lowerChunk(const ParsedUnit &chunk,
                                const PlanOptions &options, Lowering with,
-                               ArrayRef<Operation *> scope, Scrutiny scrutiny) {
-  UnitReport report;
+                               ArrayRef<Operation *> scope, Scrutiny scrutiny,
+                               NestRewrites *rewrites) {
+  UnitReport report{.findings = chunk.getObstacles(options.release)};
   std::vector<Finding> failures;
-  if (!chunk.isValid()) {
-    report.findings = chunk.getFindings();
-    for (Finding &finding : report.findings)
-      finding.severity = Severity::Error;
+  if (!chunk.isValid() || !report.findings.empty()) {
     if (report.findings.empty())
       failures.push_back({"cannot-lower",
                           Severity::Error,
@@ -83,9 +117,9 @@ UnitReport loopmap::lowerChunk(const ParsedUnit &chunk,
   } else if (with == Lowering::Loopmap) {
     if (auto crash = runContained(
             chunk, "the lowering", getFirstPlace(chunk, scope), [&] {
-              report =
-                  lowerUnit(chunk, options,
-                            scope.empty() ? chunk.getOps() : scope, scrutiny);
+              report = lowerUnit(chunk, options,
+                                 scope.empty() ? chunk.getOps() : scope,
+                                 scrutiny, rewrites);
             }))
       failures.push_back(*crash);
   } else {
@@ -94,7 +128,7 @@ UnitReport loopmap::lowerChunk(const ParsedUnit &chunk,
               report = checkUnit(chunk, {options, Lowering::Upstream}, scope);
             }))
       return {{*crash}};
-    llvm::append_range(report.findings, chunk.getFindings());
+    llvm::append_range(report.findings, chunk.getFindings(options.release));
     failures = lowerWithUpstream(chunk, options, scope);
     if (failures.empty())
       for (Finding &finding : report.findings)
@@ -205,7 +239,8 @@ static TextRange getTrimmedLine(StringRef text, const LineIndex &lines,
 }
 
 static void printChunk(const ParsedUnit &chunk, const Document &document,
-                       bool wantsLinks, LoweredDocument &lowered) {
+                       unsigned release, bool wantsLinks,
+                       LoweredDocument &lowered) {
   ModuleOp module = chunk.getModule();
   AsmState::LocationMap places;
   auto print = [&](OpPrintingFlags flags) {
@@ -221,6 +256,7 @@ static void printChunk(const ParsedUnit &chunk, const Document &document,
   if (!parseSourceString(output,
                          {module.getContext(), /*verifyAfterParse=*/false}))
     output = print(OpPrintingFlags().printGenericOpForm());
+  output = writeForRelease(output, release);
   size_t start = lowered.text.size();
   lowered.text += output;
   if (!wantsLinks)
@@ -303,9 +339,43 @@ static std::vector<Finding> printPtx(const ParsedUnit &chunk,
 // Lowering a document
 //===----------------------------------------------------------------------===//
 
+/// Whether printing the IR would lose or change what the user wrote.
+static bool hasOwnText(const ParsedUnit &chunk) {
+  return llvm::any_of(chunk.getFindings(),
+                      [](const Finding &finding) {
+                        return finding.rule == "unknown-dialect";
+                      }) ||
+         (chunk.isValid() && findStandIn(chunk.getModule()));
+}
+
+/// Gives the chunk with its nests replaced, or else an error.
+static std::vector<Finding>
+printRewritten(Parser &parser, const ParsedUnit &chunk,
+               const Document &document, const PlanOptions &options,
+               NestRewrites &rewrites, TextRange place,
+               LoweredDocument &lowered) {
+  std::vector<TextEdit> edits = rewrites.takeEdits();
+  for (TextEdit &edit : edits) {
+    TextRange range = edit.range;
+    moveToDocument(edit, chunk.getLayout(), document);
+    edit.range = range;
+  }
+  std::string text = applyEdits(chunk.getText(), edits);
+  // Out of its dump, a fragment would lack its symbols.
+  if (!edits.empty() && !chunk.getLayout().isFragment) {
+    Document result(text);
+    for (const Finding &fault : parser.parseChunk(result, {0, text.size()})
+                                    .getObstacles(options.release))
+      return {{"cannot-lower", Severity::Error, place,
+               "MLIR would reject the lowered text: " + fault.message}};
+  }
+  lowered.text += text;
+  return {};
+}
+
 /// Adds a chunk's output, or its findings, to `lowered`.
-static void appendChunk(const ParsedUnit &chunk, const Document &document,
-                        const LowerOptions &options,
+static void appendChunk(Parser &parser, const ParsedUnit &chunk,
+                        const Document &document, const LowerOptions &options,
                         ArrayRef<Operation *> scope, LoweredDocument &lowered) {
   std::optional<WrittenNames> names;
   TextRange place = getFirstPlace(chunk, scope);
@@ -317,18 +387,35 @@ static void appendChunk(const ParsedUnit &chunk, const Document &document,
       if (options.emit == Emit::Ptx && scope.empty())
         addLaunchers(chunk, options.plan, LauncherUse::Compiling);
     });
+  std::optional<NestRewrites> rewrites;
+  if (options.with == Lowering::Loopmap && options.emit == Emit::Launch &&
+      (options.keepsText || chunk.isPatched() || chunk.getLayout().isFragment ||
+       options.plan.release != ownRelease))
+    rewrites.emplace(chunk, options.plan);
+  else if (!crash && options.emit != Emit::Ptx && hasOwnText(chunk) &&
+           chunk.getObstacles(options.plan.release).empty())
+    crash = Finding{"cannot-lower", Severity::Error, place,
+                    "this chunk has text that Loopmap cannot print again, so "
+                    "only its own lowering to gpu.launch, "
+                    "which keeps the text, can take it"};
   UnitReport report =
       crash ? UnitReport{{*crash}}
-            : lowerChunk(chunk, options.plan, options.with, scope);
+            : lowerChunk(chunk, options.plan, options.with, scope,
+                         Scrutiny::AllKernels, rewrites ? &*rewrites : nullptr);
   if (!hasError(report.findings))
     llvm::append_range(report.findings, emitChunk(chunk, options, place));
   if (!hasError(report.findings) && options.emit == Emit::Ptx) {
     llvm::append_range(report.findings,
                        printPtx(chunk, document, options, place, lowered));
+  } else if (!hasError(report.findings) && rewrites) {
+    llvm::append_range(report.findings,
+                       printRewritten(parser, chunk, document, options.plan,
+                                      *rewrites, place, lowered));
   } else if (!hasError(report.findings)) {
     crash = runContained(chunk, "printing", place, [&] {
       names->restore(chunk.getModule());
-      printChunk(chunk, document, options.wantsLinks, lowered);
+      printChunk(chunk, document, options.plan.release, options.wantsLinks,
+                 lowered);
     });
     if (crash)
       report.findings.push_back(*crash);
@@ -380,20 +467,38 @@ static LogicalResult appendNest(Parser &parser, const Document &document,
     options.plan.map = MappingPolicy::OutermostFirst;
   }
   if (root)
-    appendChunk(*unit, document, options, root, lowered);
+    appendChunk(parser, *unit, document, options, root, lowered);
   return success(root != nullptr);
+}
+
+static void appendChunks(Parser &parser, const Document &document,
+                         const LowerOptions &options,
+                         LoweredDocument &lowered) {
+  std::vector<TextRange> chunks = document.getChunks();
+  // What stands between chunks is the user's text too.
+  bool keepsGaps =
+      options.emit == Emit::Launch &&
+      (options.keepsText || document.findDump(chunks.back().begin));
+  size_t done = 0;
+  for (auto [index, range] : llvm::enumerate(chunks)) {
+    if (keepsGaps)
+      lowered.text +=
+          document.getText().slice(std::exchange(done, range.end), range.begin);
+    else if (index > 0)
+      lowered.text += "// -----\n";
+    if (!keepsGaps || range.begin < range.end)
+      appendChunk(parser, parser.parseChunk(document, range), document, options,
+                  {}, lowered);
+  }
+  if (keepsGaps)
+    lowered.text += document.getText().substr(done);
 }
 
 LoweredDocument loopmap::lowerDocument(Parser &parser, const Document &document,
                                        const LowerOptions &options) {
   LoweredDocument lowered;
   if (!options.offset || failed(appendNest(parser, document, options, lowered)))
-    for (auto [index, range] : llvm::enumerate(document.getChunks())) {
-      if (index > 0)
-        lowered.text += "// -----\n";
-      appendChunk(parser.parseChunk(document, range), document, options, {},
-                  lowered);
-    }
+    appendChunks(parser, document, options, lowered);
   if (hasError(lowered.findings)) {
     lowered.text.clear();
     lowered.links.clear();

@@ -10,6 +10,8 @@
 
 namespace loopmap {
 
+class NestRewrites;
+
 enum class Emit { Launch, Outlined, Ptx };
 
 /// In the order of the enum.
@@ -19,6 +21,10 @@ struct LowerOptions {
   PlanOptions plan;
   Lowering with = Lowering::Loopmap;
   Emit emit = Emit::Launch;
+  /// Changes only the text of the nests. It needs Loopmap's lowering and
+  /// `Emit::Launch`, and is then also taken for a chunk that MLIR cannot print
+  /// as it is written.
+  bool keepsText = false;
   /// If a nest is written here, only it is lowered, mapped greedily if need be,
   /// and only its chunk is printed. Of a chunk that is large, or broken
   /// elsewhere, only the nest's function is.
@@ -56,10 +62,12 @@ enum class Scrutiny { AllKernels, Nests };
 /// gives, its module must not be used. Otherwise the module verifies.
 ///
 /// Upstream's wrong kernels are kept, with warnings. A mapped loop that it
-/// leaves behind is an error.
+/// leaves behind is an error. With `rewrites`, Loopmap's lowering changes the
+/// text, and not the IR.
 UnitReport lowerChunk(const ParsedUnit &chunk, const PlanOptions &options,
                       Lowering with, ArrayRef<Operation *> scope = {},
-                      Scrutiny scrutiny = Scrutiny::AllKernels);
+                      Scrutiny scrutiny = Scrutiny::AllKernels,
+                      NestRewrites *rewrites = nullptr);
 
 } // namespace loopmap
 

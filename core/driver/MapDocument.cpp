@@ -41,20 +41,17 @@ static void mapChunk(const ParsedUnit &chunk, const Document &document,
 }
 
 MappedDocument loopmap::mapDocument(Parser &parser, const Document &document,
-                                    MappingPolicy policy,
+                                    unsigned release, MappingPolicy policy,
                                     ArrayRef<int64_t> tile) {
   MappedDocument mapped;
   for (TextRange range : document.getChunks()) {
     ParsedUnit chunk = parser.parseChunk(document, range);
-    if (!chunk.isValid()) {
-      for (Finding finding : chunk.getFindings()) {
-        // Even a warning means that loops went unseen.
-        finding.severity = Severity::Error;
-        moveToDocument(finding, chunk.getLayout(), document);
-        mapped.findings.push_back(std::move(finding));
-      }
+    std::vector<Finding> obstacles = chunk.getObstacles(release);
+    for (Finding &finding : obstacles)
+      moveToDocument(mapped.findings.emplace_back(finding), chunk.getLayout(),
+                     document);
+    if (!chunk.isValid() || !obstacles.empty())
       continue;
-    }
     if (auto crash =
             runContained(chunk, "the mapping", getFirstPlace(chunk), [&] {
               mapChunk(chunk, document, policy, tile, mapped);

@@ -22,7 +22,8 @@ struct MappedDocument {
 /// Gives every unmapped loop of the document its mapping under `policy`. With
 /// `tile` sizes, it first tiles those that are flat.
 MappedDocument mapDocument(Parser &parser, const Document &document,
-                           MappingPolicy policy, ArrayRef<int64_t> tile = {});
+                           unsigned release, MappingPolicy policy,
+                           ArrayRef<int64_t> tile = {});
 
 /// The same for the loops in `scope`, itself included, as edits to the unit's
 /// text. Empty if there is nothing to map.

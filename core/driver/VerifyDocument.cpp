@@ -147,8 +147,9 @@ VerifiedDocument loopmap::verifyDocument(Parser &parser,
 
   for (auto [chunk, kernelChunk] : llvm::zip(chunks, kernelChunks)) {
     ParsedUnit loops = parser.parseChunk(document, chunk);
-    if (!loops.isValid()) {
-      appendErrors(loops.getFindings(), loops, document, verified.findings);
+    if (auto obstacles = loops.getObstacles(options.plan.release);
+        !loops.isValid() || !obstacles.empty()) {
+      appendErrors(obstacles, loops, document, verified.findings);
       continue;
     }
     std::vector<Launcher> launchers =
@@ -170,9 +171,9 @@ VerifiedDocument loopmap::verifyDocument(Parser &parser,
     }
 
     ParsedUnit kernel = parser.parseChunk(kernels, kernelChunk);
-    if (!kernel.isValid()) {
-      appendErrors(kernel.getFindings(), kernel, kernels,
-                   verified.kernelFindings);
+    if (auto obstacles = kernel.getObstacles(options.plan.release);
+        !kernel.isValid() || !obstacles.empty()) {
+      appendErrors(obstacles, kernel, kernels, verified.kernelFindings);
       continue;
     }
     addLaunchers(kernel, options.plan, LauncherUse::Running);

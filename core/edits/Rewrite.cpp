@@ -10,6 +10,8 @@
 #include "core/source/Lexer.h"
 #include "core/source/OpSyntax.h"
 
+#include "core/source/Foreign.h"
+#include "core/source/Releases.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/IRMapping.h"
@@ -36,20 +38,22 @@ static size_t getLineStart(StringRef text, size_t offset) {
   return text.take_front(offset).find_last_of("\r\n") + 1;
 }
 
-namespace {
-class NestRewriter {
+class NestRewrites::Writer {
 public:
-  NestRewriter(const ParsedUnit &unit, Operation *target)
-      : unit(unit), target(target), range(unit.getRange(target)) {}
+  Writer(NestRewrites &all, Operation *target)
+      : all(all), unit(all.unit), target(target), range(unit.getRange(target)) {
+  }
 
-  LogicalResult lowerCopy(Operation *root, const PlanOptions &options);
-  std::vector<TextEdit> getEdits();
+  LogicalResult lowerCopy(Operation *root, Callees *callees);
+  TextEdit write();
 
 private:
   void print();
-  std::string rename(std::vector<TextEdit> &edits) const;
+  std::string rename() const;
   std::multimap<size_t, StringRef> placeComments() const;
+  std::map<size_t, StringRef> placeLocations() const;
 
+  NestRewrites &all;
   const ParsedUnit &unit;
   /// The root of the nest, or the launch that it stands in.
   Operation *target;
@@ -61,10 +65,9 @@ private:
   /// For each op, its offset in the source and its line in `printed`.
   SmallVector<std::pair<size_t, size_t>> places;
 };
-} // namespace
 
-LogicalResult NestRewriter::lowerCopy(Operation *root,
-                                      const PlanOptions &options) {
+LogicalResult NestRewrites::Writer::lowerCopy(Operation *root,
+                                              Callees *callees) {
   OpBuilder builder(target);
   builder.getContext()->loadDialect<scf::SCFDialect>();
   copy = scf::ExecuteRegionOp::create(builder, target->getLoc(),
@@ -82,18 +85,16 @@ LogicalResult NestRewriter::lowerCopy(Operation *root,
       value.setLoc(
           NameLoc::get(builder.getStringAttr(stem), original.getLoc()));
   }
-  ScopedDiagnosticHandler silence(builder.getContext(),
-                                  [](Diagnostic &) { return success(); });
-  return lowerNests(mapping.lookup(root), options);
+  return lowerNests(mapping.lookup(root), all.options, callees);
 }
 
-void NestRewriter::print() {
+void NestRewrites::Writer::print() {
   Region &region = copy->getRegion();
   SetVector<Value> outside;
   getUsedValuesDefinedAbove(region, region, outside);
   for (auto [index, value] : llvm::enumerate(outside)) {
     std::string name = (capturePrefix + Twine(index)).str();
-    captured["%" + name] = unit.getName(value);
+    captured["%" + name] = all.newNames.lookup_or(value, unit.getName(value));
     replaceAllUsesInRegionWith(
         value,
         region.addArgument(value.getType(), NameLoc::get(StringAttr::get(
@@ -115,21 +116,47 @@ void NestRewriter::print() {
   llvm::sort(places);
 }
 
+const llvm::StringSet<> &NestRewrites::getNamesIn(Block *block) {
+  auto [entry, isNew] = namesInBlocks.try_emplace(block);
+  auto add = [&](ValueRange values) {
+    for (Value value : values)
+      entry->second.insert(StringRef(unit.getName(value)).split('#').first);
+  };
+  if (isNew) {
+    for (Block &each : *block->getParent()) {
+      add(each.getArguments());
+      for (Operation &op : each)
+        add(op.getResults());
+    }
+  }
+  return entry->second;
+}
+
+llvm::StringSet<> &NestRewrites::getNamesOfFunction(Operation *inner) {
+  Operation *function =
+      inner->getParentWithTrait<OpTrait::IsIsolatedFromAbove>();
+  auto [entry, isNew] = namesOfFunctions.try_emplace(function);
+  StringRef text = unit.getText();
+  if (isNew)
+    forEachValueName(
+        text,
+        unit.getAsmState().getOpDef(function) ? unit.getRange(function)
+                                              : TextRange{0, text.size()},
+        [&](TextRange name) { entry->second.insert(name.in(text)); });
+  return entry->second;
+}
+
 /// Gives `printed` with its final names. Adds edits for uses of the results
 /// that cannot keep their name.
-std::string NestRewriter::rename(std::vector<TextEdit> &edits) const {
-  StringRef text = unit.getText();
-  llvm::StringSet<> outside, inside;
-  TextRange scope =
-      unit.getRange(target->getParentWithTrait<OpTrait::IsIsolatedFromAbove>());
-  if (scope.end < range.end)
-    scope = {0, text.size()};
-  // The results, which stand before the op's name, count as outside.
-  for (TextRange part :
-       {TextRange{scope.begin, unit.getNameRange(target).begin},
-        TextRange{range.end, scope.end}})
-    forEachValueName(text, part,
-                     [&](TextRange name) { outside.insert(name.in(text)); });
+std::string NestRewrites::Writer::rename() const {
+  // A name inside the launch need only differ from those that it can see. One
+  // beside it is seen by all that follows.
+  SmallVector<const llvm::StringSet<> *> visible;
+  for (Operation *op = target;
+       op->getBlock() && !op->hasTrait<OpTrait::IsIsolatedFromAbove>();
+       op = op->getParentOp())
+    visible.push_back(&all.getNamesIn(op->getBlock()));
+  llvm::StringSet<> &ofFunction = all.getNamesOfFunction(target), inside;
   SmallVector<TextRange> uses;
   forEachValueName(printed, {0, printed.size()}, [&](TextRange name) {
     inside.insert(name.in(printed));
@@ -137,41 +164,83 @@ std::string NestRewriter::rename(std::vector<TextEdit> &edits) const {
   });
 
   llvm::StringMap<std::string> names = captured;
-  auto getName = [&](StringRef name) -> const std::string & {
+  auto getName = [&](TextRange use) -> const std::string & {
+    StringRef name = use.in(printed);
     auto [entry, isNew] = names.try_emplace(name, name);
-    if (!isNew || !outside.contains(name))
+    if (!isNew)
       return entry->second;
-    // A name that starts with a digit can only be a number.
-    std::string stem =
-        llvm::isDigit(name[1]) ? ("%v" + name.drop_front()).str() : name.str();
-    entry->second = stem;
-    for (unsigned n = 1; outside.contains(entry->second) ||
-                         !inside.insert(entry->second).second;
-         ++n)
-      entry->second = stem + "_" + std::to_string(n);
+    StringRef before =
+        TextRange{getLineStart(printed, use.begin), use.begin}.in(printed);
+    bool isBeside = !before.starts_with("   ") && !before.contains("gpu.") &&
+                    !before.contains('=');
+    auto isTaken = [&](StringRef each) {
+      return isBeside ? ofFunction.contains(each)
+                      : llvm::any_of(visible, [&](const auto *set) {
+                          return set->contains(each);
+                        });
+    };
+    if (isTaken(name)) {
+      // A name that starts with a digit can only be a number.
+      std::string stem = llvm::isDigit(name[1])
+                             ? ("%v" + name.drop_front()).str()
+                             : name.str();
+      entry->second = stem;
+      for (size_t n = all.replacements.size() + 1;
+           isTaken(entry->second) || !inside.insert(entry->second).second; ++n)
+        entry->second = stem + "_" + std::to_string(n);
+    }
+    ofFunction.insert(entry->second);
+    if (isBeside)
+      all.namesInBlocks[target->getBlock()].insert(entry->second);
     return entry->second;
   };
   // The last names are the operands of the copy's yield.
-  for (auto [result, use] :
-       llvm::zip(target->getResults(),
-                 ArrayRef(uses).take_back(target->getNumResults()))) {
-    std::string name = unit.getName(result);
-    if (!name.empty() && !StringRef(name).contains('#')) {
-      names[use.in(printed)] = name;
+  ArrayRef<TextRange> yielded =
+      ArrayRef(uses).take_back(target->getNumResults());
+  auto keepsName = [&](Value result, TextRange use) {
+    return !StringRef(unit.getName(result)).contains('#') &&
+           !captured.contains(use.in(printed));
+  };
+  for (auto [result, use] : llvm::zip(target->getResults(), yielded))
+    if (keepsName(result, use) && !unit.getName(result).empty())
+      names[use.in(printed)] = unit.getName(result);
+  std::string renamed =
+      applyEdits(printed, llvm::map_to_vector(uses, [&](TextRange use) {
+                   return TextEdit{use, getName(use)};
+                 }));
+  for (auto [result, use] : llvm::zip(target->getResults(), yielded)) {
+    if (keepsName(result, use))
       continue;
-    }
+    all.newNames[result] = getName(use);
     for (OpOperand &operand : result.getUses())
-      edits.push_back(
-          {getOperandRange(unit, operand), getName(use.in(printed))});
+      all.uses.push_back({getOperandRange(unit, operand), getName(use)});
   }
-  return applyEdits(printed, llvm::map_to_vector(uses, [&](TextRange use) {
-                      return TextEdit{use, getName(use.in(printed))};
-                    }));
+  return renamed;
+}
+
+/// Each `loc(...)` in the nest, by the last printed line that comes from its
+/// op.
+std::map<size_t, StringRef> NestRewrites::Writer::placeLocations() const {
+  std::map<size_t, StringRef> locations;
+  target->walk([&](Operation *op) {
+    StringRef written = unit.getRange(op).in(unit.getText());
+    size_t begin = written.rfind(" loc(");
+    if (!unit.getDeclaredLocation(op) || begin == StringRef::npos)
+      return;
+    size_t name = unit.getNameRange(op).begin;
+    const auto *after = llvm::upper_bound(places, std::pair(name, SIZE_MAX));
+    if (op == target)
+      locations[SIZE_MAX] = written.substr(begin);
+    else if (op->getNumRegions() == 0 && after != places.begin() &&
+             after[-1].first == name)
+      locations[after[-1].second] = written.substr(begin);
+  });
+  return locations;
 }
 
 /// Each comment in the nest, by the printed line of the op that it precedes or
 /// ends the line of.
-std::multimap<size_t, StringRef> NestRewriter::placeComments() const {
+std::multimap<size_t, StringRef> NestRewrites::Writer::placeComments() const {
   std::multimap<size_t, StringRef> comments;
   StringRef text = unit.getText().take_front(range.end);
   Lexer lexer(text, range.begin);
@@ -193,10 +262,12 @@ std::multimap<size_t, StringRef> NestRewriter::placeComments() const {
   return comments;
 }
 
-std::vector<TextEdit> NestRewriter::getEdits() {
+TextEdit NestRewrites::Writer::write() {
   print();
-  std::vector<TextEdit> edits;
-  std::string renamed = rename(edits);
+  std::string renamed = writeForRelease(rename(), all.options.release);
+  if (unit.isPatched())
+    renamed = unquoteMemorySpaces(renamed);
+  std::map<size_t, StringRef> locations = placeLocations();
   std::multimap<size_t, StringRef> comments = placeComments();
   StringRef indent =
       unit.getText()
@@ -214,17 +285,43 @@ std::vector<TextEdit> NestRewriter::getEdits() {
       result.push_back(
           (line.take_while(llvm::isSpace) + comments.begin()->second).str());
     result.push_back(line.str());
+    // The nest's own goes to the launch.
+    auto location = locations.find(line == "}" ? SIZE_MAX : index);
+    if (location != locations.end() && !line.ends_with('{'))
+      result.back() += location->second;
   }
-  edits.push_back({range, llvm::join(result, ("\n" + indent).str())});
-  return edits;
+  return {range, llvm::join(result, ("\n" + indent).str())};
+}
+
+LogicalResult NestRewrites::add(Operation *target, Operation *root,
+                                Callees *callees) {
+  if (findStandIn(target))
+    return failure();
+  Writer writer(*this, target);
+  if (failed(writer.lowerCopy(root, callees)))
+    return failure();
+  replacements.push_back(writer.write());
+  return success();
+}
+
+std::vector<TextEdit> NestRewrites::takeEdits() {
+  llvm::erase_if(uses, [&](const TextEdit &use) {
+    auto nest = llvm::partition_point(replacements, [&](const TextEdit &each) {
+      return each.range.end <= use.range.begin;
+    });
+    return nest != replacements.end() && nest->range.begin <= use.range.begin;
+  });
+  llvm::append_range(uses, std::exchange(replacements, {}));
+  return std::exchange(uses, {});
 }
 
 std::optional<Fix> loopmap::rewriteNest(const ParsedUnit &unit,
                                         const LoopNest &nest,
                                         const PlanOptions &options) {
-  Operation *root = nest.getRoot().op;
-  NestRewriter rewriter(unit, nest.launch ? nest.launch : root);
-  if (failed(rewriter.lowerCopy(root, options)))
+  ScopedDiagnosticHandler silence(nest.getCode()->getContext(),
+                                  [](Diagnostic &) { return success(); });
+  NestRewrites rewrites(unit, options);
+  if (failed(rewrites.add(nest.getCode(), nest.getRoot().op)))
     return std::nullopt;
-  return Fix{"Replace with gpu.launch", /*safe=*/false, rewriter.getEdits()};
+  return Fix{"Replace with gpu.launch", /*safe=*/false, rewrites.takeEdits()};
 }

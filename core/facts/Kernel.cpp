@@ -137,6 +137,12 @@ Processor Kernel::getProcessor(const Scope &scope, unsigned dim) const {
   return dim < 3 ? Processor{Level::Block, dim} : Processor();
 }
 
+bool Kernel::isForeign(const Scope &scope) const {
+  const Loop *loop =
+      nest && isParallel(scope) ? nest->lookup(scope.getOp()) : nullptr;
+  return loop && loop->isForeign;
+}
+
 bool Kernel::isDistributed(const Scope &scope) const {
   return llvm::any_of(llvm::seq(scope.counters.size()), [&](unsigned dim) {
     return !getProcessor(scope, dim).isSequential();

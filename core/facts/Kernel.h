@@ -68,6 +68,8 @@ public:
   /// Whether the iterations of `scope` have no order of their own.
   bool isParallel(const Scope &scope) const;
   Processor getProcessor(const Scope &scope, unsigned dim) const;
+  /// Whether it is the body of a loop with another project's mapping.
+  bool isForeign(const Scope &scope) const;
   bool isDistributed(const Scope &scope) const;
   /// Whether a distributed loop lies strictly inside `op`.
   bool holdsDistributedLoop(Operation *op) const;

@@ -2,6 +2,7 @@
 
 #include "core/ide/Bytecode.h"
 
+#include "core/support/Containment.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/Parser/Parser.h"
@@ -43,7 +44,8 @@ llvm::Expected<std::string> loopmap::convertToBytecode(Parser &parser,
     return createStringError(
         "bytecode holds one module, and this file has '// -----' chunks");
   // This also keeps text that is past the limits from the parser below.
-  if (ParsedUnit unit = parser.parseChunk(document, chunks[0]); !unit.isValid())
+  if (ParsedUnit unit = parser.parseChunk(document, chunks[0]);
+      !unit.isValid() && !unit.getFindings().empty())
     return createStringError("cannot convert " + name + ": " +
                              unit.getFindings().front().message);
   return convertModule(
@@ -59,12 +61,20 @@ loopmap::convertFromBytecode(const DialectRegistry &registry,
   if (!isBytecode(bytecode))
     return createStringError(bytecode.getBufferIdentifier() +
                              " is not MLIR bytecode");
-  return convertModule(
-      registry, bytecode.getBuffer(), bytecode.getBufferIdentifier(),
-      [](ModuleOp module, FallbackAsmResourceMap &resources, raw_ostream &os) {
-        AsmState state(module, OpPrintingFlags().enableDebugInfo(),
-                       /*locationMap=*/nullptr, &resources);
-        module->print(os, state);
-        return success();
-      });
+  std::optional<llvm::Expected<std::string>> text;
+  if (auto crash = runContained([&] {
+        text = convertModule(
+            registry, bytecode.getBuffer(), bytecode.getBufferIdentifier(),
+            [](ModuleOp module, FallbackAsmResourceMap &resources,
+               raw_ostream &os) {
+              AsmState state(module, OpPrintingFlags().enableDebugInfo(),
+                             /*locationMap=*/nullptr, &resources);
+              module->print(os, state);
+              return success();
+            });
+      }))
+    return createStringError("MLIR crashes on " +
+                             bytecode.getBufferIdentifier() + " (" + *crash +
+                             ")");
+  return std::move(*text);
 }

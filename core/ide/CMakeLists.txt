@@ -1,5 +1,5 @@
 loopmap_add_layer(ide
-  DEPENDS source nest facts proof plan schedule edits driver
+  DEPENDS support source nest facts proof plan schedule edits driver
   SOURCES
     Actions.cpp
     Analysis.cpp

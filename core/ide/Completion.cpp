@@ -2,6 +2,7 @@
 
 #include "core/ide/Completion.h"
 
+#include "core/source/Foreign.h"
 #include "mlir/AsmParser/CodeComplete.h"
 
 using namespace loopmap;
@@ -34,7 +35,7 @@ public:
   }
 
   void appendSSAValueCompletion(StringRef name, std::string type) override {
-    add(Kind::Value, name, type);
+    add(Kind::Value, name.split(renamingMark).first, type);
   }
 
   void appendBlockCompletion(StringRef name) override {

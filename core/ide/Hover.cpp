@@ -4,6 +4,7 @@
 
 #include "core/ide/Kernels.h"
 #include "core/ide/Navigation.h"
+#include "core/source/Foreign.h"
 #include "core/source/OpSyntax.h"
 
 using namespace loopmap;
@@ -391,7 +392,11 @@ std::optional<Hover> loopmap::getHover(Analysis &analysis, size_t offset,
   if (isOnName) {
     if (view->parsed->isValid())
       sections.push_back(describeDeviceOp(*view->parsed, op, options));
-    sections.push_back(describeOp(*view->parsed, op));
+    sections.push_back(
+        isStandIn(op)
+            ? "Loopmap cannot read this op, and takes it to do anything. "
+              "It infers the types of its values from their uses."
+            : describeOp(*view->parsed, op));
   } else if (auto found = findOccurrences(analysis, offset, /*withUses=*/false);
              found && found->definition) {
     if (found->kind == Token::AliasName)

@@ -121,7 +121,7 @@ std::vector<Label> loopmap::getInlayHints(Analysis &analysis, TextRange range,
   ArrayRef<Item> items = document.getItems();
   for (uint32_t i = document.findItem(range.begin).value_or(0);
        i < items.size() && items[i].range.begin <= range.end; ++i)
-    if (!items[i].kernels.empty())
+    if (!items[i].kernels.empty() && document.getUnitTable().getOwner(i))
       units.insert(document.getUnitTable().getOwner(i));
 
   std::vector<Label> hints;

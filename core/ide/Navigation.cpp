@@ -245,8 +245,10 @@ static bool breaksUnit(Analysis &analysis, std::vector<TextEdit> edits) {
       return false;
     edit.range = {*begin, *begin + (edit.range.end - edit.range.begin)};
   }
-  return !analysis.parseText(applyEdits(view->parsed->getText(), edits))
-              .getModule();
+  ParsedUnit renamed =
+      analysis.parseText(applyEdits(view->parsed->getText(), edits));
+  return !renamed.getModule() ||
+         renamed.countRepairs() > view->parsed->countRepairs();
 }
 
 /// Whether a symbol or alias of this name is visible at any of the edits.

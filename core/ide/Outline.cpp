@@ -56,6 +56,8 @@ static void addScannedSymbols(Analysis &analysis, uint32_t first, uint32_t last,
   std::optional<UnitView> rest;
   for (uint32_t i = first; i < last; ++i) {
     const Item &item = items[i];
+    if (!document.getUnitTable().getOwner(i))
+      break;
     if (item.kind == Item::WrapperBegin && depth < maxWrapperNesting) {
       uint32_t end = document.getUnitTable().getBody(i)->lastItem;
       OutlineSymbol wrapper = describeItem(document.getText(), item);
@@ -100,13 +102,19 @@ Symbols loopmap::getOutline(Analysis &analysis) {
     uint32_t first = last;
     while (last < items.size() && items[last].kind != Item::ChunkMarker)
       ++last;
-    chunks.push_back({OutlineSymbol::Kind::Chunk,
-                      "chunk " + llvm::utostr(chunks.size() + 1),
-                      "",
-                      range,
-                      {range.begin, range.begin}});
+    std::optional<DumpHeader> dump = document.findDump(range.begin);
+    chunks.push_back(
+        {OutlineSymbol::Kind::Chunk,
+         dump ? dump->str() : "chunk " + llvm::utostr(chunks.size() + 1),
+         "",
+         range,
+         {range.begin, range.begin}});
     addScannedSymbols(analysis, first, last++, 0, chunks.back().children);
   }
+  // What precedes the first dump is seldom IR.
+  if (chunks.size() > 1 && chunks.front().children.empty() &&
+      document.findDump(chunks[1].range.begin))
+    return {chunks.begin() + 1, chunks.end()};
   return chunks.size() == 1 ? std::move(chunks.front().children) : chunks;
 }
 
@@ -159,6 +167,14 @@ std::vector<Fold> loopmap::getFolds(const Document &document, size_t limit) {
         folds.push_back({{first, line - 1}, openedOn.size()});
     }
   } while (token.kind != Token::End);
+
+  for (TextRange chunk : document.getChunks())
+    if (auto dump = chunk.end > chunk.begin ? document.findDump(chunk.begin)
+                                            : std::nullopt)
+      folds.push_back(
+          {{lines.getLine(chunk.begin) - 1, lines.getLine(chunk.end - 1),
+            /*isComment=*/false, dump->str()},
+           0});
 
   if (folds.size() > limit) {
     llvm::stable_sort(folds, [](const NestedFold &a, const NestedFold &b) {

@@ -26,10 +26,12 @@ struct Fold {
   size_t firstLine;
   size_t lastLine;
   bool isComment = false;
+  /// For an IR dump, its pass.
+  std::string label;
 };
 
-/// Regions and runs of comment lines, in source order. If there are more than
-/// `limit`, the outer ones are kept.
+/// Regions, IR dumps and runs of comment lines, in source order. If there are
+/// more than `limit`, the outer ones are kept.
 std::vector<Fold> getFolds(const Document &document, size_t limit);
 
 } // namespace loopmap

@@ -1,5 +1,5 @@
 loopmap_add_layer(nest
-  DEPENDS target
+  DEPENDS support target
   SOURCES
     Expr.cpp
     ForNest.cpp

@@ -161,6 +161,13 @@ static void checkForallKinds(Loop &loop) {
   }
 }
 
+static bool hasForeignMapping(Operation *op) {
+  Attribute written =
+      isParallelLoop(op) ? op->getAttr(mappingAttrName) : nullptr;
+  return written && !readMapping(op, written) &&
+         written != ArrayAttr::get(op->getContext(), {});
+}
+
 namespace {
 class NestFinder {
 public:
@@ -198,6 +205,7 @@ bool NestFinder::holdsDeviceCode(Operation *op) const {
 void NestFinder::addLoops(LoopNest &nest, Operation *op, Loop *parent) const {
   Loop &loop = nest.addLoop(op, parent);
   loop.mapping = getMapping(op);
+  loop.isForeign = !loop.mapping && hasForeignMapping(op);
   if (loop.mapping) {
     loop.isWritten = !chosen.contains(op);
     if (loop.kind == LoopKind::Forall)
@@ -224,6 +232,10 @@ bool NestFinder::visit(Operation *op) {
   }
   if (isDeviceCode(op))
     return false;
+  if (hasForeignMapping(op) &&
+      (found.foreign.empty() ||
+       !found.foreign.back().getRoot().op->isAncestor(op)))
+    addLoops(found.foreign.emplace_back(), op, nullptr);
   if (getOutermostLoop(op) == op && !op->getAttr(mappingAttrName) &&
       startsNest(op) && !holdsDeviceCode(op))
     found.unmapped.push_back(op);

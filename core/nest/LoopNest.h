@@ -49,6 +49,8 @@ struct Loop {
   std::optional<Mapping> mapping;
   /// Whether the mapping stands in the source and is not one that we chose.
   bool isWritten = false;
+  /// Whether another project's mapping runs its iterations at the same time.
+  bool isForeign = false;
   /// The nearest loop of the nest around this one, maybe past control flow.
   Loop *parent = nullptr;
   SmallVector<Loop *, 2> children;
@@ -120,6 +122,9 @@ struct FoundNests {
   /// The outermost parallel loops that stay on the CPU, with nothing mapped in
   /// them, and that a policy would map.
   SmallVector<Operation *> unmapped;
+  /// The nests under another project's mapping. Only the proofs read these, and
+  /// a loop in one that is mapped to the GPU also starts a nest of its own.
+  std::vector<LoopNest> foreign;
 };
 
 /// Mappings for loops that have none written.

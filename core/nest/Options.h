@@ -3,6 +3,7 @@
 #ifndef LOOPMAP_CORE_NEST_OPTIONS_H
 #define LOOPMAP_CORE_NEST_OPTIONS_H
 
+#include "core/support/Release.h"
 #include "core/target/Target.h"
 
 #include "llvm/ADT/SmallVector.h"
@@ -44,6 +45,9 @@ struct PlanOptions {
   llvm::SmallVector<Level> levels;
   /// Takes a for loop as parallel where that can be neither shown nor refuted.
   bool assumeParallel = false;
+  /// The user's MLIR, whose syntax is no finding, and in which edits are
+  /// written.
+  unsigned release = ownRelease;
 
   bool operator==(const PlanOptions &) const = default;
 };

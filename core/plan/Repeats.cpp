@@ -3,9 +3,11 @@
 #include "core/plan/Repeats.h"
 #include "core/proof/Dependence.h"
 
+#include "core/facts/FunctionSummary.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Interfaces/CallInterfaces.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
+#include "llvm/ADT/SetOperations.h"
 
 using namespace loopmap;
 using Why = RepeatedEffect::Why;
@@ -59,6 +61,12 @@ RepeatJudge::RepeatJudge(const UpstreamModel &model, const Loop &loop)
   const Uniformity &uniformity = model.getKernel().uniformity;
   unsigned phase = 0;
   loop.getBody()->walk([&](Operation *op) {
+    // An unknown op may be pure, be a barrier, or choose who runs its regions.
+    phase += !op->isRegistered();
+    for (Operation *around = op; around != loop.op;
+         around = around->getParentOp())
+      if (!around->isRegistered())
+        return;
     if (const Loop *parent = model.getNest().lookup(op->getParentOp()))
       phase += getGpuOp(op).isBarrier && model.reaches(*parent);
     if (op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
@@ -126,17 +134,33 @@ ArrayRef<size_t> RepeatJudge::findRivals(const PlacedEffect &effect) {
   return entry->second;
 }
 
+/// For an op with unknown effects, such as a call.
+static bool mayBeIdempotent(Operation *op) {
+  auto call = dyn_cast<CallOpInterface>(op);
+  Operation *callee = call ? call.resolveCallable() : nullptr;
+  // What only takes and gives values may well have no effect.
+  if (!callee || !hasBody(callee))
+    return op->getNumResults() != 0 &&
+           llvm::none_of(op->getOperandTypes(), llvm::IsaPred<BaseMemRefType>);
+  DenseSet<Value> read, written;
+  for (Operation &inner : callee->getRegion(0).getOps()) {
+    EffectSummary summary = summarizeEffects(&inner);
+    if (summary.hasOtherEffects)
+      return false;
+    for (const BufferEffect &effect : summary.effects)
+      (effect.writes ? written : read).insert(effect.buffer);
+  }
+  return !written.contains(Value()) &&
+         llvm::set_intersection(read, written).empty();
+}
+
 std::optional<RepeatedEffect> RepeatJudge::judge(size_t index) {
   const PlacedEffect &effect = effects[index];
   Operation *op = effect.op;
   if (effect.writes && !effect.buffer) {
-    // A call that only takes and gives values may well have no effect.
-    bool mayBePure =
-        op->getNumResults() != 0 &&
-        llvm::none_of(op->getOperandTypes(), llvm::IsaPred<BaseMemRefType>);
     return RepeatedEffect{op, Why::NotIdempotent,
-                          mayBePure ? Consequence::MayBeWrong
-                                    : Consequence::WrongKernel};
+                          mayBeIdempotent(op) ? Consequence::MayBeWrong
+                                              : Consequence::WrongKernel};
   }
   std::optional<RepeatedEffect> worst;
   if (effect.writes)

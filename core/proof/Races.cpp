@@ -247,11 +247,22 @@ void RaceFinder::checkPhase(const Suspect &suspect, const Phase &phase,
       getWorkers(kernel, runs, solution, *write.scope, *other.scope, names);
   Valuation valuation = solution.getValuation(model.vars);
   std::string element = describeElement(write.resolved, valuation, names);
-  race.witness = other.writes
-                     ? describeBoth(first, second) + " both write " + element
-                     : describeWorker(first) + " writes " + element +
-                           " while " + describeWorker(second) + " reads it";
-  if (kernel.getProcessor(suspect.loop, suspect.dim).isSequential())
+  std::string one = describeWorker(first), another = describeWorker(second),
+              both = describeBoth(first, second);
+  if (kernel.isForeign(suspect.loop)) {
+    auto describe = [&](const Linear &index) {
+      return "the iteration with " + names(counter.iv) + " = " +
+             std::to_string(valuation.getValue(index).value_or(0));
+    };
+    one = describe(counter.index);
+    another = describe(runs.inSecond(counter.index));
+    both = one + " and " + another;
+  }
+  race.witness = other.writes ? both + " both write " + element
+                              : one + " writes " + element + " while " +
+                                    another + " reads it";
+  if (kernel.getProcessor(suspect.loop, suspect.dim).isSequential() &&
+      !kernel.isForeign(suspect.loop))
     race.witness += ", in different iterations of " + names(counter.iv);
   race.witness += describeSymbols(model, solution, names);
   race.storesSameValue = valuesDiffer != Verdict::Proven;
@@ -283,7 +294,11 @@ void RaceFinder::checkDim(const Suspect &suspect) {
 
   Processor processor = kernel.getProcessor(loop, suspect.dim);
   bool hasSync = kernel.getSync(loop.block, {}, {}) != Sync::None;
-  if (processor.isSequential()) {
+  if (kernel.isForeign(loop)) {
+    // Nothing says whether its iterations share a barrier, or workgroup memory.
+    checkPhase(suspect,
+               {.mayBeOrdered = hasSync || suspect.write.isWorkgroup()}, {});
+  } else if (processor.isSequential()) {
     // One thread runs its own iterations in order.
     if (ids[0] != ids[1])
       checkPhase(suspect, {.mayBeOrdered = hasSync}, {});
@@ -301,8 +316,9 @@ void RaceFinder::checkDim(const Suspect &suspect) {
 
 /// The dimensions whose iterations may run at the same time, finest first.
 SmallVector<unsigned, 6> RaceFinder::orderDims(const Scope &loop) const {
-  bool isOrdered = loop.getOp() == kernel.getLaunch() ||
-                   !kernel.holdsDistributedLoop(loop.getOp());
+  bool isOrdered =
+      loop.getOp() == kernel.getLaunch() ||
+      (!kernel.holdsDistributedLoop(loop.getOp()) && !kernel.isForeign(loop));
   SmallVector<std::tuple<int, unsigned, unsigned>, 6> ranked;
   for (auto [dim, counter] : llvm::enumerate(loop.counters)) {
     Processor processor = kernel.getProcessor(loop, dim);

@@ -5,6 +5,7 @@
 #include "core/backend/PtxSupport.h"
 #include "core/rules/Rule.h"
 #include "core/schedule/GreedyMapper.h"
+#include "core/source/Foreign.h"
 
 using namespace loopmap;
 
@@ -12,7 +13,7 @@ void loopmap::checkCannotLower(const NestContext &context) {
   if (context.options.lowering != Lowering::Loopmap)
     return;
   for (const Obstacle &obstacle : context.plan.obstacles) {
-    if (obstacle.isRace)
+    if (obstacle.isRace || isStandIn(obstacle.op))
       continue;
     Finding &finding =
         context.report(Severity::Error, context.unit.getNameRange(obstacle.op),
@@ -70,7 +71,7 @@ void loopmap::foretellPtxErrors(const ParsedUnit &unit,
   for (auto &[op, message] : obstacles) {
     Operation *code = findDeviceCode(op, nests);
     // The plan decides where the buffers of a nest go.
-    if (!code ||
+    if (!code || isStandIn(op) ||
         (nests.contains(code) &&
          isa<memref::AllocOp, memref::AllocaOp, memref::GetGlobalOp>(op)))
       continue;

@@ -48,6 +48,58 @@ static void checkInstances(const RuleContext &context,
                  findings.end());
 }
 
+/// Some projects nest loops over `#gpu.block`, and lower them by themselves.
+static bool hasOwnMeaningOfBlocks(const LoopNest &nest) {
+  auto isOverBlocks = [](const Loop &loop) {
+    auto mapping = loop.op->getAttrOfType<ArrayAttr>(mappingAttrName);
+    return mapping &&
+           llvm::any_of(mapping, llvm::IsaPred<gpu::GPUBlockMappingAttr>);
+  };
+  return llvm::any_of(nest.loops,
+                      [&](const auto &loop) {
+                        const Loop *outer = loop->parent;
+                        while (outer && !outer->mapping)
+                          outer = outer->parent;
+                        return outer && isOverBlocks(*loop);
+                      }) &&
+         holdsOp(nest.getRoot()
+                     .op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>(),
+                 isForeignOp);
+}
+
+static void makeAdvice(MutableArrayRef<Finding> findings) {
+  for (Finding &finding : findings) {
+    if (finding.severity != Severity::Info)
+      finding.message += "; that is for MLIR's own passes, and this code seems "
+                         "meant for others";
+    finding.severity = Severity::Info;
+  }
+}
+
+void loopmap::checkForeignNest(const ParsedUnit &unit,
+                               const CheckOptions &options,
+                               KernelAnalysis &analysis,
+                               std::vector<Finding> &findings) {
+  std::vector<Finding> own;
+  KernelContext context{{unit, options, analysis.getNames(), own},
+                        analysis,
+                        analysis.kernel,
+                        nullptr};
+  context.rule = "data-race";
+  checkDataRace(context);
+  context.rule = "out-of-bounds";
+  checkOutOfBounds(context);
+  // The nests inside it have had their own checks.
+  llvm::copy_if(own, std::back_inserter(findings),
+                [&, known = findings.size()](const Finding &finding) {
+                  return llvm::none_of(ArrayRef(findings).take_front(known),
+                                       [&](const Finding &other) {
+                                         return other.rule == finding.rule &&
+                                                other.range == finding.range;
+                                       });
+                });
+}
+
 CheckedKernel loopmap::checkDeviceKernel(const ParsedUnit &unit,
                                          const CheckOptions &options,
                                          const DeviceKernel &kernel,
@@ -68,6 +120,7 @@ CheckedKernel loopmap::checkDeviceKernel(const ParsedUnit &unit,
   if (hasValidMappings)                                                        \
     function(context);
 #include "core/rules/Rules.def"
+#include "core/source/Foreign.h"
 
   if (hasValidMappings)
     checkInstances(context, kernel);
@@ -76,14 +129,17 @@ CheckedKernel loopmap::checkDeviceKernel(const ParsedUnit &unit,
 
   bool isLowerable =
       plan.obstacles.empty() && !hasError(ArrayRef(findings).drop_front(first));
-  first = findings.size();
+  size_t firstOfMappings = std::exchange(first, findings.size());
   predictUpstream(context, *kernel.written);
+  if (hasOwnMeaningOfBlocks(*plan.nest))
+    makeAdvice(MutableArrayRef(findings).drop_front(
+        hasValidMappings ? first : firstOfMappings));
   return {isLowerable ? findings.size() - first : 0, hasValidMappings};
 }
 
 std::vector<Finding> loopmap::checkInvalidUnit(const ParsedUnit &unit,
                                                const CheckOptions &options) {
-  std::vector<Finding> findings = unit.getFindings();
+  std::vector<Finding> findings = unit.getFindings(options.plan.release);
   if (!unit.getModule())
     return findings;
   ValueNames names = [&](Value value) { return unit.getName(value); };

@@ -9,6 +9,7 @@
 namespace loopmap {
 
 struct DeviceKernel;
+class KernelAnalysis;
 
 struct CheckOptions {
   PlanOptions plan;
@@ -32,6 +33,10 @@ CheckedKernel checkDeviceKernel(const ParsedUnit &unit,
                                 const CheckOptions &options,
                                 const DeviceKernel &kernel,
                                 std::vector<Finding> &findings);
+
+/// Adds what holds for a parallel loop however it is lowered.
+void checkForeignNest(const ParsedUnit &unit, const CheckOptions &options,
+                      KernelAnalysis &analysis, std::vector<Finding> &findings);
 
 /// The findings of a unit that is not valid. Where MLIR's verifier rejects a
 /// mapping, the mapping rules say so in its place.

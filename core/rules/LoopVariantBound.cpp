@@ -29,6 +29,10 @@ static void reportBound(const UpstreamContext &context, const Loop &loop,
   static constexpr llvm::StringLiteral kindNames[] = {"lower bound",
                                                       "upper bound", "step"};
   Value source = findVariation(context.nest, bound);
+  // An unknown op may be a constant.
+  if (Operation *op = source ? source.getDefiningOp() : nullptr;
+      op && !op->isRegistered())
+    return;
   std::string name = context.names(bound);
   Finding &finding = context.predict(
       Consequence::StaysOnCpu, getBoundRange(context.unit, loop.op, dim, kind),

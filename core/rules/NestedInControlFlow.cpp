@@ -63,6 +63,8 @@ void loopmap::checkNestedInControlFlow(const UpstreamContext &context) {
     for (const Loop *outer = loop.get(); !model.reaches(*outer);
          outer = outer->parent)
       around = outer->op->getParentOp();
+    if (!around->isRegistered())
+      continue;
     Finding &finding = context.predict(
         stopsPass ? Consequence::StaysOnCpu : Consequence::Serial,
         context.unit.getNameRange(loop->op),

@@ -103,7 +103,8 @@ void loopmap::checkSideEffectOutsideInnermost(const UpstreamContext &context) {
         (stop.kind == Stop::Kind::EffectAfterScope && !write &&
          !explained.insert(stop.op->getBlock()).second))
       continue;
-    if (Operation *op = write ? write : stop.op; reported.insert(op).second)
+    if (Operation *op = write ? write : stop.op;
+        op->isRegistered() && reported.insert(op).second)
       reportStop(context, stop, op);
   }
 

@@ -1,16 +1,25 @@
 loopmap_add_layer(source
   DEPENDS support
   SOURCES
+    Attempt.cpp
     Document.cpp
+    Dumps.cpp
+    Foreign.cpp
     Insertion.cpp
     Lexer.cpp
     LineIndex.cpp
     OpSyntax.cpp
     ParsedUnit.cpp
     Parser.cpp
+    PatchedText.cpp
+    Recovery.cpp
+    Releases.cpp
     Scanner.cpp
+    StandIns.cpp
+    Statements.cpp
     SyntaxErrors.cpp
     Text.cpp
     UnitLayout.cpp
     UnitTable.cpp
+    WrittenTypes.cpp
 )

@@ -97,14 +97,24 @@ void Document::scanEdit(TextRange replaced, size_t newLength) {
 
 std::vector<TextRange> Document::getChunks() const {
   std::vector<TextRange> chunks{{getByteOrderMarkSize(text), text.size()}};
-  for (const Item &item : items) {
+  for (auto [index, item] : llvm::enumerate(items)) {
+    if (!table.getOwner(index))
+      chunks.back().end = std::min(chunks.back().end, item.range.begin);
     if (item.kind != Item::ChunkMarker)
       continue;
-    chunks.back().end = item.range.begin;
     size_t nextLine = lines.getLine(item.range.end) + 1;
     chunks.push_back({lines.getLineRange(nextLine).begin, text.size()});
   }
   return chunks;
+}
+
+std::optional<DumpHeader> Document::findDump(size_t offset) const {
+  std::optional<uint32_t> item = findItem(offset);
+  if (const Unit *unit = item ? table.getOwner(*item) : nullptr)
+    item = table.getDumpHeader(unit->chunk);
+  if (!item || *item == UnitTable::none)
+    return std::nullopt;
+  return DumpHeader::read(items[*item].range.in(text).ltrim());
 }
 
 std::optional<uint32_t> Document::findItem(size_t offset) const {

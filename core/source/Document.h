@@ -3,6 +3,7 @@
 #ifndef LOOPMAP_CORE_SOURCE_DOCUMENT_H
 #define LOOPMAP_CORE_SOURCE_DOCUMENT_H
 
+#include "core/source/Dumps.h"
 #include "core/source/Finding.h"
 #include "core/source/LineIndex.h"
 #include "core/source/UnitTable.h"
@@ -31,9 +32,11 @@ public:
   /// a document has one chunk and no units.
   const std::optional<Finding> &getRejection() const { return rejection; }
 
-  /// The text between `// -----` lines, without a byte order mark. There is
-  /// always at least one chunk.
+  /// The text between `// -----` lines and the headers of IR dumps, without a
+  /// byte order mark or a log. There is always at least one chunk.
   std::vector<TextRange> getChunks() const;
+  /// The header of the IR dump that `offset` is in, if it is in one.
+  std::optional<DumpHeader> findDump(size_t offset) const;
 
   ArrayRef<Item> getItems() const { return items; }
   /// The last item that starts at or before `offset`.

@@ -2,6 +2,7 @@
 
 #include "core/source/Lexer.h"
 
+#include "core/source/Dumps.h"
 #include "core/source/LineIndex.h"
 
 #include <array>
@@ -117,7 +118,9 @@ Token Lexer::next() {
     size_t begin = offset;
     if (c == '/' && text.substr(offset).starts_with("//")) {
       skipWhile(InComment);
-      if (!lineStart || text.slice(begin, offset).rtrim() != "// -----")
+      StringRef comment = text.slice(begin, offset);
+      if (!lineStart ||
+          (comment.rtrim() != "// -----" && !DumpHeader::read(comment)))
         continue;
       token.kind = Token::ChunkMarker;
     } else {

@@ -15,7 +15,7 @@ namespace loopmap {
 struct Token {
   enum Kind : uint8_t {
     End,
-    /// A line that holds only `// -----`.
+    /// A line that holds only `// -----`, or the header of an IR dump.
     ChunkMarker,
     Word,
     Number,

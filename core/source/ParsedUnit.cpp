@@ -2,13 +2,32 @@
 
 #include "core/source/UnitStorage.h"
 #include "core/support/Containment.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace loopmap;
 
-std::optional<size_t> ParsedUnit::Storage::findOffset(SMLoc location) const {
-  size_t offset = reinterpret_cast<uintptr_t>(location.getPointer()) -
-                  reinterpret_cast<uintptr_t>(text.data());
-  return offset <= text.size() ? std::optional(offset) : std::nullopt;
+std::optional<size_t> ParsedUnit::Storage::findOffset(SMLoc location,
+                                                      bool isEnd) const {
+  auto findIn = [&](StringRef buffer) {
+    size_t offset = reinterpret_cast<uintptr_t>(location.getPointer()) -
+                    reinterpret_cast<uintptr_t>(buffer.data());
+    return offset <= buffer.size() ? std::optional(offset) : std::nullopt;
+  };
+  if (std::optional<size_t> offset =
+          patched ? findIn(patched->getText()) : std::nullopt)
+    return isEnd ? patched->getWrittenEnd(*offset)
+                 : patched->getWrittenBegin(*offset);
+  return findIn(text);
+}
+
+void ParsedUnit::Storage::locateIn(StringRef located) {
+  locatedText = located;
+  lineStarts.clear();
+  size_t lineStart = 0;
+  do {
+    lineStarts.push_back(lineStart);
+    lineStart = located.find('\n', lineStart) + 1;
+  } while (lineStart != 0);
 }
 
 std::optional<size_t> ParsedUnit::Storage::findOffset(Location location) const {
@@ -20,9 +39,9 @@ std::optional<size_t> ParsedUnit::Storage::findOffset(Location location) const {
       return WalkResult::advance();
     size_t offset =
         lineStarts[position.getLine() - 1] + (position.getColumn() - 1);
-    if (offset > text.size())
+    if (offset > locatedText.size())
       return WalkResult::advance();
-    found = offset;
+    found = findOffset(SMLoc::getFromPointer(locatedText.data() + offset));
     return WalkResult::interrupt();
   });
   return found;
@@ -53,7 +72,35 @@ StringRef ParsedUnit::getText() const { return storage->text; }
 
 bool ParsedUnit::isValid() const { return storage->isValid; }
 
-ArrayRef<Finding> ParsedUnit::getFindings() const { return storage->findings; }
+bool ParsedUnit::isPatched() const { return storage->patched.has_value(); }
+
+size_t ParsedUnit::countRepairs() const { return storage->repairCount; }
+
+std::vector<Finding> ParsedUnit::getFindings(unsigned release) const {
+  std::vector<Finding> findings;
+  for (const Flaw &flaw : storage->flaws) {
+    if (flaw.acceptedBy && flaw.acceptedBy->contains(release))
+      continue;
+    Finding &finding = findings.emplace_back(flaw.finding);
+    if (flaw.isOfSyntax && release != ownRelease) {
+      finding.severity = Severity::Warning;
+      finding.message += llvm::formatv("; MLIR {0} says so, and {1} may differ",
+                                       ownRelease, release);
+    }
+  }
+  return findings;
+}
+
+std::vector<Finding> ParsedUnit::getObstacles(unsigned release) const {
+  std::vector<Finding> findings = getFindings(release);
+  // Of an invalid unit, even a warning means that code went unseen.
+  llvm::erase_if(findings, [&](const Finding &finding) {
+    return finding.severity > (isValid() ? Severity::Error : Severity::Warning);
+  });
+  for (Finding &finding : findings)
+    finding.severity = Severity::Error;
+  return findings;
+}
 
 ArrayRef<SyntaxError> ParsedUnit::getErrors() const { return storage->errors; }
 
@@ -69,7 +116,7 @@ const UnitLayout &ParsedUnit::getLayout() const { return storage->layout; }
 
 std::optional<TextRange> ParsedUnit::findRange(SMRange range) const {
   std::optional<size_t> begin = storage->findOffset(range.Start);
-  std::optional<size_t> end = storage->findOffset(range.End);
+  std::optional<size_t> end = storage->findOffset(range.End, /*isEnd=*/true);
   if (!begin || !end)
     return std::nullopt;
   return TextRange{*begin, std::max(*begin, *end)};

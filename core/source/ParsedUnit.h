@@ -5,6 +5,7 @@
 
 #include "core/source/Finding.h"
 #include "core/source/UnitLayout.h"
+#include "core/support/Release.h"
 
 #include "mlir/AsmParser/AsmParserState.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -36,11 +37,20 @@ public:
   /// The text that was parsed: the unit with the context that it needs.
   StringRef getText() const;
 
-  /// Whether the text parsed and verified. If not, `getFindings()` says why,
-  /// unless the cause is in text that another unit owns. If so, it gives MLIR's
-  /// warnings.
+  /// Whether the IR verified, if need be with stand-ins. If not,
+  /// `getFindings()` says why, unless the cause is in text that another unit
+  /// owns.
   bool isValid() const;
-  ArrayRef<Finding> getFindings() const;
+  /// Whether MLIR was given another text, so that the IR does not print as what
+  /// the user wrote.
+  bool isPatched() const;
+  /// Of the ops with an error, and of the names that are defined twice.
+  size_t countRepairs() const;
+  /// What is wrong with the text for a user of `release`, MLIR's warnings, and
+  /// the dialects that are not known. A valid unit may have errors.
+  std::vector<Finding> getFindings(unsigned release = ownRelease) const;
+  /// Those that keep a command from using all of the text, as errors.
+  std::vector<Finding> getObstacles(unsigned release) const;
   /// The errors behind those findings, in MLIR's own words and places.
   ArrayRef<SyntaxError> getErrors() const;
 

@@ -12,6 +12,8 @@ class AsmParserCodeCompleteContext;
 
 namespace loopmap {
 
+class Attempt;
+
 /// Owns the contexts that IR is parsed into, and replaces one when it has
 /// grown or crashed. A parsed unit keeps its context alive, and needs neither
 /// the parser nor the document. A parser and its units are for one thread.
@@ -41,6 +43,8 @@ public:
 
 private:
   std::shared_ptr<ParseContext> takeContext(size_t textSize);
+  Attempt read(const UnitLayout &layout, StringRef document,
+               function_ref<bool(Role)> isKept, bool withSymbols);
 
   const DialectRegistry &registry;
   std::shared_ptr<ParseContext> context;

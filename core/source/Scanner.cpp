@@ -2,6 +2,7 @@
 
 #include "core/source/Scanner.h"
 
+#include "core/source/Dumps.h"
 #include "core/support/Containment.h"
 
 #include "llvm/Support/xxhash.h"
@@ -130,6 +131,15 @@ bool Scanner::endsBeforeToken(State &state) const {
     return kind != Item::Symbol || !previous.is('=');
   }
   if (kind)
+    return true;
+
+  // Whatever a log puts after a dump, it starts after an empty line.
+  if (token.startsLine && token.indent == 0 && !isAwaited && !token.is('{') &&
+      getSpelling(token) != "loc" &&
+      (previous.is('}') || previous.is(')') || previous.is('>')) &&
+      text.slice(previous.range.end, token.range.begin).count('\n') > 1 &&
+      !token.is(':') && token.kind != Token::Arrow &&
+      getSpelling(token) != "attributes")
     return true;
 
   // A half-typed word on a new line must not break the item above it.
@@ -389,6 +399,11 @@ Item Scanner::next() {
     item.constants.clear();
 
   StringRef written = item.range.in(text);
+  item.isDumpHeader =
+      item.kind == Item::ChunkMarker && DumpHeader::read(written.ltrim());
+  item.seemsLog = item.kind == Item::Other &&
+                  !written.ltrim().starts_with('%') &&
+                  !written.contains("\n}") && !written.ends_with('}');
   item.isFileLocation = item.kind == Item::Alias && isFileLocation(written);
   item.hash = item.declarationHash = llvm::xxh3_64bits(written);
   if (item.elision != Item::Nothing)

@@ -112,6 +112,9 @@ struct Item {
   /// Whether it reads `#name = loc("file":1:2)`, as most lines of a file with
   /// debug information do.
   bool isFileLocation = false;
+  bool isDumpHeader = false;
+  /// Whether it is neither an op with a result nor one with a body.
+  bool seemsLog = false;
 
   bool isFunction() const { return kind == Symbol && elision == Body; }
   bool seemsDeviceFunction() const {

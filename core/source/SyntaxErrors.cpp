@@ -2,6 +2,7 @@
 
 #include "core/source/SyntaxErrors.h"
 
+#include "core/source/Foreign.h"
 #include "core/source/Insertion.h"
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -10,81 +11,12 @@
 using namespace loopmap;
 using llvm::formatv;
 
-/// Today's name of an op that was renamed long ago, or nothing.
-static std::string getCurrentName(StringRef op, MLIRContext &context) {
-  op.consume_front("std.");
-  StringRef renamed = llvm::StringSwitch<StringRef>(op)
-                          .Case("scf.foreach_thread", "scf.forall")
-                          .Case("scf.foreach_thread.perform_concurrently",
-                                "scf.forall.in_parallel")
-                          .Case("loop.reduce.return", "scf.reduce.return")
-                          .Case("linalg.init_tensor", "tensor.empty")
-                          .Case("affine.terminator", "affine.yield")
-                          .Case("divi_signed", "arith.divsi")
-                          .Case("divi_unsigned", "arith.divui")
-                          .Case("remi_signed", "arith.remsi")
-                          .Case("remi_unsigned", "arith.remui")
-                          .Case("memref_cast", "memref.cast")
-                          .Case("constant", "arith.constant")
-                          .Default("");
-  if (!renamed.empty())
-    return renamed.str();
-
-  SmallVector<StringRef> dialects;
-  if (op.consume_front("loop."))
-    dialects = {"scf"};
-  else if (!op.contains('.'))
-    dialects = {"func", "arith", "memref", "cf", "math"};
-  for (StringRef dialect : dialects) {
-    context.getOrLoadDialect(dialect);
-    std::string name = (dialect + "." + op).str();
-    if (context.isOperationRegistered(name))
-      return name;
-  }
-  return "";
-}
-
-static bool isKnownDialect(StringRef name, MLIRContext &context) {
-  return context.getOrLoadDialect(name);
-}
-
-/// The part of an op's name that another project owns: `acme` in `acme.add`,
-/// and `transform.iree` in `transform.iree.tile`.
-static StringRef getForeignPrefix(StringRef op, MLIRContext &context) {
-  auto [dialect, rest] = op.split('.');
-  if (rest.empty())
-    return "";
-  if (!isKnownDialect(dialect, context))
-    return dialect;
-  if (dialect != "transform")
-    return "";
-  // Some builds of mlir-opt have the ops that MLIR's own tests use.
-  if (size_t at = op.find(".test_"); at != StringRef::npos)
-    return op.take_front(op.find('_', at));
-  // Projects add to the transform dialect, at times below one of its groups.
-  StringRef prefix = op.rsplit('.').first;
-  bool isUpstream = llvm::any_of(
-      context.getRegisteredOperations(), [&](RegisteredOperationName known) {
-        return known.getStringRef().rsplit('.').first == prefix;
-      });
-  return isUpstream ? "" : prefix;
-}
-
 static Finding describeForeign(TextRange range, StringRef what,
                                StringRef dialect, StringRef remedy) {
   return {"unknown-dialect", Severity::Warning, range,
           formatv("{0} belongs to '{1}', which Loopmap does not know, so the "
                   "code around it is not checked{2}",
                   what, dialect, remedy)};
-}
-
-static Finding describeRenamed(TextRange name, StringRef text,
-                               const std::string &current) {
-  return {
-      .rule = "syntax",
-      .range = name,
-      .message = formatv("'{0}' is now called '{1}'", name.in(text), current),
-      .fixes = {{"Rename to " + current, /*safe=*/true, {{name, current}}}}};
 }
 
 static std::optional<Finding> describeUnknownOp(const SyntaxError &error,
@@ -98,7 +30,7 @@ static std::optional<Finding> describeUnknownOp(const SyntaxError &error,
     return std::nullopt;
 
   StringRef written = range.in(text);
-  bool isGeneric = written.starts_with('"');
+
   StringRef op = written.trim('"');
   // MLIR knows this word in a function's body, and it is right nowhere else.
   if (written == "return")
@@ -107,9 +39,6 @@ static std::optional<Finding> describeUnknownOp(const SyntaxError &error,
                    .message =
                        "'return' can stand only directly in the body of a "
                        "function, after the '}' of every region in it"};
-  if (std::string current = getCurrentName(op, context); !current.empty())
-    return describeRenamed({range.begin + isGeneric, range.end - isGeneric},
-                           text, current);
   StringRef prefix = getForeignPrefix(op, context);
   if (prefix.empty())
     return std::nullopt;
@@ -123,13 +52,9 @@ static std::optional<StringRef> findForeignName(StringRef text,
                                                 MLIRContext &context) {
   Lexer lexer(text);
   for (Token token = lexer.next(); token.kind != Token::End;
-       token = lexer.next()) {
-    StringRef name = token.range.in(text);
-    if (token.kind == Token::AliasName &&
-        (name.contains('.') || text.substr(token.range.end).starts_with('<')) &&
-        !isKnownDialect(name.drop_front().split('.').first, context))
-      return name;
-  }
+       token = lexer.next())
+    if (!getForeignDialect(text.substr(token.range.begin), context).empty())
+      return token.range.in(text);
   return std::nullopt;
 }
 
@@ -302,12 +227,6 @@ Finding loopmap::describeSyntaxError(const SyntaxError &error, StringRef text,
     return *finding;
   if (auto finding = describeUnclosedBrace(error, range, text))
     return *finding;
-  // In a function, MLIR takes a bare `constant` for `func.constant`.
-  if (StringRef before = text.take_front(error.offset).rtrim();
-      !error.op && before.ends_with("= constant") &&
-      !range.in(text).starts_with('@'))
-    return describeRenamed({before.rfind(' ') + 1, before.size()}, text,
-                           "arith.constant");
   if (auto finding = describeUnknownOp(error, range, text, context))
     return *finding;
   if (auto finding = describeForeignValue(error, range, text, context))

@@ -55,6 +55,8 @@ public:
 
   /// Owns the glue that is no literal.
   std::shared_ptr<const Linkage> linkage;
+  /// Whether it is from an IR dump, which leaves out what is around an op.
+  bool isFragment = false;
 
 private:
   std::vector<Segment> segments;

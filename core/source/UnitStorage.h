@@ -4,6 +4,7 @@
 #define LOOPMAP_CORE_SOURCE_UNITSTORAGE_H
 
 #include "core/source/ParsedUnit.h"
+#include "core/source/PatchedText.h"
 
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/Support/BuryPointer.h"
@@ -25,6 +26,14 @@ struct ParseContext : std::enable_shared_from_this<ParseContext> {
   bool hasCrashed = false;
 };
 
+/// A finding that may depend on the user's release of MLIR.
+struct Flaw {
+  Finding finding;
+  std::optional<Releases> acceptedBy;
+  /// Whether a release other than ours may have another syntax there.
+  bool isOfSyntax = false;
+};
+
 struct ParsedUnit::Storage {
   Storage(std::shared_ptr<ParseContext> context, const UnitLayout &layout,
           StringRef document)
@@ -34,11 +43,19 @@ struct ParsedUnit::Storage {
   /// The offset that a location made by the parser stands for.
   std::optional<size_t> findOffset(Location location) const;
   Location getLocation(size_t offset) const;
-  std::optional<size_t> findOffset(SMLoc location) const;
+  std::optional<size_t> findOffset(SMLoc location, bool isEnd = false) const;
+  StringRef getParsedText() const {
+    return patched ? patched->getText() : text;
+  }
+  /// Says which of the two texts the lines and columns of locations count in.
+  void locateIn(StringRef located);
 
   std::shared_ptr<ParseContext> context;
   UnitLayout layout;
   std::string text;
+  /// What MLIR was given, if not `text`.
+  std::optional<PatchedText> patched;
+  StringRef locatedText;
   /// As MLIR counts them: only LF ends a line.
   std::vector<size_t> lineStarts;
   OwningOpRef<ModuleOp> module;
@@ -46,7 +63,8 @@ struct ParsedUnit::Storage {
   SmallVector<Operation *> ops;
   DenseMap<Operation *, Location> declaredLocations;
   std::vector<SyntaxError> errors;
-  std::vector<Finding> findings;
+  std::vector<Flaw> flaws;
+  size_t repairCount = 0;
   bool isValid = false;
 };
 

@@ -133,6 +133,14 @@ void UnitTable::groupItems(uint32_t first, uint32_t last) {
   }
 }
 
+/// A log's lines follow the IR, up to the next header. They may quote any code.
+uint32_t UnitTable::findLog(uint32_t first, uint32_t end) const {
+  int64_t depth = 0;
+  for (; first < end && !(depth <= 0 && items[first].seemsLog); ++first)
+    depth += items[first].braceBalance;
+  return first;
+}
+
 void UnitTable::rebuild() {
   links.assign(items.size(), {});
   scopes.clear();
@@ -141,13 +149,22 @@ void UnitTable::rebuild() {
   hasOuterValues = false;
   mappingScripts.clear();
 
-  for (uint32_t first = 0, last = 0; first < items.size(); first = ++last) {
+  dumpHeaders.clear();
+
+  for (uint32_t first = 0, end = 0; first < items.size(); first = ++end) {
+    while (end < items.size() && items[end].kind != Item::ChunkMarker)
+      ++end;
+    bool isDump = first > 0 && items[first - 1].isDumpHeader;
+    dumpHeaders.push_back(isDump ? first - 1 : none);
+    uint32_t last =
+        isDump || (first == 0 && end < items.size() && items[end].isDumpHeader)
+            ? findLog(first, end)
+            : end;
     int64_t braceBalance = 0;
     bool usedIndentation = false;
-    for (; last < items.size() && items[last].kind != Item::ChunkMarker;
-         ++last) {
-      braceBalance += items[last].braceBalance;
-      usedIndentation |= items[last].endsInsideBraces;
+    for (const Item &item : ArrayRef(items).slice(first, last - first)) {
+      braceBalance += item.braceBalance;
+      usedIndentation |= item.endsInsideBraces;
     }
     mappingScripts.emplace_back();
     findScopes(first, last, braceBalance < 0);
@@ -177,7 +194,8 @@ bool UnitTable::haveSameShape(const Item &a, const Item &b) {
   auto getShape = [](const Item &item) {
     return std::tuple(item.kind, item.name.hash, item.indent, item.braceBalance,
                       item.endsInsideBraces, item.hasMappingScript,
-                      item.constants.size(), isLongAlias(item));
+                      item.constants.size(), isLongAlias(item),
+                      item.isDumpHeader, item.seemsLog);
   };
   auto areSame = [](ArrayRef<Name> some, ArrayRef<Name> others) {
     return std::ranges::equal(some, others, {}, &Name::hash, &Name::hash);
@@ -331,7 +349,7 @@ void UnitTable::collectPieces(Unit &unit) const {
 
   llvm::sort(unit.pieces,
              [](Unit::Piece a, Unit::Piece b) { return a.item < b.item; });
-  llvm::hash_code key(0);
+  llvm::hash_code key(getDumpHeader(unit.chunk) != none);
   for (const Unit::Piece &piece : unit.pieces) {
     const Item &item = items[piece.item];
     const Scope *body = getBody(piece.item);
@@ -411,6 +429,7 @@ UnitLayout UnitTable::getLayout(const Unit &unit) const {
 
   ArrayRef<TextRange> omitted = unit.omitted;
   layout.linkage = unit.linkage;
+  layout.isFragment = getDumpHeader(unit.chunk) != none;
   ArrayRef<Linkage::Remark> remarks;
   if (unit.linkage)
     remarks = unit.linkage->remarks;

@@ -11,7 +11,8 @@ namespace loopmap {
 
 /// What is parsed and checked at once: a function or global, a run of aliases,
 /// a metadata section, a wrapper with its remaining ops, or a whole chunk that
-/// the scan cannot split. Every item but a chunk marker has one unit as owner.
+/// the scan cannot split. Every item has one unit as owner, but for chunk
+/// markers and the log between IR dumps.
 struct Unit {
   struct Piece {
     uint32_t item;
@@ -61,8 +62,12 @@ public:
   void update(uint32_t first, uint32_t last);
 
   ArrayRef<Unit> getUnits() const { return units; }
-  /// Null for a chunk marker.
+  /// Null for a chunk marker, and for a log.
   const Unit *getOwner(uint32_t item) const;
+  /// The item that starts a chunk, if that is an IR dump, or else `none`.
+  uint32_t getDumpHeader(uint32_t chunk) const {
+    return chunk < dumpHeaders.size() ? dumpHeaders[chunk] : none;
+  }
   /// The scope that an item is in. A wrapper's items are in the outer one.
   const Scope &getScope(uint32_t item) const {
     return scopes[links[item].scope];
@@ -100,6 +105,7 @@ private:
     bool isTooDeep = false;
   };
 
+  uint32_t findLog(uint32_t first, uint32_t end) const;
   void findScopes(uint32_t first, uint32_t last, bool hasSurplusBraces);
   void defineNames(uint32_t first, uint32_t last);
   void groupItems(uint32_t first, uint32_t last);
@@ -121,6 +127,7 @@ private:
   bool hasOuterValues = false;
   /// For each chunk, the items that map `scf.forall` ops.
   std::vector<SmallVector<uint32_t, 1>> mappingScripts;
+  std::vector<uint32_t> dumpHeaders;
 };
 
 } // namespace loopmap

@@ -48,7 +48,7 @@ struct FileOutcome {
   unsigned fixCount = 0;
   unsigned unmappedNests = 0;
   Baseline::Match inBaseline;
-  bool wasRead = false;
+  bool wasRead = false, hasSyntaxError = false;
   std::string problem;
 };
 
@@ -148,7 +148,7 @@ private:
 
     for (const Finding &finding : outcome.findings) {
       ++counts[llvm::to_underlying(finding.severity)];
-      fixable += llvm::any_of(finding.fixes, std::mem_fn(&Fix::safe));
+      fixable += findSafeFix(finding, outcome.hasSyntaxError) != nullptr;
     }
     inBaseline.known += outcome.inBaseline.known;
     inBaseline.gone += outcome.inBaseline.gone;
@@ -201,7 +201,7 @@ private:
 class FileChecker {
 public:
   FileChecker(const DialectRegistry &registry, const CheckRequest &request)
-      : request(request), onAllCores(registry) {}
+      : registry(registry), request(request), onAllCores(registry) {}
 
   FileOutcome run(const FileToCheck &file, Checker &onOneCore);
 
@@ -221,6 +221,7 @@ private:
     return onAllCores.check(document, options);
   }
 
+  const DialectRegistry &registry;
   const CheckRequest &request;
   std::mutex mutex;
   Checker onAllCores;
@@ -229,7 +230,8 @@ private:
 
 FileOutcome FileChecker::run(const FileToCheck &file, Checker &onOneCore) {
   FileOutcome outcome;
-  if (Error error = readDocument(file.path).moveInto(outcome.document)) {
+  if (Error error =
+          readDocument(file.path, registry).moveInto(outcome.document)) {
     outcome.problem = toString(std::move(error));
     return outcome;
   }
@@ -240,9 +242,10 @@ FileOutcome FileChecker::run(const FileToCheck &file, Checker &onOneCore) {
   auto lint = [&](const Document &document) {
     DocumentReport report = check(document, *file.settings, onOneCore);
     outcome.unmappedNests = report.unmappedNests;
-    bool hasSyntaxError =
-        llvm::any_of(report.findings, [](const Finding &finding) {
+    size_t syntaxErrors =
+        llvm::count_if(report.findings, [](const Finding &finding) {
           return finding.severity == Severity::Error &&
+                 !findSafeFix(finding, /*hasSyntaxError=*/true) &&
                  (finding.rule == "syntax" || finding.rule == "input-limit");
         });
     if (request.requiresProof) {
@@ -259,13 +262,15 @@ FileOutcome FileChecker::run(const FileToCheck &file, Checker &onOneCore) {
     for (Finding &finding : report.findings)
       if (request.warningsAsErrors && finding.severity == Severity::Warning)
         finding.severity = Severity::Error;
-    return FixCandidates{std::move(report.findings), hasSyntaxError};
+    return FixCandidates{std::move(report.findings), syntaxErrors};
   };
-  outcome.findings = lint(*outcome.document).findings;
+  FixCandidates first = lint(*outcome.document);
+  outcome.hasSyntaxError = first.syntaxErrors > 0;
 
   std::optional<FixedDocument> fixed;
   if (request.fixMode != FixMode::Off)
-    fixed = fixDocument(*outcome.document, outcome.findings, lint);
+    fixed = fixDocument(*outcome.document, first, lint);
+  outcome.findings = std::move(first.findings);
   if (fixed && request.fixMode == FixMode::Diff) {
     outcome.rounds = std::move(fixed->rounds);
     outcome.fixCount = fixed->fixCount;

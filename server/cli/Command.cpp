@@ -112,7 +112,10 @@ static std::optional<StringRef> getIfGiven(const cl::opt<std::string> &flag) {
 
 PlanFlags::PlanFlags(CommandLine &line, Set set)
     : target("target", line.sub(), cl::value_desc("gpu"),
-             cl::desc("The GPU whose limits apply (default: sm_80)")) {
+             cl::desc("The GPU whose limits apply (default: sm_80)")),
+      release("mlir-version", line.sub(), cl::value_desc("N"),
+              cl::desc("The release of MLIR that the file is written for "
+                       "(default: 22)")) {
   if (set == All)
     nest.emplace(line);
 }
@@ -136,6 +139,9 @@ PlanFlags::NestFlags::NestFlags(CommandLine &line)
           cl::desc("Map for loops whose independence cannot be shown")) {}
 
 Error PlanFlags::applyTo(PlanOptions &options) const {
+  if (release.getNumOccurrences())
+    if (Error error = parseRelease(release).moveInto(options.release))
+      return error;
   if (!nest)
     return PlanChoices{getIfGiven(target)}.applyTo(options);
   return PlanChoices{getIfGiven(target),        getIfGiven(nest->map),

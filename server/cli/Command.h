@@ -64,7 +64,7 @@ private:
     cl::opt<bool> assumeParallel;
   };
 
-  cl::opt<std::string> target;
+  cl::opt<std::string> target, release;
   std::optional<NestFlags> nest;
 };
 

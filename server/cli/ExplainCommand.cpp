@@ -76,7 +76,8 @@ int loopmap::runExplain(CommandLine &line) {
   if (llvm::Error error =
           findName("format", format, {"text", "json"}).takeError())
     return reportError(std::move(error));
-  llvm::Expected<Input> input = Input::load(path, planFlags);
+  llvm::Expected<Input> input =
+      Input::load(path, planFlags, line.getRegistry());
   if (!input)
     return reportError(input.takeError());
 

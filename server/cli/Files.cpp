@@ -10,9 +10,12 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
+#include "core/ide/Bytecode.h"
+#include "mlir/Bytecode/BytecodeReader.h"
 #include <csignal>
 #include <fcntl.h>
 #include <filesystem>
+#include <fstream>
 #include <set>
 #include <unistd.h>
 
@@ -145,7 +148,8 @@ std::string loopmap::getRealPath(StringRef path,
       .lexically_relative(realBase.c_str());
 }
 
-Expected<std::unique_ptr<Document>> loopmap::readDocument(StringRef path) {
+Expected<std::unique_ptr<Document>>
+loopmap::readDocument(StringRef path, const DialectRegistry &registry) {
   // Reading a mapped file that a save cuts short would be a bus error.
   auto buffer =
       path == "-"
@@ -156,6 +160,13 @@ Expected<std::unique_ptr<Document>> loopmap::readDocument(StringRef path) {
   if (!buffer)
     return llvm::createStringError(
         describeFailure("read", getDisplayName(path), buffer.getError()));
+  if (isBytecode(**buffer)) {
+    Expected<std::string> text = convertFromBytecode(
+        registry, {(*buffer)->getBuffer(), getDisplayName(path)});
+    if (!text)
+      return text.takeError();
+    return std::make_unique<Document>(std::move(*text));
+  }
   // One byte past the limit is enough for the document to reject the text.
   return std::make_unique<Document>(
       (*buffer)->getBuffer().take_front(Document::maxSize + 1).str());
@@ -163,6 +174,12 @@ Expected<std::unique_ptr<Document>> loopmap::readDocument(StringRef path) {
 
 Error loopmap::writeFile(StringRef path, StringRef text,
                          const Document *original) {
+  if (std::array<char, 4> magic = {};
+      original && path != "-" &&
+      std::ifstream(path.str()).read(magic.data(), magic.size()) &&
+      isBytecode({StringRef(magic.data(), magic.size()), path}))
+    return llvm::createStringError("cannot change '" + path +
+                                   "' in place, as it is bytecode");
   if (path != "-")
     return saveFile(path, text,
                     original ? std::optional(original->getText())
@@ -194,12 +211,13 @@ void loopmap::guardStandardStreams() {
   std::atexit(settleStandardStreams);
 }
 
-Expected<Input> Input::load(StringRef path, const PlanFlags &flags) {
+Expected<Input> Input::load(StringRef path, const PlanFlags &flags,
+                            const DialectRegistry &registry) {
   SettingsFinder finder(flags);
   Expected<const Settings &> settings = finder.find(path);
   if (!settings)
     return settings.takeError();
-  Expected<std::unique_ptr<Document>> document = readDocument(path);
+  Expected<std::unique_ptr<Document>> document = readDocument(path, registry);
   if (!document)
     return document.takeError();
   return Input{getDisplayName(path).str(), std::move(*document),

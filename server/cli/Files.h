@@ -48,7 +48,9 @@ StringRef getDisplayName(StringRef path);
 /// An empty `base` is the working directory.
 std::string getRealPath(StringRef path, std::optional<StringRef> base);
 
-llvm::Expected<std::unique_ptr<Document>> readDocument(StringRef path);
+/// Bytecode is read as the text that MLIR prints for it.
+llvm::Expected<std::unique_ptr<Document>>
+readDocument(StringRef path, const DialectRegistry &registry);
 
 /// As `saveFile`, but `-` is standard output.
 llvm::Error writeFile(StringRef path, StringRef text,
@@ -60,7 +62,8 @@ void guardStandardStreams();
 
 /// The one file of a command such as `lower`.
 struct Input {
-  static llvm::Expected<Input> load(StringRef path, const PlanFlags &flags);
+  static llvm::Expected<Input> load(StringRef path, const PlanFlags &flags,
+                                    const DialectRegistry &registry);
 
   /// Prints findings on standard error. The result is the exit status.
   int report(ArrayRef<Finding> findings, const LeftOnHost &left = {}) const;

@@ -18,6 +18,9 @@ int loopmap::runLower(CommandLine &line) {
   cl::opt<std::string> emit("emit", line.sub(), cl::value_desc("form"),
                             cl::init("launch"),
                             cl::desc("launch (default), outlined or ptx"));
+  cl::opt<bool> keepText(
+      "keep-text", line.sub(),
+      cl::desc("Keep comments, locations and all text outside the nests"));
   cl::opt<std::string> output("o", line.sub(), cl::value_desc("file"),
                               cl::init("-"),
                               cl::desc("Write here, not to standard output"));
@@ -29,13 +32,19 @@ int loopmap::runLower(CommandLine &line) {
           parseEnum<Emit>("form", emit, emitNames).moveInto(options.emit))
     return reportError(std::move(error));
   bool isInPlace = llvm::sys::fs::equivalent(path, output);
-  llvm::Expected<Input> input = Input::load(path, planFlags);
+  llvm::Expected<Input> input =
+      Input::load(path, planFlags, line.getRegistry());
   if (!input)
     return reportError(input.takeError());
   options.plan = input->options;
   options.toolkit = findCudaToolkit();
   if (llvm::Error error = with.get(options.plan).moveInto(options.with))
     return reportError(std::move(error));
+
+  options.keepsText = keepText;
+  if (keepText &&
+      (options.emit != Emit::Launch || options.with != Lowering::Loopmap))
+    return reportError("--keep-text needs --emit launch and --with loopmap");
 
   Parser parser(line.getRegistry());
   LoweredDocument lowered = lowerDocument(parser, *input->document, options);

@@ -41,7 +41,8 @@ int loopmap::runMap(CommandLine &line) {
   if (failed(line.parse()))
     return ExitUsage;
 
-  llvm::Expected<Input> input = Input::load(path, planFlags);
+  llvm::Expected<Input> input =
+      Input::load(path, planFlags, line.getRegistry());
   if (!input)
     return reportError(input.takeError());
   MappingPolicy policy =
@@ -60,7 +61,8 @@ int loopmap::runMap(CommandLine &line) {
     return reportError("-i needs a file, not standard input");
 
   Parser parser(line.getRegistry());
-  MappedDocument mapped = mapDocument(parser, *input->document, policy, tile);
+  MappedDocument mapped = mapDocument(parser, *input->document,
+                                      input->options.release, policy, tile);
   if (int status = input->report(mapped.findings))
     return status;
   for (const Note &note : mapped.untiled)
@@ -79,7 +81,9 @@ int loopmap::runMap(CommandLine &line) {
   // Mapping again reads the whole result, as a check before it is written.
   Document result(applyEdits(input->document->getText(), mapped.edits));
   if (std::vector<Finding> faults =
-          mapDocument(parser, result, MappingPolicy::OutermostFirst).findings;
+          mapDocument(parser, result, input->options.release,
+                      MappingPolicy::OutermostFirst)
+              .findings;
       !faults.empty()) {
     reportError("MLIR would reject the mapped text, so it is not written: " +
                 faults.front().message);

@@ -112,7 +112,7 @@ int loopmap::runVerify(CommandLine &line) {
   if (timeout == 0)
     return reportError("--timeout must be at least 1");
 
-  llvm::Expected<Input> loops = Input::load(path, flags);
+  llvm::Expected<Input> loops = Input::load(path, flags, line.getRegistry());
   if (!loops)
     return reportError(loops.takeError());
   llvm::Expected<Lowering> lowering = with.get(loops->options);
@@ -121,7 +121,8 @@ int loopmap::runVerify(CommandLine &line) {
   VerifyDocumentOptions options{loops->options, *lowering};
   std::optional<Input> kernels;
   if (kernelPath.getNumOccurrences()) {
-    if (llvm::Error error = Input::load(kernelPath, flags).moveInto(kernels))
+    if (llvm::Error error = Input::load(kernelPath, flags, line.getRegistry())
+                                .moveInto(kernels))
       return reportError(std::move(error));
     options.kernels = kernels->document.get();
   }

@@ -117,6 +117,14 @@ static Error readSizes(StringRef name, std::optional<StringRef> text,
   return Error::success();
 }
 
+llvm::Expected<unsigned> loopmap::parseRelease(StringRef number) {
+  if (auto read = parseNumbers(number, 1, 1, oldestRelease, newestRelease))
+    return read->front();
+  return createStringError("the version of MLIR is a number from " +
+                           Twine(oldestRelease) + " to " +
+                           Twine(newestRelease) + ", not '" + number + "'");
+}
+
 Error PlanChoices::applyTo(PlanOptions &options) const {
   if (target)
     if (Error error = parseTarget(*target).moveInto(options.target))

@@ -58,6 +58,8 @@ std::optional<SmallVector<int64_t, 3>>
 parseNumbers(StringRef text, size_t minCount, size_t maxCount, int64_t least,
              int64_t most);
 
+llvm::Expected<unsigned> parseRelease(StringRef number);
+
 /// Plan options as they were typed, in flags or in a pass pipeline.
 struct PlanChoices {
   /// An empty `map` asks for mapping, by whichever policy is set.

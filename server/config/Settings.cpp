@@ -204,6 +204,16 @@ static const ConfigKey configKeys[] = {
      [](const json::Value &value, Settings &settings) {
        return readChoice(value, parseMapChoice, settings.check.plan.map);
      }},
+    {"mlirVersion", "The release of MLIR that the files are written for.",
+     [] {
+       return json::Object{{"type", "integer"},
+                           {"minimum", oldestRelease},
+                           {"maximum", newestRelease}};
+     },
+     [](const json::Value &value, Settings &settings) {
+       return parseRelease(llvm::formatv("{0}", value).str())
+           .moveInto(settings.check.plan.release);
+     }},
     {"rules", "The severity of each rule's findings.", getRulesSchema,
      readRules},
     {"exclude", "Files and folders to leave out, as patterns of .gitignore.",

@@ -58,7 +58,9 @@ static Error checkNameIsReadable(const Request &request) {
     return Error::success();
   std::string message =
       "this name cannot be followed while its function does not parse";
-  for (const Finding &finding : view.parsed->getFindings().take_front())
+  std::vector<Finding> obstacles =
+      view.parsed->getObstacles(file.settings.check.plan.release);
+  for (const Finding &finding : ArrayRef(obstacles).take_front())
     message += llvm::formatv("; line {0}: {1}",
                              file.document.getLines().getLine(
                                  view.layout.toDocument(finding.range).begin) +
@@ -242,12 +244,14 @@ static Expected<json::Value> onFoldingRanges(Request &request) {
       getFolds(request.file->document,
                limit ? limit->getAsUINT64().value_or(SIZE_MAX) : SIZE_MAX);
   return request.stream([&](json::OStream &os) {
-    for (Fold fold : folds)
+    for (const Fold &fold : folds)
       os.object([&] {
         os.attribute("startLine", fold.firstLine);
         os.attribute("endLine", fold.lastLine);
         if (fold.isComment)
           os.attribute("kind", "comment");
+        if (!fold.label.empty())
+          os.attribute("collapsedText", makeString(fold.label));
       });
   });
 }

@@ -82,7 +82,8 @@ static Expected<json::Value> onContext(Request &request) {
   IdeOptions options = file.getIdeOptions();
   json::Object context{{"target", options.plan.target->name},
                        {"targets", encodeEach(getTargetNames(), makeString)},
-                       {"policy", getPolicyName(options.policy)}};
+                       {"policy", getPolicyName(options.policy)},
+                       {"mlirVersion", options.plan.release}};
   if (!file.settings.directory.empty())
     context["configFile"] = makeString(file.settings.getConfigPath());
   if (!file.settings.fault.empty())
@@ -99,7 +100,9 @@ static Expected<json::Value> onContext(Request &request) {
       findNearestNest(file.analysis, *offset, options.plan);
   context["nest"] =
       nest && nest->root ? file.encodeRange(nest->range) : nullptr;
-  context["broken"] = nest && !nest->root;
+  context["broken"] =
+      nest && (!nest->root ||
+               !nest->view.parsed->getObstacles(options.plan.release).empty());
   return context;
 }
 
@@ -114,7 +117,8 @@ static MappedDocument mapSoundUnits(OpenFile &file, MappingPolicy policy) {
       continue;
     UnitView view = file.analysis.getView(unit);
     if (!view.parsed->isValid()) {
-      for (const Finding &finding : view.parsed->getFindings())
+      for (const Finding &finding :
+           view.parsed->getObstacles(file.settings.check.plan.release))
         moveToDocument(mapped.findings.emplace_back(finding), view.layout,
                        document);
       continue;
@@ -137,7 +141,8 @@ static Expected<json::Value> onMap(Request &request) {
       mapped.edits =
           mapLoops(*nest->view.parsed, getOutermostLoop(nest->root), policy);
     else if (nest)
-      mapped.findings = nest->view.parsed->getFindings();
+      mapped.findings =
+          nest->view.parsed->getObstacles(file.settings.check.plan.release);
     for (TextEdit &edit : mapped.edits)
       moveToDocument(edit, nest->view.layout, file.document);
     for (Finding &finding : mapped.findings)

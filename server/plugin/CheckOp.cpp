@@ -51,7 +51,7 @@ class OriginalLocations {
 public:
   OriginalLocations(ModuleOp original, const ParsedUnit &reparsed)
       : unit(reparsed), fallback(original.getLoc()) {
-    if (!unit.isValid())
+    if (!unit.isValid() || unit.isPatched())
       return;
     for (auto [from, to] :
          llvm::zip(listOps(unit.getModule()), listOps(original))) {
@@ -111,7 +111,8 @@ LogicalResult loopmap::checkOp(Operation *root, const CheckOptions &options,
   bool passed = true;
   for (Finding &finding : report.findings) {
     // IR that cannot be read back is unchecked, even if only a warning says so.
-    if (!unit.isValid() || unit.hasCrashed())
+    if (!unit.isValid() || unit.hasCrashed() ||
+        (finding.rule == "syntax" && finding.severity == Severity::Error))
       return root->emitError("loopmap cannot check this op: ")
              << finding.message;
     if (finding.severity == Severity::Info && !withAdvice)

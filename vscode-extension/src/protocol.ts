@@ -31,6 +31,7 @@ export interface Context {
   target: string;
   targets: string[];
   policy: string;
+  mlirVersion: number;
   configFile?: string;
   configFault?: string;
   excluded: boolean;

@@ -372,8 +372,11 @@ test("each function keeps its own sizes in the launch view", async () => {
 test("Enter gives a new line while there are suggestions", async () => {
   await code.open("pair.mlir");
   await code.goTo(3, 8);
-  await code.press("Control+Space");
-  await code.page.locator(".suggest-widget.visible .monaco-list-row.focused").waitFor();
+  // The server may not have the file yet.
+  await eventually(async () => {
+    await code.press("Control+Space");
+    await code.page.locator(".suggest-widget.visible .monaco-list-row.focused").waitFor({ timeout: 2000 });
+  });
   await code.press("Enter");
   await shows(code.editor("pair.mlir"), /%v = \n *arith\.constant/);
   await revert();
