@@ -89,6 +89,12 @@ install_node_modules() {
     npm --prefix "$1" ci --ignore-scripts --no-audit --no-fund --loglevel=error >&2
 }
 
+# What is written for other releases is tested against Debian's MLIR 19. Without
+# it, that test is skipped.
+install_older_mlir() {
+  (install_packages mlir-19-tools) || true
+}
+
 install_lint_tools() {
   install_packages clang-format-22 clang-tidy-22 shellcheck flake8 mypy
 }

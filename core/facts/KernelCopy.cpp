@@ -242,7 +242,9 @@ void KernelCopy::setShape(Operation *function, const PlanOptions &options) {
       continue;
     }
     // No witness may rely on such a size, so a finding holds for every shape.
-    // A kernel that reads an id is taken to have more than one.
+    // Of the ids that a kernel reads, the first of a block and the first of a
+    // thread are taken to have more than one value. Generators read y and z in
+    // any case.
     isOpen = true;
     isGridOpen |= id < 3;
     auto dim = gpu::Dimension(id % 3);
@@ -251,7 +253,8 @@ void KernelCopy::setShape(Operation *function, const PlanOptions &options) {
     operand.set(id < 3 ? gpu::GridDimOp::create(builder, dim).getResult()
                        : gpu::BlockDimOp::create(builder, dim).getResult());
     aliases[operand.get()] = name;
-    if (isRead[id])
+    if (isRead[id] &&
+        !llvm::is_contained(ArrayRef(isRead).slice(id - id % 3, id % 3), true))
       operand.set(arith::MaxSIOp::create(
           builder, operand.get(), arith::ConstantIndexOp::create(builder, 2)));
     aliases[operand.get()] = name;

@@ -43,6 +43,7 @@ private:
   /// What it takes for an excess that can happen to happen.
   enum class Cause { Nothing, OwnSize, Caller };
   Cause findCause(const Extent &extent, const Linear &excess) const;
+  bool isInFirstBlock(const Solution &solution) const;
   std::string describe(const Extent &extent, const Solution &solution);
   std::optional<OutOfBounds::RaggedTile> findRaggedTile(const Linear &excess);
 
@@ -174,6 +175,17 @@ std::string BoundsCheck::describe(const Extent &extent,
   return symbols.empty() ? text : text + "," + symbols;
 }
 
+bool BoundsCheck::isInFirstBlock(const Solution &solution) const {
+  Valuation valuation = solution.getValuation(vars);
+  Worker worker = kernel.getWorker(
+      *access.scope,
+      [&](const Linear &form) { return valuation.getValue(form).value_or(0); },
+      names);
+  return llvm::all_of(worker.positions, [](const Worker::Position &position) {
+    return position.level != Level::Block || position.str() == "0";
+  });
+}
+
 std::optional<OutOfBounds::RaggedTile>
 BoundsCheck::findRaggedTile(const Linear &excess) {
   SmallVector<std::pair<const Scope *, unsigned>> involved;
@@ -217,7 +229,8 @@ std::optional<OutOfBounds> BoundsCheck::check(const Extent &extent,
   }
   if (solution.verdict == Verdict::Proven && cause != Cause::Caller)
     return OutOfBounds{access.op, describe(extent, solution),
-                       findRaggedTile(excess), cause == Cause::OwnSize};
+                       findRaggedTile(excess), cause == Cause::OwnSize,
+                       isInFirstBlock(solution)};
 
   if (doubt || solution.verdict == Verdict::Never)
     return std::nullopt;

@@ -25,6 +25,7 @@ struct OutOfBounds {
   std::optional<RaggedTile> tile;
   /// Whether it happens only at some sizes of the buffer.
   bool dependsOnSize = false;
+  bool isInFirstBlock = true;
 };
 
 struct BoundsReport {

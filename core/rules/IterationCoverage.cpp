@@ -20,6 +20,20 @@ findMiscounted(AffineMap bound, const UpstreamDim &launch, int64_t limit) {
   return std::nullopt;
 }
 
+/// An unknown op may be a constant, or a minimum that upstream would guard.
+static bool hasUnknownBounds(const Loop &loop) {
+  llvm::SetVector<Value> values(loop.op->operand_begin(),
+                                loop.op->operand_end());
+  for (size_t next = 0; next != values.size();) {
+    Operation *op = values[next++].getDefiningOp();
+    if (op && !op->isRegistered())
+      return true;
+    if (op && isMemoryEffectFree(op))
+      values.insert_range(op->getOperands());
+  }
+  return false;
+}
+
 static void checkParallelDim(const UpstreamContext &context, const Loop &loop,
                              unsigned index) {
   const LoopDim &dim = loop.dims[index];
@@ -34,7 +48,7 @@ static void checkParallelDim(const UpstreamContext &context, const Loop &loop,
                                   context.getEntryRange(loop, dim.entry, "map"),
                                   "this map " + *fault),
                   &MappingEntry::map);
-  if (!dim.entry.bound)
+  if (!dim.entry.bound || hasUnknownBounds(loop))
     return;
 
   Processor processor = dim.entry.processor;

@@ -8,9 +8,14 @@ using namespace loopmap;
 
 void loopmap::checkOutOfBounds(const KernelContext &context) {
   for (const OutOfBounds &found : context.analysis.getBounds().faults) {
-    Finding &finding = context.report(found.dependsOnSize ? Severity::Warning
-                                                          : Severity::Error,
-                                      found.op, found.witness);
+    bool guessesGrid =
+        context.copy && context.copy->hasOpenGrid() && !found.isInFirstBlock;
+    Finding &finding = context.report(
+        found.dependsOnSize || guessesGrid ? Severity::Warning
+                                           : Severity::Error,
+        found.op,
+        found.witness +
+            (guessesGrid ? ", if it is launched with several blocks" : ""));
     if (!found.tile ||
         (context.copy && !context.copy->getCalls(found.tile->inner).empty()) ||
         !context.getWritten(found.tile->outer)

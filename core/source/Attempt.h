@@ -23,8 +23,8 @@ public:
   /// Each returns whether it found no error.
   bool parse();
   bool verify(bool withSymbols);
-  /// Verifies the ops one by one, and so finds all that fail. It does not look
-  /// up symbols, and passes over the errors that `isTolerated` accepts.
+  /// Verifies the ops one by one, and so finds all that fail. It passes over
+  /// the errors that `isTolerated` accepts.
   bool verifyEach(function_ref<bool(const SyntaxError &)> isTolerated);
 
   const ParsedUnit &getUnit() const { return unit; }

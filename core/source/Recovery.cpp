@@ -105,6 +105,19 @@ bool Recovery::isInFunction(const Statement &statement) const {
   return false;
 }
 
+static bool namesUnknownSymbol(Operation *op) {
+  return isa<SymbolUserOpInterface>(op) &&
+         op->getAttrDictionary()
+             .walk([&](SymbolRefAttr name) {
+               Operation *symbol =
+                   SymbolTable::lookupNearestSymbolFrom(op, name);
+               return symbol && symbol->isRegistered()
+                          ? WalkResult::skip()
+                          : WalkResult::interrupt();
+             })
+             .wasInterrupted();
+}
+
 bool Recovery::isTolerated(const SyntaxError &error) const {
   auto says = [&](StringRef part) {
     return StringRef(error.message).contains(part);
@@ -115,6 +128,13 @@ bool Recovery::isTolerated(const SyntaxError &error) const {
       (says("closest surrounding module") ||
        says("expected to belong to a module") ||
        (says("expects parent op") && isa<ModuleOp>(error.op->getParentOp()))))
+    return true;
+  // The symbol may be another project's, or left out of a dump.
+  if (namesUnknownSymbol(error.op) &&
+      (first.getUnit().getLayout().isFragment ||
+       llvm::any_of(statements.all, [&](const Statement &each) {
+         return standIns.standsIn(each) && !isInFunction(each);
+       })))
     return true;
   // An unknown op may be pure, or start a scope of its own for affine values.
   if (!says("valid dimension or symbol") && !says("as a dimension id") &&
@@ -133,8 +153,11 @@ bool Recovery::isTolerated(const SyntaxError &error) const {
 bool Recovery::restsOnGuess(const Statement &statement, Operation *op) const {
   if (standIns.holdsForeignValue(statement))
     return true;
+  // The braces of an unknown op need not hold ops at all.
   if (!op)
-    return false;
+    return statement.parent && standIns.isForeign(*statement.parent) &&
+           standIns.standsIn(*statement.parent) &&
+           !statements.getName(statement).contains('.');
   auto isGuessed = [&](const Statement *other) {
     return other && standIns.getForm(*other) != StandIns::Form::Written;
   };
@@ -155,15 +178,10 @@ bool Recovery::restsOnGuess(const Statement &statement, Operation *op) const {
 bool Recovery::verify(Attempt &attempt, bool withSymbols) const {
   if (attempt.verify(withSymbols) || attempt.getUnit().hasCrashed())
     return attempt.getUnit().isValid();
-  // The symbol may be another project's, or left out of a dump.
   const SyntaxError &error = attempt.getErrors().front();
   const Statement *culprit = statements.findAt(error.offset);
-  bool mayLackSymbol = isa_and_present<SymbolUserOpInterface>(error.op) &&
-                       llvm::any_of(statements.all, [&](const Statement &each) {
-                         return standIns.standsIn(each) && !isInFunction(each);
-                       });
-  if (!mayLackSymbol && !first.getUnit().getLayout().isFragment &&
-      !isTolerated(error) && !(culprit && restsOnGuess(*culprit, error.op)))
+  if (!first.getUnit().getLayout().isFragment && !isTolerated(error) &&
+      !(culprit && restsOnGuess(*culprit, error.op)))
     return false;
   return attempt.verifyEach(
       [&](const SyntaxError &each) { return isTolerated(each); });

@@ -63,10 +63,10 @@ static constexpr ChangedOp changedOps[] = {
 static constexpr unsigned opaquePointersSince = 18, mergedReductionsSince = 18,
                           outputShapeSince = 19;
 
-/// Replaces every match. No replacement may match again.
+/// Replaces every match, which is one for a pattern that starts with `^`.
 static std::string replaceMatches(std::string text, StringRef pattern,
                                   StringRef replacement) {
-  constexpr int maxMatches = 64;
+  int maxMatches = pattern.starts_with('^') ? 1 : 64;
   llvm::Regex regex(pattern);
   for (int count = 0; count < maxMatches && regex.match(text); ++count)
     text = regex.sub(replacement, text);

@@ -220,6 +220,9 @@ std::string StandIns::spellType(const Statement &statement, ValueKey value,
 /// An unknown op may be isolated from above, which the generic form never is.
 bool StandIns::isRenamed(unsigned definition) const {
   const ValueDefinition &value = statements.definitions[definition];
+  // A result whose name is still being typed.
+  if (statements.spell(value.token) == "%")
+    return value.isResult && standsIn(*value.owner);
   if (!value.shadowed)
     return false;
   size_t outer = statements.definitions[*value.shadowed].token;

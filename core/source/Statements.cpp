@@ -333,7 +333,7 @@ bool StatementReader::readStatement(Statement &statement) {
       if (tokens[at].kind != Token::ValueName)
         continue;
       bool isDefinition =
-          tokens[statement.name].kind != Token::String &&
+          tokens[statement.name].kind != Token::String && !token.is('{') &&
           definesValue(at, brackets.empty() ? std::nullopt
                                             : std::optional(brackets.back()));
       if (isDefinition)

@@ -56,7 +56,13 @@ def kernel(outer=None, inner=None, threads=32, name="fill"):
 GOOD = kernel(entry("block_x"), entry("thread_x"))
 DUPLICATE = kernel(entry("block_x"), entry("block_x"))
 LEGACY = kernel(legacy_entry(0), legacy_entry(3))
-FOREIGN = "func.func @foreign() {\n  acme.ping\n  return\n}\n"
+# A warning: all threads store the same value.
+WARNED = """func.func @warned(%a: memref<f32>, %v: f32) { scf.forall (%i) in (32) {
+  memref.store %v, %a[] : memref<f32> } {mapping = [#gpu.thread<x>]}
+  return
+}
+"""
+BROKEN = "func.func @broken(?) {\n  %t = gpu.thread_id x\n  return\n}\n"
 
 
 class ScratchTest(unittest.TestCase):

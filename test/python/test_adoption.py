@@ -3,13 +3,13 @@
 import json
 import unittest
 
-from cli_support import DUPLICATE, FOREIGN, GOOD, LEGACY, ScratchTest, entry, kernel, run
+from cli_support import BROKEN, DUPLICATE, GOOD, LEGACY, WARNED, ScratchTest, entry, kernel, run
 
 
 class Baselines(ScratchTest):
     def setUp(self):
         super().setUp()
-        self.write("src/a.mlir", DUPLICATE + FOREIGN)
+        self.write("src/a.mlir", DUPLICATE + WARNED)
         self.written = self.loopmap("check", "--write-baseline", "base.json", "src")
 
     def fresh(self):
@@ -27,7 +27,7 @@ class Baselines(ScratchTest):
                  "hash": "75877157e22f4d43", "count": 1}]})
 
     def test_old_findings_stay_hidden_when_lines_move(self):
-        moved = FOREIGN + "\n// a comment\n" + DUPLICATE.replace("]}", "]} loc(unknown) // why")
+        moved = WARNED + "\n// a comment\n" + DUPLICATE.replace("]}", "]} loc(unknown) // why")
         self.write("src/a.mlir", moved.replace("  ", "\t").replace("\n", "\r\n"))
         self.assertEqual(self.fresh(), [])
         elsewhere = run("loopmap", "check", "--baseline=../base.json", self.folder / "src/a.mlir",
@@ -35,13 +35,13 @@ class Baselines(ScratchTest):
         self.assertIn("0 errors, 0 warnings. The baseline hides 2 findings.", elsewhere.stderr)
 
     def test_new_findings_show(self):
-        twice = FOREIGN + "// -----\n" + FOREIGN
+        twice = WARNED + "// -----\n" + WARNED
         self.write("src/a.mlir", DUPLICATE.replace("@fill", "@new") + DUPLICATE + twice)
         self.write("src/b.mlir", DUPLICATE)
         self.assertEqual(self.fresh(), [("src/a.mlir", 10), ("src/a.mlir", 33), ("src/b.mlir", 10)])
 
     def test_mended_findings_are_counted(self):
-        self.write("src/a.mlir", GOOD + FOREIGN)
+        self.write("src/a.mlir", GOOD + WARNED)
         self.assertIn("hides 1 finding. --write-baseline would drop 1",
                       self.loopmap("check", "--baseline=base.json", "src").stderr)
 
@@ -90,9 +90,9 @@ class UnusedIgnores(ScratchTest):
 
     def test_code_that_was_not_checked_is_not_judged(self):
         comment = "// loopmap: ignore[data-race]\n"
-        self.assertEqual(len(self.unused(comment + GOOD + FOREIGN)), 1)
-        for text in [comment + FOREIGN, comment + DUPLICATE, "#a = ?\n" + comment + GOOD,
-                     comment.replace("ignore", "ignore-file") + GOOD + FOREIGN]:
+        self.assertEqual(len(self.unused(comment + GOOD + BROKEN)), 1)
+        for text in [comment + BROKEN, comment + DUPLICATE, "#a = ?\n" + comment + GOOD,
+                     comment.replace("ignore", "ignore-file") + GOOD + BROKEN]:
             self.assertEqual(self.unused(text), [], text)
 
 

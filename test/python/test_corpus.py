@@ -5,6 +5,7 @@ import pathlib
 import re
 import sys
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 
 from cli_support import ROOT, mlir_opt, run
 
@@ -26,6 +27,14 @@ def list_parallel_attributes(printed):
 
 
 class Corpus(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        # Loopmap reads more than mlir-opt, which judges its output.
+        with ThreadPoolExecutor(2) as pool:
+            chunks = list(read_chunks())
+            cls.chunks = [chunk for chunk, read in zip(chunks, pool.map(mlir_opt, chunks))
+                          if read.returncode == 0]
+
     def accepted(self, chunks, *args):
         """Drops the chunks that a command refuses. Gives the others, and its output for them."""
         text = MARKER.join(chunks)
@@ -51,7 +60,7 @@ class Corpus(unittest.TestCase):
         for lowering in ("loopmap", "upstream"):
             with self.subTest(lowering):
                 _, lowered = self.accepted(
-                    list(read_chunks()), "lower", "--map", "--with", lowering
+                    self.chunks, "lower", "--map", "--with", lowering
                 )
                 self.assertIn("gpu.launch", lowered)
                 result = mlir_opt(lowered)
@@ -60,7 +69,7 @@ class Corpus(unittest.TestCase):
     def test_the_mapper_agrees_with_upstream(self):
         for policy in ("outermost-first", "innermost-first"):
             with self.subTest(policy):
-                text, mapped = self.accepted(list(read_chunks()), "map", "--policy", policy)
+                text, mapped = self.accepted(self.chunks, "map", "--policy", policy)
                 ours = mlir_opt(mapped)
                 self.assertEqual(ours.returncode, 0, ours.stderr)
                 theirs = mlir_opt(text, f"--gpu-map-parallel-loops=mapping-policy={policy}")

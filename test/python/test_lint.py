@@ -9,7 +9,7 @@ import time
 import unittest
 
 from cli_support import (
-    DUPLICATE, FOREIGN, GOOD, LEGACY, ScratchTest, entry, kernel, mlir_opt, run
+    DUPLICATE, GOOD, LEGACY, WARNED, ScratchTest, entry, kernel, mlir_opt, run
 )
 
 
@@ -108,8 +108,8 @@ class Folders(ScratchTest):
                              rb"\rChecked \d of 2 files\r\x1b\[KChecked 2 files")
 
     def test_warnings_as_errors(self):
-        self.loopmap("check", "-", stdin=FOREIGN)
-        self.loopmap("check", "--warnings-as-errors", "-", stdin=FOREIGN, status=1)
+        self.loopmap("check", "-", stdin=WARNED)
+        self.loopmap("check", "--warnings-as-errors", "-", stdin=WARNED, status=1)
 
 
 class Formats(ScratchTest):
@@ -205,11 +205,22 @@ class Encodings(ScratchTest):
             with self.subTest(name):
                 self.assertEqual(self.findings("-", stdin=content), expected)
 
+    def test_bytecode_is_read_and_never_overwritten(self):
+        def assemble(text):
+            return run("mlir-opt", "--emit-bytecode", stdin=text).stdout.encode(
+                errors="surrogateescape")
+
+        self.assertEqual(self.rules(assemble(DUPLICATE)), ["duplicate-processor"])
+        self.assertIn("gpu.launch", self.loopmap("lower", "-", stdin=assemble(GOOD)).stdout)
+        file = self.write("a.mlirbc", assemble(kernel()))
+        self.assertIn("bytecode", self.loopmap("map", "-i", file, status=2).stderr)
+        self.assertEqual(file.read_bytes(), assemble(kernel()))
+        self.loopmap("check", "-", stdin=assemble(GOOD)[:99], status=2)
+
     def test_other_kinds_of_file_name_the_cause(self):
         for cause, content in {
             "UTF-16": GOOD.encode("utf-16"),
             "colour code": GOOD.replace("return", "\033[1mreturn\033[0m").encode(),
-            "bytecode": run("mlir-opt", "--emit-bytecode", stdin=GOOD).stdout,
         }.items():
             for command in ("check", "map", "explain", "lower"):
                 with self.subTest(cause=cause, command=command):
@@ -242,7 +253,7 @@ class Configuration(ScratchTest):
     def test_severities(self):
         rules = {"duplicate-processor": "warning", "unknown-dialect": "off"}
         self.write(".loopmap.json", {"rules": rules})
-        found = self.findings("-", stdin=DUPLICATE + FOREIGN)
+        found = self.findings("-", stdin=DUPLICATE + WARNED)
         self.assertEqual([(d["rule"], d["severity"]) for d in found], list(rules.items())[:1])
         self.assertEqual(self.loopmap("lower", "-", stdin=DUPLICATE, status=1).stdout, "")
 
@@ -281,7 +292,8 @@ class Configuration(ScratchTest):
 
     def test_every_choice_in_the_schema_is_accepted(self):
         keys = json.loads(self.loopmap("schema").stdout)["properties"]
-        self.assertEqual(set(keys), {"$schema", "target", "lowering", "map", "rules", "exclude"})
+        self.assertEqual(set(keys), {"$schema", "target", "lowering", "map", "mlirVersion",
+                                     "rules", "exclude"})
         configs = [{key: choice} for key in keys for choice in keys[key].get("enum", [])]
         configs.append({"rules": dict.fromkeys(keys["rules"]["properties"], "info")})
         for n, config in enumerate(configs):

@@ -136,16 +136,15 @@ class BrokenFiles(ServerTest):
         self.assertEqual(file.problems(), [("syntax", "arith.adf"), ("syntax", "%z")])
         self.assertIn("GPU launch", file.hover(file.text.index("%i", file.text.index("@b"))))
 
-    def test_foreign_syntax_is_a_warning(self):
-        for text, marked in [
-            ("%v = acme.sample : f32", "acme.sample"),
-            ("scf.forall (%i) in (4) {} {mapping = [#iree_gpu.lane_id<0>]}", "scf.forall"),
-            ("%m = memref.alloc() : memref<4x!acme.cell>", "!acme.cell"),
-            ("transform.iree.tile", "transform.iree.tile"),
-        ]:
+    def test_foreign_syntax_is_a_warning_only_where_code_is_lost(self):
+        for text in ["%v = acme.sample : f32", "transform.iree.tile",
+                     "scf.forall (%i) in (4) {} {mapping = [#acme.core<0>]}",
+                     "%m = memref.alloc() : memref<4x!acme.cell, #acme.bank<1>>"]:
             with self.subTest(text):
-                file = self.open(f"func.func @f() {{\n  {text}\n  return\n}}\n")
-                self.assertEqual(file.problems(), [("unknown-dialect", marked)])
+                self.assertEqual(self.open(f"func.func @f() {{\n  {text}\n  return\n}}").problems(),
+                                 [])
+        file = self.open("!pair = complex<!acme.real>")
+        self.assertEqual([rule for rule, _ in file.problems()], ["unknown-dialect"])
 
     def test_old_ops_get_their_names(self):
         for old, new in [("loop.parallel", "scf.parallel"), ("func", "func.func"),

@@ -184,7 +184,8 @@ class Mistakes(ServerTest):
     def test_a_return_in_a_loop_is_not_renamed(self):
         file = self.open(kernel().replace("    } {", "      return\n    } {"))
         self.assertIn("only directly in the body", file.diagnostics()[0]["message"])
-        self.assertEqual(list(file.actions("return")), ["Add expected-* diagnostic checks"])
+        self.assertEqual(list(file.actions("return")),
+                         ["Add expected-* diagnostic checks", "Preview gpu.launch"])
 
     def test_a_missing_return(self):
         file = self.open(kernel().replace("  return\n", ""))
@@ -194,9 +195,9 @@ class Mistakes(ServerTest):
         self.assertEqual(file.text, kernel())
 
     def test_rename_and_definition_say_why_they_fail(self):
-        file = self.open(kernel().replace("arith.addf", "arith.oops"))
+        file = self.open(kernel().replace("%n: index", "%n: oops"))
         for method in ("prepareRename", "rename"):
-            with self.assertRaisesRegex(ServerError, "does not parse; line 8: "):
+            with self.assertRaisesRegex(ServerError, "does not parse; line 1: "):
                 file.request(method, "%|c0)", newName="zero")
         self.assertEqual(file.request("definition", "%|c0)"), [])
         self.assertIn("does not parse", self.client.params_of("window/showMessage")["message"])

@@ -115,7 +115,7 @@ class Views(ServerTest):
     def test_what_cannot_be_drawn(self):
         self.assertEqual(self.open(function("")).request("loopmap/launch", 0),
                          {"launch": None, "broken": False})
-        self.assertEqual(self.open(PLAIN.replace("%v,", "%w,")).request("loopmap/launch", 0),
+        self.assertEqual(self.open(PLAIN.replace("(%a:", "(%a")).request("loopmap/launch", 0),
                          {"launch": None, "broken": True})
         file = self.open(two_loops("(%c0) to (%c40) step (%n)", "(%c0) to (%m) step (%c1)"))
         self.assertEqual(self.launch(file)["grid"], [40, 1, 1])
@@ -130,12 +130,13 @@ class Views(ServerTest):
             file.apply({"changes": {file.uri: file.request("loopmap/map", place)["edits"]}})
             self.assertEqual(file.text.split(), mapped.split())
 
-        file = self.open(kernel("", "", "first") + kernel("", "?", "second"))
+        broken = kernel("", "", "second").replace("%n: index", "%n")
+        file = self.open(kernel("", "", "first") + broken)
         for place, first in [("@second", kernel("", "", "first")), (None, kernel(name="first"))]:
             result = file.request("loopmap/map", place)
             self.assertEqual([each["code"] for each in result["diagnostics"]], ["syntax"])
             file.apply({"changes": {file.uri: result["edits"]}})
-            self.assertEqual(file.text.split(), (first + kernel("", "?", "second")).split())
+            self.assertEqual(file.text.split(), (first + broken).split())
 
     def test_the_nearest_function(self):
         file = self.open("// top\nfunc.func private @none()\n" + kernel() + function("")
@@ -155,7 +156,8 @@ class Views(ServerTest):
         self.assertEqual((self.launch(file)["warpSize"], context["broken"]), (64, False))
         file.replace("%w,", "%x,")
         context = file.request("loopmap/context", "%c1 =")
-        self.assertEqual((context["nest"], context["broken"]), (None, True))
+        self.assertEqual((context["nest"]["start"], context["broken"]),
+                         (file.position("scf.parallel"), True))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import json
 import unittest
 
-from cli_support import FOREIGN, ROOT, ScratchTest, kernel
+from cli_support import BROKEN, ROOT, ScratchTest, kernel
 from editor import ServerTest
 from ptx_support import needs_ptxas
 
@@ -173,15 +173,14 @@ class Verdicts(ScratchTest):
             %y = arith.fptosi %x : f32 to i32
             %i = arith.index_cast %y : i32 to index
             %z = memref.load %a[%i] : {ROW}""", ONE_BLOCK)
-        unread = FOREIGN.replace("acme.ping", "%t = gpu.thread_id x\n  acme.ping")
         self.write("a.mlir", "// -----\n".join(
-            [BLOCK_SUM, gpu_func(OWN, FOUR_BLOCKS), loaded, unread]))
+            [BLOCK_SUM, gpu_func(OWN, FOUR_BLOCKS), loaded, BROKEN]))
         self.assertEqual(self.loopmap("check", "a.mlir", status=1).stderr.splitlines()[-1],
                          "4 kernels: 1 proven, 1 faulty, 2 not decided")
-        self.assertEqual([each["form"] for each in self.report(unread)["kernels"]], ["unread"])
+        self.assertEqual([each["form"] for each in self.report(BROKEN)["kernels"]], ["unread"])
         self.loopmap("check", "--require-proof", "-", stdin=BLOCK_SUM)
-        for text in (loaded, unread):
-            self.loopmap("check", "-", stdin=text)
+        self.loopmap("check", "-", stdin=loaded)
+        for text in (loaded, BROKEN):
             self.assertIn("not-proven", self.rules(text, "--require-proof"))
 
     def test_a_command_that_did_nothing_says_so(self):

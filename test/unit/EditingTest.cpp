@@ -172,7 +172,7 @@ static FixCandidates findAll(const Document &document, StringRef old,
         {"unsafe", false, {{range, "!"}}},
         {"safe", true, {{range, replacement.str()}}}};
   }
-  found.hasSyntaxError = text.contains('?');
+  found.syntaxErrors = text.count('?');
   return found;
 }
 
@@ -182,7 +182,7 @@ static std::optional<FixedDocument> fixAll(StringRef text, StringRef old,
   auto check = [&](const Document &current) {
     return findAll(current, old, replacement);
   };
-  return fixDocument(document, check(document).findings, check);
+  return fixDocument(document, check(document), check);
 }
 
 TEST(FixDocument, RepeatsUntilNothingChanges) {

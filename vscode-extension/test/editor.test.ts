@@ -93,7 +93,7 @@ before(() =>
       "before.mlir": fill("moved"),
       "pair.mlir": `// Two kernels.\n${fill("first")}${fill("second")}func.func @none() {\n  return\n}\n`,
       "long.mlir": fill("long").replace(/.*memref.store.*\n/, (line) => line.repeat(80)),
-      "half.mlir": `${readExample("saxpy.mlir")}func.func @broken() {\n  oops\n}\n`,
+      "half.mlir": `${readExample("saxpy.mlir")}func.func @broken() {\n  %c = arith.constant 1 : index\n}\n`,
       "both.mlir": "oops\n",
       "both-mapping.mlir": "scf.forall (%i, %j) in (4, 32) {\n} {mapping = [#gpu.thread<y>]}\n",
       "saxpy.mlir": readExample("saxpy.mlir"),

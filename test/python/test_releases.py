@@ -1,0 +1,155 @@
+"""The syntax of other releases, judged by real ones.
+
+LOOPMAP_OTHER_MLIR lists their mlir-opt executables. The default is Debian's mlir-opt-19.
+"""
+
+import os
+import re
+import shutil
+import unittest
+
+import nests
+from cli_support import ScratchTest, mlir_opt, run
+
+TOOLS = os.environ.get("LOOPMAP_OTHER_MLIR", "mlir-opt-19").split()
+OTHERS = {int(re.search(r"version (\d+)", run(tool, "--version").stdout)[1]): tool
+          for tool in TOOLS if shutil.which(tool)}
+needs_others = unittest.skipUnless(OTHERS, "no other release of mlir-opt is installed")
+
+
+def function(body):
+    return f"""func.func @f(%a: memref<64xf32>, %t: tensor<8x8xf32>, %x: f32, %i: index, %n: i32,
+    %v: vector<4xf32>, %w: vector<4x8xf32>) {{
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  {body}
+  return
+}}
+"""
+
+
+def reduction(value, op):
+    return f"""scf.reduce({value}) : f32 {{
+    ^bb0(%p: f32, %q: f32):
+      %s = {op} %p, %q : f32
+      scf.reduce.return %s : f32
+    }}"""
+
+
+LOOP = "scf.parallel (%k) = (%c0) to (%i) step (%c1)"
+# The last release that accepts it, and the text. Each has a fix.
+OLD = [(last, function(body)) for last, body in [
+    (17, "%r = arith.maxf %x, %x : f32"),
+    (17, "%r = memref.atomic_rmw minf %x, %a[%i] : (f32, memref<64xf32>) -> f32"),
+    (17, "%r = vector.reduction <maxf>, %v : vector<4xf32> into f32"),
+    (17, "%r = vector.extract %v[1] : vector<4xf32>"),
+    (17, "%r = vector.extract %w[1] : vector<4x8xf32>"),
+    (17, "%r = vector.extract %w[1, 2] : vector<4x8xf32>"),
+    (17, f"{LOOP} {{\n    memref.store %x, %a[%k] : memref<64xf32>\n    scf.yield\n  }}"),
+    (17, f"%r = {LOOP} init (%x) -> f32 {{\n    {reduction('%x', 'arith.addf')}\n  }}"),
+    (17, f"""%r:2 = {LOOP} init (%x, %x) -> (f32, f32) {{
+    {reduction('%x', 'arith.maxf')}
+    %y = memref.load %a[%k] : memref<64xf32>
+    {reduction('%y', 'arith.addf')}
+    memref.store %x, %a[%k] : memref<64xf32>
+    scf.yield
+  }}"""),
+    (17, """%p = llvm.alloca %n x f32 : (i32) -> !llvm.ptr<f32>
+  %q = llvm.getelementptr %p[%n] : (!llvm.ptr<f32>, i32) -> !llvm.ptr<f32>
+  %r = llvm.load %q : !llvm.ptr<f32>
+  llvm.store %r, %p : !llvm.ptr<f32>
+  %s = llvm.addrspacecast %p : !llvm.ptr<f32> to !llvm.ptr<f32, 3>"""),
+    (18, "%r = memref.expand_shape %a [[0, 1]] : memref<64xf32> into memref<8x8xf32>"),
+    (19, 'gpu.printf "%f \\" %d" %x, %n : f32, i32'),
+    (19, "%r = bufferization.to_memref %t : memref<8x8xf32>"),
+    (19, "%r = bufferization.to_tensor %a restrict : memref<64xf32>"),
+    (20, "%e = tensor.empty() : tensor<2x8x4xf32>\n  %r = tensor.pack %t inner_dims_pos = [0] "
+         "inner_tiles = [4] into %e : tensor<8x8xf32> -> tensor<2x8x4xf32>"),
+    (21, "%r = vector.splat %x : vector<2x4xf32>"),
+    (21, "%r = vector.extractelement %v[%i : index] : vector<4xf32>"),
+    (21, "%r = vector.insertelement %x, %v[%i : index] : vector<4xf32>"),
+]] + [(17, """module attributes {dlti.dl_spec = #dlti.dl_spec<
+    #dlti.dl_entry<i64, dense<64> : vector<2xi32>>, #dlti.dl_entry<i8, dense<8> : vector<2xi32>>>} {
+}
+""")]
+NEW = [function(body) for body in [
+    "gpu.barrier memfence [#gpu.address_space<workgroup>]",
+    "%r = arith.extui %n nneg : i32 to i64",
+    "linalg.pack %a inner_dims_pos = [0] inner_tiles = [4] into %a : "
+    "memref<64xf32> -> memref<16x4xf32>"]]
+OVERRUN = """scf.forall (%j) in (65) {
+    %u = memref.load %a[%j] : memref<64xf32>
+  } {mapping = [#gpu.thread<x>]}
+  return"""
+
+
+class Releases(ScratchTest):
+    def test_old_text_is_an_error_that_says_when_and_is_fixed(self):
+        for last, text in OLD:
+            with self.subTest(text):
+                self.assertNotEqual(mlir_opt(text).returncode, 0)
+                self.assertIn(f"since MLIR {last + 1}", self.findings("-", stdin=text)[-1]["message"])
+                self.assertEqual(self.rules(text, f"--mlir-version={last}"), [])
+                self.assertIn("syntax", self.rules(text, f"--mlir-version={last + 1}"))
+                fixed = self.loopmap("check", "--fix", "-", stdin=text).stdout
+                self.assertEqual(mlir_opt(fixed).stderr, "")
+
+    def test_new_text_is_no_finding_for_its_release_and_is_not_fixed(self):
+        for text in NEW:
+            with self.subTest(text):
+                self.assertIn("since MLIR 23", self.findings("-", stdin=text)[0]["message"])
+                self.assertEqual(self.rules(text, "--mlir-version=23"), [])
+                self.assertEqual(self.loopmap("check", "--fix", "-", stdin=text, status=1).stdout,
+                                 text)
+
+    def test_the_function_is_analysed_anyway(self):
+        for text in NEW + [text for _, text in OLD[:-1]] + [function("%r = arith.future %x : f32")]:
+            with self.subTest(text):
+                self.assertIn("out-of-bounds", self.rules(text.replace("\n  return", OVERRUN.join(
+                    ["\n  ", ""]))))
+
+    def test_fix_applies_what_it_promises_beside_an_error_that_it_cannot_mend(self):
+        text = OLD[0][1].replace("  return", "  %s = addf %x, %x : f32\n  oops\n  return")
+        self.assertIn("would apply 2 fixes", self.loopmap("check", "-", stdin=text, status=1).stderr)
+        fixed = self.loopmap("check", "--fix", "-", stdin=text, status=1)
+        self.assertIn("Applied 2 fixes", fixed.stderr)
+        self.assertEqual(len(self.findings("-", stdin=fixed.stdout)), 1)
+
+    def test_the_setting(self):
+        self.write(".loopmap.json", {"mlirVersion": 17})
+        self.assertEqual(self.rules(OLD[0][1]), [])
+        self.assertEqual(self.rules(OLD[0][1], "--mlir-version=22"), ["syntax"])
+        self.assertIn("from 11 to 23",
+                      self.loopmap("check", "--mlir-version=9", "-", status=2).stderr)
+
+    @needs_others
+    def test_real_releases_accept_what_the_table_says(self):
+        for release, tool in OTHERS.items():
+            for last, text in OLD:
+                with self.subTest(text, release=release):
+                    self.assertEqual(run(tool, stdin=text).returncode == 0, release <= last)
+
+    @needs_others
+    def test_edits_are_written_for_the_release(self):
+        body = """%m = memref.expand_shape %a [[0, 1]] : memref<64xf32> into memref<8x8xf32>
+    %y = vector.extract %v[1] : vector<4xf32>
+    %z = arith.maxf %x, %y : f32
+    gpu.printf "%f" %z : f32"""
+        for release, tool in OTHERS.items():
+            flag = f"--mlir-version={release}"
+            texts = [self.loopmap("check", "--fix", flag, "-", stdin=function(
+                f"{LOOP} {{\n    {body}\n  }}")).stdout]
+            texts += [text for text in (nests.generate(seed).text for seed in range(40))
+                      if run(tool, stdin=text).returncode == 0]
+            self.assertGreater(len(texts), 5)
+            for text in texts:
+                with self.subTest(text, release=release):
+                    self.assertEqual(run(tool, stdin=text).stderr, "")
+                    for command in (["map", "--tile=4"], ["lower", "--map"]):
+                        done = self.loopmap(*command, flag, "-", stdin=text, status=None)
+                        self.assertTrue(done.stdout or text is not texts[0], done.stderr)
+                        self.assertEqual(run(tool, stdin=done.stdout).stderr, "")
+
+
+if __name__ == "__main__":
+    unittest.main()
