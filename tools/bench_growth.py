@@ -91,11 +91,23 @@ def remainders(count: int) -> str:
         COPY.replace("%j", "%x{0}")))))
 
 
+def dumps(count: int) -> str:
+    return "".join(f"// -----// IR Dump After P (p{k}) //----- //\n"
+                   + function(blocks(threads(COPY)), f"f{k}") + "\na line of a log\n"
+                   for k in range(count))
+
+
+def unknown_ops(count: int) -> str:
+    link = "%x{0} = acme.step %v{0} [1]\n%v{1} = arith.negf %x{0} : f32\n"
+    return function(blocks(threads(passed_along(count, link))))
+
+
 AXES: list[tuple[Callable[[int], str], int, str]] = [
     (functions, 1000, "check"), (functions, 1000, "lower"), (nests, 300, "lower --emit outlined"),
     (unmapped_nests, 300, "map --tile 4"), (calls, 1000, "lower"), (barriers, 300, "check"),
     (stores_between_levels, 300, "check"), (sibling_loops, 300, "check"),
-    (findings_on_one_line, 1000, "check"), (remainders, 1000, "check")]
+    (findings_on_one_line, 1000, "check"), (remainders, 1000, "check"), (dumps, 1000, "check"),
+    (unknown_ops, 1000, "check")]
 
 
 def measure(command: Sequence[str | Path]) -> tuple[float, float]:

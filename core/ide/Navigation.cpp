@@ -78,7 +78,10 @@ static std::optional<Occurrences> findLocalName(Analysis &analysis,
                     {cursor.range.begin, cursor.range.begin + name.size()},
                     view->toDocument(wanted->loc)};
   for (auto [range, definition] : tokens)
-    if (definition == wanted && range != found.definition)
+    // Several regions of a stand-in may share one written argument.
+    if (definition && range != found.definition &&
+        (definition == wanted ||
+         view->toDocument(definition->loc) == found.definition))
       found.uses.push_back(range);
   return found;
 }

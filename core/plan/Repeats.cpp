@@ -142,6 +142,8 @@ static bool mayBeIdempotent(Operation *op) {
   if (!callee || !hasBody(callee))
     return op->getNumResults() != 0 &&
            llvm::none_of(op->getOperandTypes(), llvm::IsaPred<BaseMemRefType>);
+  if (holdsOp(callee, [](Operation *inner) { return !inner->isRegistered(); }))
+    return true;
   DenseSet<Value> read, written;
   for (Operation &inner : callee->getRegion(0).getOps()) {
     EffectSummary summary = summarizeEffects(&inner);

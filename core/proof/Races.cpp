@@ -148,6 +148,14 @@ Operation *RaceFinder::findBarrierPlace(const Suspect &suspect,
 std::optional<std::string>
 RaceFinder::findWiderMeaning(const Suspect &suspect) const {
   Operation *write = suspect.write.op;
+  if (getSpace(suspect.write.buffer.getType()) == Space::Private &&
+      llvm::any_of(findOrigins(suspect.write.buffer), [](Value origin) {
+        Operation *owner = origin.getDefiningOp();
+        return !(owner ? owner : origin.getParentBlock()->getParentOp())
+                    ->isRegistered();
+      }))
+    return "an unknown op may give each thread its own " +
+           names(suspect.write.buffer);
   if (kernel.getNest() ||
       !kernel.getProcessor(suspect.loop, suspect.dim).isInBlock() ||
       any(kernel.uniformity.getOfOperands(write) & Variation::Lanes))

@@ -37,6 +37,8 @@ static bool hasUnknownBounds(const Loop &loop) {
 static void checkParallelDim(const UpstreamContext &context, const Loop &loop,
                              unsigned index) {
   const LoopDim &dim = loop.dims[index];
+  if ((dim.entry.map || dim.entry.bound) && hasUnknownBounds(loop))
+    return;
   auto offerIdentity = [&](Finding &finding, AffineMap MappingEntry::*field) {
     auto entries = loop.mapping->entries;
     entries[index].*field = {};
@@ -48,7 +50,7 @@ static void checkParallelDim(const UpstreamContext &context, const Loop &loop,
                                   context.getEntryRange(loop, dim.entry, "map"),
                                   "this map " + *fault),
                   &MappingEntry::map);
-  if (!dim.entry.bound || hasUnknownBounds(loop))
+  if (!dim.entry.bound)
     return;
 
   Processor processor = dim.entry.processor;

@@ -28,6 +28,7 @@ private:
   bool verify(Attempt &attempt, bool withSymbols) const;
   bool isTolerated(const SyntaxError &error) const;
   bool restsOnGuess(const Statement &statement, Operation *op) const;
+  bool mayBeDefinedAround(const Statement &user, size_t offset) const;
   const Statement *findCulprit(const Attempt &attempt,
                                const SyntaxError &error) const;
   LogicalResult learnType(const SyntaxError &error);
@@ -175,6 +176,19 @@ bool Recovery::restsOnGuess(const Statement &statement, Operation *op) const {
   return isAffected;
 }
 
+/// Whether an unknown op around `user` mentions the value that is named at
+/// `offset`.
+bool Recovery::mayBeDefinedAround(const Statement &user, size_t offset) const {
+  StringRef name = getTokenRange(statements.text, offset).in(statements.text);
+  bool isMentioned = false;
+  for (const Statement *around = user.parent; around; around = around->parent)
+    if (standIns.standsIn(*around))
+      statements.forEachOwnToken(*around, [&](size_t token) {
+        isMentioned |= statements.spell(token) == name;
+      });
+  return isMentioned;
+}
+
 bool Recovery::verify(Attempt &attempt, bool withSymbols) const {
   if (attempt.verify(withSymbols) || attempt.getUnit().hasCrashed())
     return attempt.getUnit().isValid();
@@ -266,8 +280,9 @@ LogicalResult Recovery::answer(const Attempt &attempt,
                 (message.contains("mapping") &&
                  statements.getName(*culprit) == "scf.forall" &&
                  !standIns.holdsForeignValue(*culprit) && error.op);
-  bool isUsers = message.contains("undeclared SSA value") ||
-                 !restsOnGuess(*culprit, error.op);
+  bool isUsers = message.contains("undeclared SSA value")
+                     ? !mayBeDefinedAround(*culprit, error.offset)
+                     : !restsOnGuess(*culprit, error.op);
   if (!isKept && !isUsers)
     return standIns.demote(*culprit);
   if (isKept || !isInFunction(*culprit) || !isOwn(*culprit)) {

@@ -289,6 +289,10 @@ void StatementReader::readResults(Statement &statement, size_t indent) {
 bool StatementReader::readRegion(Statement &statement,
                                  SmallVector<size_t> &names) {
   Statement::Region region{.open = at++};
+  // A region with nothing before it has the arguments of the one before.
+  if (!isLabel(at) && names.empty() && !statement.regions.empty())
+    for (unsigned argument : statement.regions.back().arguments)
+      names.push_back(read.definitions[argument].token);
   if (!isLabel(at))
     for (size_t token : std::exchange(names, {}))
       region.arguments.push_back(define(token, &statement));

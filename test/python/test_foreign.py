@@ -66,7 +66,8 @@ class StandIns(ScratchTest):
         for text in [nest("acme.ping"), nest('"acme.ping"(%i) : (index) -> ()'),
                      nest("%x = acme.sample %i : f32"), nest(body=staged),
                      nest("%n = acme.constant 32", upper="%n"),
-                     nest(f"acme.once {{\n memref.atomic_rmw addf %v, %a[%c0] : (f32, {ROW}) -> f32\n}}"),
+                     nest("acme.once {\n memref.atomic_rmw addf %v, %a[%c0] : "
+                          f"(f32, {ROW}) -> f32\n}}"),
                      nest(body=f"acme.once {{\n memref.store %v, %a[%c32] : {ROW}\n}}"),
                      nest(body=f"%k = acme.index %j\naffine.store %v, %a[%k] : {ROW}")]:
             for lowering in ("upstream", "loopmap"):
@@ -89,7 +90,8 @@ class StandIns(ScratchTest):
         text = "// -----\n".join(nest(before=op) for op in ("acme.a", "acme.b\nzeta.c", "zeta.d"))
         self.assertEqual([(each["severity"], re.search("'(.*)'", each["message"])[1])
                           for each in self.report(text)["diagnostics"]
-                          if each["rule"] == "unknown-dialect"], [("info", "acme"), ("info", "zeta")])
+                          if each["rule"] == "unknown-dialect"],
+                         [("info", "acme"), ("info", "zeta")])
 
     def test_a_foreign_mapping_is_a_parallel_loop(self):
         def forall(index):
@@ -105,8 +107,8 @@ class StandIns(ScratchTest):
     def test_nested_blocks_among_foreign_ops_are_advice(self):
         loop = "scf.forall (%{}) in (2) {{\n{}\n}} {{mapping = [#gpu.block<x>]}}".format
         for op, rules in [("", ["duplicate-processor"]), ("acme.ping", [])]:
-            self.assertEqual(self.rules(f"func.func @f() {{\n{loop('i', loop('j', op))}\nreturn\n}}"),
-                             rules)
+            text = f"func.func @f() {{\n{loop('i', loop('j', op))}\nreturn\n}}"
+            self.assertEqual(self.rules(text), rules)
 
     def test_map_changes_nothing_else(self):
         def text(*mappings):
@@ -140,7 +142,7 @@ class StandIns(ScratchTest):
 
 class KeptText(ScratchTest):
     def test_only_the_nests_change(self):
-        before = ("\ufeff// A header.\r\n" + GOOD.partition("  scf.parallel")[0]).replace("%c0 =", "%c0   =")
+        before = "\ufeff// A header.\r\n" + GOOD.partition("  scf.parallel")[0].replace("=", " =")
         text = before + GOOD[GOOD.index("  scf.parallel"):].replace(
             "xf32>\n", 'xf32> loc("a.py":1:2) // why\n') + "// ----- \n// The end."
         lowered = self.loopmap("lower", "--keep-text", "-", stdin=text).stdout
@@ -210,7 +212,19 @@ class InTheEditor(ServerTest):
         self.assertEqual(file.text.count("%inner"), 2)
         labels = [each["label"] for each in file.request("completion", "%a[%|j]")["items"]]
         self.assertLessEqual({"%r", "%y", "%j"}, set(labels))
-        self.assertIn("%v", [each["label"] for each in file.request("completion", "(%|c1) args")["items"]])
+        operands = file.request("completion", "(%|c1) args")["items"]
+        self.assertIn("%v", [each["label"] for each in operands])
+
+    def test_regions_may_share_their_arguments(self):
+        file = self.open(nest(before="""acme.while(%w = %v) : f32
+   cond {
+    %x = arith.negf %w : f32
+  } do {
+    %y = arith.negf %w : f32
+  }"""))
+        self.assertEqual(file.problems(), [])
+        file.apply(file.request("rename", "negf %|w", newName="carried"))
+        self.assertEqual(file.text.count("%carried"), 3)
 
     def test_a_function_stays_alive_while_a_line_is_typed(self):
         line = f"%x = memref.load %a[%c0] : {ROW}"

@@ -88,7 +88,8 @@ class Releases(ScratchTest):
         for last, text in OLD:
             with self.subTest(text):
                 self.assertNotEqual(mlir_opt(text).returncode, 0)
-                self.assertIn(f"since MLIR {last + 1}", self.findings("-", stdin=text)[-1]["message"])
+                found = self.findings("-", stdin=text)
+                self.assertIn(f"since MLIR {last + 1}", found[-1]["message"])
                 self.assertEqual(self.rules(text, f"--mlir-version={last}"), [])
                 self.assertIn("syntax", self.rules(text, f"--mlir-version={last + 1}"))
                 fixed = self.loopmap("check", "--fix", "-", stdin=text).stdout
@@ -105,12 +106,12 @@ class Releases(ScratchTest):
     def test_the_function_is_analysed_anyway(self):
         for text in NEW + [text for _, text in OLD[:-1]] + [function("%r = arith.future %x : f32")]:
             with self.subTest(text):
-                self.assertIn("out-of-bounds", self.rules(text.replace("\n  return", OVERRUN.join(
-                    ["\n  ", ""]))))
+                self.assertIn("out-of-bounds", self.rules(text.replace("  return", OVERRUN)))
 
     def test_fix_applies_what_it_promises_beside_an_error_that_it_cannot_mend(self):
         text = OLD[0][1].replace("  return", "  %s = addf %x, %x : f32\n  oops\n  return")
-        self.assertIn("would apply 2 fixes", self.loopmap("check", "-", stdin=text, status=1).stderr)
+        checked = self.loopmap("check", "-", stdin=text, status=1)
+        self.assertIn("would apply 2 fixes", checked.stderr)
         fixed = self.loopmap("check", "--fix", "-", stdin=text, status=1)
         self.assertIn("Applied 2 fixes", fixed.stderr)
         self.assertEqual(len(self.findings("-", stdin=fixed.stdout)), 1)
