@@ -3,6 +3,7 @@
 #include "core/rules/Check.h"
 #include "core/plan/KernelSet.h"
 #include "core/rules/KernelRule.h"
+#include "core/source/Foreign.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -120,7 +121,6 @@ CheckedKernel loopmap::checkDeviceKernel(const ParsedUnit &unit,
   if (hasValidMappings)                                                        \
     function(context);
 #include "core/rules/Rules.def"
-#include "core/source/Foreign.h"
 
   if (hasValidMappings)
     checkInstances(context, kernel);
