@@ -428,8 +428,9 @@ static void appendChunk(Parser &parser, const ParsedUnit &chunk,
 }
 
 /// The chunk or the function that holds a document offset.
-static std::optional<ParsedUnit>
-parseAround(Parser &parser, const Document &document, size_t offset) {
+static std::optional<ParsedUnit> parseAround(Parser &parser,
+                                             const Document &document,
+                                             size_t offset, unsigned release) {
   const Unit *unit = document.findUnit(offset);
   if (!unit)
     return std::nullopt;
@@ -437,7 +438,10 @@ parseAround(Parser &parser, const Document &document, size_t offset) {
   bool standsAlone = llvm::none_of(
       unit->pieces, [](const Unit::Piece &piece) { return piece.isElided; });
   if (range.end - range.begin <= maxPreviewedChunk || !standsAlone)
-    if (ParsedUnit chunk = parser.parseChunk(document, range); chunk.isValid())
+    if (ParsedUnit chunk = parser.parseChunk(document, range);
+        chunk.isValid() &&
+        (!chunk.isPatched() ||
+         (!standsAlone && chunk.getObstacles(release).empty())))
       return chunk;
   return parser.parseUnit(document, *unit);
 }
@@ -447,7 +451,7 @@ static LogicalResult appendNest(Parser &parser, const Document &document,
                                 LowerOptions options,
                                 LoweredDocument &lowered) {
   std::optional<ParsedUnit> unit =
-      parseAround(parser, document, *options.offset);
+      parseAround(parser, document, *options.offset, options.plan.release);
   if (!unit || !unit->isValid())
     return failure();
   auto holdsOffset = [&](Operation *op) {

@@ -23,8 +23,8 @@ class Baselines(ScratchTest):
             "version": 1, "findings": [
                 {"file": "src/a.mlir", "symbol": "@fill", "rule": "duplicate-processor",
                  "hash": "e0bff79ceee6aa1c", "count": 1},
-                {"file": "src/a.mlir", "symbol": "@foreign", "rule": "unknown-dialect",
-                 "hash": "75877157e22f4d43", "count": 1}]})
+                {"file": "src/a.mlir", "symbol": "@warned", "rule": "data-race",
+                 "hash": "e86fe312675d4fc9", "count": 1}]})
 
     def test_old_findings_stay_hidden_when_lines_move(self):
         moved = WARNED + "\n// a comment\n" + DUPLICATE.replace("]}", "]} loc(unknown) // why")

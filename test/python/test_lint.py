@@ -251,7 +251,7 @@ class Configuration(ScratchTest):
         self.assertIn("[#gpu.block<y>, #gpu.block<x>]", self.loopmap("map", "-", stdin=flat).stdout)
 
     def test_severities(self):
-        rules = {"duplicate-processor": "warning", "unknown-dialect": "off"}
+        rules = {"duplicate-processor": "warning", "data-race": "off"}
         self.write(".loopmap.json", {"rules": rules})
         found = self.findings("-", stdin=DUPLICATE + WARNED)
         self.assertEqual([(d["rule"], d["severity"]) for d in found], list(rules.items())[:1])

@@ -62,7 +62,12 @@ export async function verifyFunction(
     );
     return;
   }
-  const flags = [`--function=${name}`, `--mlir-version=${context.mlirVersion}`, `--target=${context.target}`, `--map=${context.policy}`];
+  const flags = [
+    `--function=${name}`,
+    `--mlir-version=${context.mlirVersion}`,
+    `--target=${context.target}`,
+    `--map=${context.policy}`,
+  ];
 
   const results = await vscode.window.withProgress(
     {

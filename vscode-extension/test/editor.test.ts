@@ -375,7 +375,9 @@ test("Enter gives a new line while there are suggestions", async () => {
   // The server may not have the file yet.
   await eventually(async () => {
     await code.press("Control+Space");
-    await code.page.locator(".suggest-widget.visible .monaco-list-row.focused").waitFor({ timeout: 2000 });
+    await code.page
+      .locator(".suggest-widget.visible .monaco-list-row.focused")
+      .waitFor({ timeout: 2000 });
   });
   await code.press("Enter");
   await shows(code.editor("pair.mlir"), /%v = \n *arith\.constant/);
