@@ -1,4 +1,4 @@
-"""Measures `loopmap check` against `mlir-opt --convert-parallel-loops-to-gpu`.
+"""Measures `loopmap check` and `loopmap trace` against `mlir-opt`.
 
 Prints the table in docs/performance.md. Run it with `./dev bench lint`.
 """
@@ -14,6 +14,14 @@ from pathlib import Path
 from bench import generate, kernel, row
 
 Command = Sequence[str | Path]
+
+CLEAN_UP = ["canonicalize", "cse", "symbol-dce"]
+PASSES = ["cse", "loop-invariant-code-motion", "fold-memref-alias-ops",
+          "convert-parallel-loops-to-gpu", *CLEAN_UP, "lower-affine", *CLEAN_UP,
+          "gpu-launch-sink-index-computations", "gpu-kernel-outlining", *CLEAN_UP,
+          "expand-strided-metadata", "arith-expand", "convert-scf-to-cf", *CLEAN_UP,
+          "gpu.module(convert-gpu-to-nvvm)", *CLEAN_UP, "gpu-to-llvm", "reconcile-unrealized-casts",
+          "canonicalize", "cse"]
 
 
 def time_commands(commands: Sequence[Command]) -> float:
@@ -53,6 +61,14 @@ def main() -> None:
             file.write_text("\n".join(kernel(number, nests=3)) + "\n")
         times = compare([*ours, folder], [[*peer, file] for file in files], repeats=1)
         print(f"| {row('1,000 files of 44 lines', *times, 'ms')} |")
+
+        pipeline = f"--pass-pipeline=builtin.module({','.join(PASSES)})"
+        for lines, repeats in [(200, 11), (10_000, 5)]:
+            file = Path(scratch, "traced.mlir")
+            file.write_text(generate(lines, "plain"))
+            times = compare([args.loopmap, "trace", pipeline, file],
+                            [[args.peer, pipeline, "--mlir-print-ir-after-all", file]], repeats)
+            print(f"| {row(f'trace of {len(PASSES)} passes, {lines:,} lines', *times, 'ms')} |")
 
 
 if __name__ == "__main__":

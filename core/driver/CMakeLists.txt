@@ -1,6 +1,7 @@
 loopmap_add_layer(driver
   DEPENDS support target execute source nest facts proof plan schedule lowering backend edits rules
   SOURCES
+    Census.cpp
     CheckByLoop.cpp
     CheckDocument.cpp
     CheckUnit.cpp
@@ -14,6 +15,8 @@ loopmap_add_layer(driver
     LowerDocument.cpp
     MapDocument.cpp
     MeasureKernels.cpp
+    Snapshots.cpp
     StockLowering.cpp
+    Trace.cpp
     VerifyDocument.cpp
 )

@@ -55,9 +55,9 @@ UnitReport LoopReports::check(const ParsedUnit &unit,
                               const CheckOptions &options,
                               function_ref<bool()> isCancelled) {
   SmallVector<Operation *> loops = findIndependentLoops(unit);
-  if (loops.size() < minLoops || options.plan.forDims ||
-      unit.getLayout().linkage || unit.isPatched() ||
-      !unit.getFindings().empty())
+  if (loops.size() < minLoops || options.plan.forDims || options.takesCensus ||
+      unit.getLayout().isFragment || unit.getLayout().linkage ||
+      unit.isPatched() || !unit.getFindings().empty())
     return checkFully(unit, options);
 
   std::vector<Entry> checked;
@@ -107,7 +107,8 @@ std::optional<UnitReport> LoopReports::checkEdit(Parser &parser,
                                                  const Document &document,
                                                  const Unit &unit,
                                                  const CheckOptions &options) {
-  if (entries.empty() || unit.linkage)
+  if (entries.empty() || unit.linkage ||
+      document.getUnitTable().getDumpHeader(unit.chunk) != UnitTable::none)
     return std::nullopt;
   const UnitTable &table = document.getUnitTable();
   UnitLayout layout = table.getLayout(unit);

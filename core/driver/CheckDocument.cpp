@@ -244,6 +244,25 @@ static void addUnreadKernels(const Document &document, const Unit &unit,
   }
 }
 
+/// Compares each function of a dump with its last version before.
+static void addLostMappings(const Document &document,
+                            ArrayRef<FunctionCensus> functions,
+                            std::vector<Finding> &findings) {
+  llvm::StringMap<const FunctionCensus *> latest;
+  for (const FunctionCensus &function : functions) {
+    const FunctionCensus *before =
+        std::exchange(latest[function.key], &function);
+    std::optional<Finding> lost =
+        before ? findLostMapping(*before, function) : std::nullopt;
+    if (!lost)
+      continue;
+    lost->message +=
+        " (" + document.findDump(function.range.begin)->str() + ")";
+    lost->notes.push_back({before->firstMapped, "it was mapped here"});
+    findings.push_back(std::move(*lost));
+  }
+}
+
 std::optional<DocumentReport> Checker::check(const Document &document,
                                              const CheckOptions &options,
                                              CheckCache &cache, Linker &linker,
@@ -292,8 +311,14 @@ std::optional<DocumentReport> Checker::check(const Document &document,
       Finding &placed = result.findings.emplace_back(finding);
       moveToDocument(placed, getLayout(), document);
       if (auto dump = document.findDump(placed.range.begin);
-          dump && !isOfDialect)
+          dump && !isOfDialect && !options.takesCensus)
         placed.message += " (" + dump->str() + ")";
+    }
+    for (FunctionCensus function : report.functions) {
+      for (TextRange *range :
+           {&function.range, &function.firstMapped, &function.firstUnmapped})
+        *range = getLayout().toDocument(*range);
+      result.functions.push_back(std::move(function));
     }
     if (window)
       continue;
@@ -305,6 +330,9 @@ std::optional<DocumentReport> Checker::check(const Document &document,
       result.kernels.push_back(std::move(kernel));
     }
   }
+  if (!options.takesCensus)
+    addLostMappings(document, std::exchange(result.functions, {}),
+                    result.findings);
   llvm::stable_sort(result.kernels,
                     [](const KernelVerdict &a, const KernelVerdict &b) {
                       return a.range < b.range;

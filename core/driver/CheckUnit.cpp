@@ -17,6 +17,7 @@ void UnitReport::append(const UnitReport &other) {
   llvm::append_range(findings, other.findings);
   unmappedNests += other.unmappedNests;
   llvm::append_range(kernels, other.kernels);
+  llvm::append_range(functions, other.functions);
 }
 
 void UnitReport::forEachRange(function_ref<void(TextRange &)> visit) {
@@ -26,6 +27,10 @@ void UnitReport::forEachRange(function_ref<void(TextRange &)> visit) {
     visit(kernel.range);
     visit(kernel.stop);
   }
+  for (FunctionCensus &function : functions)
+    for (TextRange *range :
+         {&function.range, &function.firstMapped, &function.firstUnmapped})
+      visit(*range);
 }
 
 ValueNames loopmap::getWrittenNames(const ParsedUnit &unit) {
@@ -72,9 +77,16 @@ UnitReport loopmap::checkCode(const ParsedUnit &unit,
                  maxRewriteOffers))
           finding.fixes.push_back(*fix);
     bool isFaulty = hasError(ArrayRef(findings).drop_front(first));
-    if (isFaulty || !kernel.written || !kernel.written->kernel.onlyWrapsNest())
-      report.kernels.emplace_back(judge(unit, kernel, hasValidMappings))
-          .hasError = isFaulty;
+    if (!isFaulty && kernel.written && kernel.written->kernel.onlyWrapsNest())
+      continue;
+    KernelVerdict &verdict =
+        report.kernels.emplace_back(judge(unit, kernel, hasValidMappings));
+    verdict.hasError = isFaulty;
+    if (options.takesCensus &&
+        (!kernel.getPlan() || kernel.getPlan()->nest->getRoot().isWritten))
+      for (const LaunchDescription &launch : describeKernel(kernel))
+        verdict.launch +=
+            (verdict.launch.empty() ? "" : ", then ") + launch.getSummary();
   }
   sortBySource(findings);
   return report;
@@ -141,6 +153,8 @@ UnitReport loopmap::checkFully(const ParsedUnit &unit,
                                ArrayRef<Operation *> scope) {
   UnitReport report = checkWithBackEnd(unit, options, scope);
   llvm::append_range(report.findings, checkHosts(unit, options));
+  if (options.takesCensus || unit.getLayout().isFragment)
+    report.functions = takeCensus(unit);
   sortBySource(report.findings);
   return report;
 }

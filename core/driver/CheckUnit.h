@@ -3,6 +3,7 @@
 #ifndef LOOPMAP_CORE_DRIVER_CHECKUNIT_H
 #define LOOPMAP_CORE_DRIVER_CHECKUNIT_H
 
+#include "core/driver/Census.h"
 #include "core/driver/KernelVerdict.h"
 #include "core/rules/Check.h"
 
@@ -14,6 +15,8 @@ struct UnitReport {
   /// Nests that were passed over, and that a mapping policy would take in.
   unsigned unmappedNests = 0;
   std::vector<KernelVerdict> kernels;
+  /// Only if they were asked for.
+  std::vector<FunctionCensus> functions;
   /// Whether the text could not be checked, so that `kernels` is not whole.
   bool isUnread = false;
 

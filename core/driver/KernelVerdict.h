@@ -25,6 +25,9 @@ struct KernelVerdict {
   std::string reason;
   /// Whether any rule gave it an error.
   bool hasError = false;
+  /// `grid 8 · block 32 = 32 threads`, with a census, unless only a policy maps
+  /// it.
+  std::string launch;
 
   Status getStatus() const;
   /// What `--require-proof` reports of it, if anything.

@@ -467,7 +467,7 @@ std::vector<VerifyResult> loopmap::verifyKernels(ModuleOp loops,
       results.push_back({name, VerifyVerdict::CannotRun,
                          "the kernel has no function of this name", "",
                          function});
-    else if (mapped && !hasLaunch)
+    else if (mapped && !hasLaunch && !findFirstOp(lowered, isMappedToGpu))
       results.push_back({name, VerifyVerdict::LeftOnHost,
                          "the lowering leaves this loop on the CPU", "",
                          mapped});

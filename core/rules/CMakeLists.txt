@@ -9,6 +9,8 @@ loopmap_add_layer(rules
     DivergentBarrier.cpp
     DuplicateProcessor.cpp
     DynamicTripCount.cpp
+    EmptyLoop.cpp
+    FragileMapping.cpp
     HostMemory.cpp
     HostRule.cpp
     InvalidMapping.cpp

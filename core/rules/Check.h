@@ -16,6 +16,8 @@ struct CheckOptions {
   Lowering lowering = Lowering::Upstream;
   /// Adds the fix "Replace with gpu.launch", which costs a lowering.
   bool offerRewrites = false;
+  /// Reports what each function holds. For IR dumps it does so in any case.
+  bool takesCensus = false;
 
   bool operator==(const CheckOptions &) const = default;
 };

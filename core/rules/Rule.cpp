@@ -157,5 +157,7 @@ Finding &UpstreamContext::predict(Consequence consequence, TextRange range,
       !(level == Level::Block ? script.toBlocks : script.toThreads))
     severity = Severity::Info;
   consequences.push_back(consequence);
-  return report(severity, range, cause.str());
+  Finding &finding = report(severity, range, cause.str());
+  finding.isPrediction = true;
+  return finding;
 }

@@ -14,11 +14,12 @@ std::optional<DumpHeader> DumpHeader::read(StringRef comment) {
   comment.consume_front("After ");
   comment =
       comment.split(" //").first.split(" ***").first.split(" ('").first.rtrim();
+  header.hasFailed = comment.contains(" Failed");
   // The name of a class may hold brackets too: `(anonymous namespace)::Tile`.
   auto [name, argument] = comment.rsplit(" (");
   header.pass = argument.consume_back(")") && !argument.empty()
                     ? argument.split('{').first
-                    : name;
+                    : name.split(" Failed").first;
   return header;
 }
 

@@ -11,6 +11,7 @@ namespace loopmap {
 
 struct DumpHeader {
   bool isBefore = false;
+  bool hasFailed = false;
   /// As on mlir-opt's command line, or else the name of its class.
   StringRef pass;
 

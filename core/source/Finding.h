@@ -37,6 +37,9 @@ struct Finding {
   std::string message;
   std::vector<Note> notes;
   std::vector<Fix> fixes;
+  /// Whether it is about what MLIR's lowering would do, and not about the code
+  /// as it is.
+  bool isPrediction = false;
 
   bool operator==(const Finding &) const = default;
 

@@ -91,6 +91,7 @@ int runMap(CommandLine &line);
 int runRule(CommandLine &line);
 int runSchema(CommandLine &line);
 int runVerify(CommandLine &line);
+int runTrace(CommandLine &line);
 
 } // namespace loopmap
 

@@ -1,8 +1,4 @@
-//===- Diff.cpp - Fixes as a unified diff ---------------------------------===//
-//
-// The edits say which lines change, so no two texts have to be compared.
-//
-//===----------------------------------------------------------------------===//
+//===- Diff.cpp - Changes as a unified diff -------------------------------===//
 
 #include "server/cli/Diff.h"
 
@@ -150,4 +146,67 @@ void loopmap::printDiff(raw_ostream &os, StringRef name, StringRef text,
   os << "--- " << quoteAsGit("a/" + name.str()) << ending << "+++ "
      << quoteAsGit("b/" + name.str()) << ending;
   printHunks(os, mergeLines(before, splitLines(current), origins));
+}
+
+static std::vector<uint64_t> hashLines(ArrayRef<StringRef> lines,
+                                       bool masksNumbers) {
+  std::vector<uint64_t> hashes;
+  for (StringRef line : lines) {
+    std::string masked;
+    bool isInNumber = false;
+    for (char c : line) {
+      isInNumber =
+          llvm::isDigit(c) && (isInNumber || StringRef(masked).ends_with("%") ||
+                               StringRef(masked).ends_with("%arg"));
+      if (!isInNumber || !masksNumbers)
+        masked += c;
+    }
+    hashes.push_back(llvm::hash_value(masked));
+  }
+  return hashes;
+}
+
+/// For each line of `after`, its number in `before`, by a longest common
+/// subsequence.
+static std::vector<size_t> matchLines(ArrayRef<uint64_t> before,
+                                      ArrayRef<uint64_t> after) {
+  std::vector<size_t> origins(after.size(), editedLine);
+  size_t first = 0, rows = before.size(), columns = after.size();
+  for (; rows > 0 && columns > 0 && before[first] == after[first];
+       --rows, --columns, ++first)
+    origins[first] = first;
+  for (; rows > 0 && columns > 0 &&
+         before[first + rows - 1] == after[first + columns - 1];
+       --rows, --columns)
+    origins[first + columns - 1] = first + rows - 1;
+  // Past this, all that lies between is shown as replaced.
+  constexpr size_t maxCells = 16 << 20;
+  if (rows * columns > maxCells)
+    return origins;
+  std::vector<uint16_t> lengths((rows + 1) * (columns + 1));
+  auto length = [&](size_t row, size_t column) -> uint16_t & {
+    return lengths[row * (columns + 1) + column];
+  };
+  for (size_t row : llvm::reverse(llvm::seq(rows)))
+    for (size_t column : llvm::reverse(llvm::seq(columns)))
+      length(row, column) =
+          before[first + row] == after[first + column]
+              ? length(row + 1, column + 1) + 1
+              : std::max(length(row + 1, column), length(row, column + 1));
+  for (size_t row = 0, column = 0; row < rows && column < columns;) {
+    if (before[first + row] == after[first + column])
+      origins[first + column++] = first + row++;
+    else
+      ++(length(row + 1, column) >= length(row, column + 1) ? row : column);
+  }
+  return origins;
+}
+
+void loopmap::printIrDiff(raw_ostream &os, StringRef before, StringRef after) {
+  std::vector<StringRef> old = splitLines(before), current = splitLines(after);
+  // Where nothing else differs, it is the operands that do.
+  bool masksNumbers = hashLines(old, true) != hashLines(current, true);
+  printHunks(os, mergeLines(old, current,
+                            matchLines(hashLines(old, masksNumbers),
+                                       hashLines(current, masksNumbers))));
 }

@@ -1,4 +1,4 @@
-//===- Diff.h - Fixes as a unified diff -----------------------------------===//
+//===- Diff.h - Changes as a unified diff ---------------------------------===//
 
 #ifndef LOOPMAP_SERVER_CLI_DIFF_H
 #define LOOPMAP_SERVER_CLI_DIFF_H
@@ -13,6 +13,10 @@ namespace loopmap {
 /// and `patch -p1` take. Each round's edits are sorted.
 void printDiff(raw_ostream &os, StringRef name, StringRef text,
                ArrayRef<std::vector<TextEdit>> rounds);
+
+/// Prints the hunks between two printings of IR. Lines that differ only in the
+/// numbers of their values count as the same.
+void printIrDiff(raw_ostream &os, StringRef before, StringRef after);
 
 } // namespace loopmap
 

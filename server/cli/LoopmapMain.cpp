@@ -6,6 +6,7 @@
 #include "server/cli/Files.h"
 #include "server/config/Names.h"
 #include "server/lsp/LanguageServer.h"
+#include "server/passes/Pipeline.h"
 
 #include "core/backend/Ptx.h"
 #include "core/execute/Verify.h"
@@ -55,6 +56,11 @@ static const Subcommand subcommands[] = {
      "  loopmap lower --map kernel.mlir -o lowered.mlir\n"
      "  loopmap lower --with upstream kernel.mlir\n"
      "  loopmap lower --for-dims 1,1 --emit outlined loops.mlir\n"},
+    {"trace", "Find the pass that breaks a kernel", runTrace,
+     "  loopmap trace kernel.mlir --pass-pipeline "
+     "'canonicalize,convert-parallel-loops-to-gpu'\n"
+     "  loopmap trace --verify test-with-a-run-line.mlir\n"
+     "  loopmap trace dump.mlir\n"},
     {"lsp", "Run the language server, for an editor", runLsp,
      "  loopmap lsp\n"},
     {"rule", "List the rules, or explain one", runRule,
@@ -90,7 +96,7 @@ static int dispatch(SmallVector<const char *> args, DialectRegistry &registry) {
     return ExitClean;
   }
   if (name == childFlag && args.size() == 3)
-    for (const ChildJob *job : {&ptxJob, &verifyJob})
+    for (const ChildJob *job : {&ptxJob, &verifyJob, &pipelineJob})
       if (job->name == args[2])
         serveChildJob(*job, registry);
   if (name == "--version") {

@@ -7,7 +7,14 @@ import { eventually, readLines, Workbench } from "../test/workbench";
 
 const examples = path.resolve(__dirname, "../../../examples");
 const width = 1200;
-const names = ["block-sum.mlir", "mistakes.mlir", "row-sum.mlir", "smooth.mlir", "stencil.mlir"];
+const names = [
+  "block-sum.mlir",
+  "mistakes.mlir",
+  "pipeline.mlir",
+  "row-sum.mlir",
+  "smooth.mlir",
+  "stencil.mlir",
+];
 
 async function takePictures(code: Workbench, output: string): Promise<void> {
   const take = async (name: string) => {
@@ -84,6 +91,16 @@ async function takePictures(code: Workbench, output: string): Promise<void> {
   await code.press("Escape", "Control+s");
   await code.run("Go to Next Problem (Error, Warning, Info)");
   await take("tutorial-race");
+
+  await code.open("pipeline.mlir");
+  await code.editor("pipeline.mlir").getByText("Trace Pipeline").click();
+  await code.editor("step-1.mlir").locator(".squiggly-error").first().waitFor();
+  for (const pane of ["Explorer Section", "Outline Section", "Timeline Section"]) {
+    const header = code.page.locator(`.pane-header[aria-label^="${pane}"][aria-expanded=true]`);
+    if ((await header.count()) > 0) await header.click({ position: { x: 8, y: 8 } });
+  }
+  await code.page.mouse.move(0, 0);
+  await take("trace");
 }
 
 async function main(vsix: string, output: string, theme: string): Promise<void> {

@@ -12,6 +12,7 @@ import { linkRulePages, showRulePage } from "./rulePages";
 import { Server } from "./server";
 import { Sources } from "./sources";
 import { StatusBar } from "./statusBar";
+import { TraceView } from "./traceView";
 import { verifyFunction } from "./verify";
 
 let activeServer: Server | undefined;
@@ -45,6 +46,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const assets = vscode.Uri.joinPath(context.extensionUri, "out", "webview");
   const launchPanel = new LaunchPanel(assets, server, sources);
   const statusBar = new StatusBar(server, sources);
+  const traceView = new TraceView(server);
 
   const withCursor = (run: typeof verifyFunction) => () =>
     run(server, sources.require(), sources.cursorOf(sources.require()));
@@ -63,6 +65,12 @@ export function activate(context: vscode.ExtensionContext): void {
     mapFile: () => mapLoops(server, sources.require()),
     verify: withCursor(verifyFunction),
     showResources: () => showResources(server, sources.require(), launchPanel),
+    trace: async (uri?: vscode.Uri, line?: unknown) =>
+      traceView.run(
+        uri ? await vscode.workspace.openTextDocument(uri) : sources.require(),
+        typeof line === "number" ? line : undefined,
+      ),
+    showStep: (index: number) => traceView.showStep(index),
     chooseTarget: () => statusBar.chooseTarget(),
     restart: () => server.restart(),
     showRule: showRulePage,
@@ -77,6 +85,7 @@ export function activate(context: vscode.ExtensionContext): void {
     previews,
     launchPanel,
     statusBar,
+    traceView,
     server.onDidChange(() => {
       if (server.state !== "running") duplicates.forget();
     }),

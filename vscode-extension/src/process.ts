@@ -19,6 +19,7 @@ export async function runLoopmap(
   args: string[],
   input: string,
   token: vscode.CancellationToken,
+  { logsOutput = true } = {},
 ): Promise<{ output: string; errors: string }> {
   server.log.info([server.path, ...args].join(" "));
   const child = spawn(server.path, args);
@@ -34,6 +35,6 @@ export async function runLoopmap(
     running.delete(child);
     cancellation.dispose();
   });
-  server.log.info(output + errors);
+  server.log.info(logsOutput ? output + errors : errors);
   return { output, errors };
 }

@@ -100,6 +100,11 @@ before(() =>
       "matmul.mlir": readExample("matmul.mlir"),
       "row-sum.mlir": readExample("row-sum.mlir"),
       "block-sum.mlir": readExample("block-sum.mlir"),
+      "pipeline.mlir": readExample("pipeline.mlir"),
+      "dump.mlir": [
+        `// -----// IR Dump After CSE (cse) //----- //\n${fill("dumped")}`,
+        `// -----// IR Dump After Tidy (tidy) //----- //\n${fill("dumped").replace(/ {mapping.*/, "")}`,
+      ].join("\n"),
     },
   }),
 );
@@ -126,6 +131,9 @@ test("only a trusted folder chooses the server, and a wrong one gives one messag
     assert.equal(await code.notifications().count(), 1);
     await code.run("Notifications: Clear All Notifications");
   };
+  await code.open("dump.mlir");
+  await counts(squiggles("dump.mlir"), 1);
+  assert.equal(await code.page.getByText("Pipeline Trace").count(), 0);
   await code.open("again.mlir");
   await counts(squiggles("again.mlir"), 1);
   await code.trustFolder();
@@ -442,6 +450,27 @@ test("a gpu.func has a lens, a launch view, and can be verified", async () => {
   await code.run("Loopmap: Show Launch View");
   await finds(code.launchView, "128 threads in 4 warps");
   await finds(code.launchView, "race-free: proven");
+});
+
+test("a RUN line is traced, and a dump by itself", async () => {
+  const pane = code.page.locator(".pane", { hasText: "Pipeline Trace" });
+  await code.open("pipeline.mlir");
+  await code.editor("pipeline.mlir").getByText("Trace Pipeline").click();
+  await finds(pane, "culprit: lost-mapping");
+  await finds(pane, "1 unchanged pass");
+  await code.tab("2. canonicalize").waitFor();
+  await shows(code.editor("step-1.mlir"), /scf\.parallel \(%arg2, %arg3\)/);
+  await counts(squiggles("step-1.mlir"), 1);
+
+  await code.open("pipeline.mlir");
+  await code.goTo(3);
+  await code.page.keyboard.insertText(" ");
+  await finds(pane, "Out of date");
+  await revert();
+
+  await code.open("dump.mlir");
+  await pane.getByText("2. tidy").click();
+  await code.tab("2. tidy").waitFor();
 });
 
 test("an untitled buffer is checked", async () => {

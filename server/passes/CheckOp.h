@@ -1,7 +1,7 @@
 //===- CheckOp.h - The rules, on IR that has no text ----------------------===//
 
-#ifndef LOOPMAP_SERVER_PLUGIN_CHECKOP_H
-#define LOOPMAP_SERVER_PLUGIN_CHECKOP_H
+#ifndef LOOPMAP_SERVER_PASSES_CHECKOP_H
+#define LOOPMAP_SERVER_PASSES_CHECKOP_H
 
 #include "core/driver/CheckUnit.h"
 
@@ -14,4 +14,4 @@ LogicalResult checkOp(Operation *root, const CheckOptions &options,
 
 } // namespace loopmap
 
-#endif // LOOPMAP_SERVER_PLUGIN_CHECKOP_H
+#endif // LOOPMAP_SERVER_PASSES_CHECKOP_H

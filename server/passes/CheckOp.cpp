@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "server/plugin/CheckOp.h"
+#include "server/passes/CheckOp.h"
 
 #include "core/driver/CheckDocument.h"
 

@@ -1,9 +1,10 @@
-//===- Passes.cpp - Loopmap's passes for a stock mlir-opt -----------------===//
+//===- Passes.cpp - Loopmap's passes --------------------------------------===//
 
+#include "server/passes/Passes.h"
 #include "core/lowering/LowerNests.h"
 #include "core/schedule/GreedyMapper.h"
 #include "server/config/Names.h"
-#include "server/plugin/CheckOp.h"
+#include "server/passes/CheckOp.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -15,7 +16,6 @@
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Pass/Pass.h"
-#include "mlir/Tools/Plugins/PassPlugin.h"
 
 using namespace loopmap;
 namespace cl = llvm::cl;
@@ -26,6 +26,15 @@ static LogicalResult emitIfFailed(MLIRContext *context, StringRef pass,
     return success();
   return emitError(UnknownLoc::get(context))
          << pass << ": " << toString(std::move(error));
+}
+
+static LogicalResult refuseNestsOnCpu(Operation *root,
+                                      const PlanOptions &options) {
+  FoundNests nests = findNests(root, options);
+  for (Operation *loop : nests.unmapped)
+    emitError(loop->getLoc(),
+              "this parallel loop has no mapping, so it stays on the CPU");
+  return success(nests.unmapped.empty());
 }
 
 namespace {
@@ -99,7 +108,10 @@ public:
   }
 
   void runOnOperation() override {
-    if (failed(checkOp(getOperation(), options, advice)))
+    bool hasPassed = succeeded(checkOp(getOperation(), options, advice));
+    if ((failsOnCpu &&
+         failed(refuseNestsOnCpu(getOperation(), options.plan))) ||
+        !hasPassed)
       signalPassFailure();
     markAllAnalysesPreserved();
   }
@@ -109,6 +121,9 @@ private:
                 cl::desc("The lowering that follows: upstream or loopmap")};
   Option<bool> advice{*this, "advice", cl::init(true),
                       cl::desc("Emit findings of severity info, as remarks")};
+  Option<bool> failsOnCpu{
+      *this, "fail-on-cpu",
+      cl::desc("Fail if a parallel loop is left on the CPU")};
 };
 
 class LowerPass : public PlanningPass<LowerPass> {
@@ -175,10 +190,8 @@ private:
 
 } // namespace
 
-extern "C" PassPluginLibraryInfo mlirGetPassPluginInfo() {
-  return {MLIR_PLUGIN_API_VERSION, "Loopmap", LOOPMAP_VERSION, [] {
-            PassRegistration<CheckPass>();
-            PassRegistration<LowerPass>();
-            PassRegistration<MapPass>();
-          }};
+void loopmap::registerLoopmapPasses() {
+  PassRegistration<CheckPass>();
+  PassRegistration<LowerPass>();
+  PassRegistration<MapPass>();
 }
