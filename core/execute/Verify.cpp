@@ -211,6 +211,8 @@ void Comparison::reportSuccess(const RunRecord &watched) {
               hasLoops ? "the kernel computes what the loops compute"
                        : "no fault shows, and the result does not vary",
               watched.launches, watched.launches == 1 ? "launch" : "launches");
+  if (watched.launches == 0)
+    message += "; no kernel was launched, so both sides ran as loops";
   if (!hasLoops)
     message += "; there are no loops to compare it with";
   if (watched.isPartlyWatched)

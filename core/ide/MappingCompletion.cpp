@@ -339,7 +339,7 @@ Completions loopmap::completeMapping(Analysis &analysis, size_t offset,
   StringRef text = document.getText();
   Completions result{{offset, offset}};
   std::optional<uint32_t> index = document.findItem(offset);
-  if (!index || document.getItems()[*index].kernels.empty())
+  if (!document.findUnit(offset) || document.getItems()[*index].kernels.empty())
     return result;
   TextRange word = result.replaced;
   if (std::optional<Token> token = findTokenAt(text, offset);

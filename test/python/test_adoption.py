@@ -108,7 +108,7 @@ class Reports(ScratchTest):
 
         text = "// -----\n".join([DUPLICATE] * 3)
         before = fingerprints(text)
-        self.assertEqual(fingerprints("\n\n" + GOOD.replace("@fill", "@new") + text), before)
+        self.assertEqual(fingerprints("\n\n" + kernel(name="new") + text), before)
         for key in ("primaryLocationLineHash", "loopmap/v1"):
             self.assertEqual(len({each[key] for each in before}), 3)
 

@@ -72,6 +72,8 @@ class InTheEditor(ServerTest):
         self.assertTrue(file.request("inlayHint", range=file.whole_range()))
         for method in ("hover", "definition", "references", "completion", "loopmap/context"):
             file.request(method, "func.func @fi|ll(%a:", context={})
+        quoted = self.open(file.text + LOG + "scf.forall (%i) in (4) {} {mapping = []}")
+        self.assertFalse(quoted.request("completion", "{mapping = [|]}")["items"])
 
 
 if __name__ == "__main__":

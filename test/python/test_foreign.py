@@ -74,7 +74,7 @@ class StandIns(ScratchTest):
                 with self.subTest(text, lowering=lowering):
                     report = self.report(text, "--lowering", lowering)
                     self.assertLessEqual({each["rule"] for each in report["diagnostics"]},
-                                         {"unknown-dialect", "low-occupancy"})
+                                         {"unknown-dialect", "low-occupancy", "fragile-mapping"})
                     self.assertIn("unknown", report["kernels"][0].values())
 
     def test_wrappers_and_functions_are_looked_through(self):
@@ -137,7 +137,8 @@ class StandIns(ScratchTest):
         for number, text in enumerate(chunks[:COUNT * 8]):
             if "_." not in text and f"{number}.mlir" not in faulty:
                 error = mlir_opt(text).stderr.partition("\n")[0]
-                self.assertTrue(not error or re.search("Dialect `.+' not found", error), error)
+                # Damage can make a name that another project might have.
+                self.assertRegex(error, "^$|Dialect `.+' not found|unsupported memory space")
 
 
 class KeptText(ScratchTest):

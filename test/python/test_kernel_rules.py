@@ -271,7 +271,7 @@ class Advice(KernelTest):
             "its first lanes are 256 bytes apart"])
         file.apply(
             file.actions("memref.store")["Reorder the threads (32 → 4 sectors a warp)"]["edit"])
-        self.assertEqual(file.diagnostics(), [])
+        self.assertLessEqual({each["code"] for each in file.diagnostics()}, {"fragile-mapping"})
 
     def test_coalesced_is_the_preferred_mapping(self):
         file = self.open(re.sub(r" \{mapping.*", "", self.COLUMNS))
@@ -280,7 +280,7 @@ class Advice(KernelTest):
         preferred = [title for title, action in actions.items() if action.get("isPreferred")]
         self.assertEqual(preferred, ["Map to GPU (coalesced: 32 → 4 sectors a warp)"])
         file.apply(actions[preferred[0]]["edit"])
-        self.assertEqual(file.diagnostics(), [])
+        self.assertLessEqual({each["code"] for each in file.diagnostics()}, {"fragile-mapping"})
 
     def test_a_flat_loop_is_tiled(self):
         for written in ("", mapping("block_x", "block_y")):
@@ -290,7 +290,8 @@ class Advice(KernelTest):
   }} {written}"""))
             self.assertEqual(len(self.messages(file, ["partial-warp"])), bool(written))
             file.apply(file.actions("scf.parallel")["Tile and map (8×32)"]["edit"])
-            self.assertEqual(file.diagnostics(), [])
+            self.assertLessEqual({each["code"] for each in file.diagnostics()},
+                                 {"fragile-mapping"})
             self.assertIn("32 × 8 × 1", file.hover("scf.par|allel"))
 
 

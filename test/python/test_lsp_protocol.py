@@ -183,7 +183,7 @@ class Mistakes(ServerTest):
 
     def test_a_return_in_a_loop_is_not_renamed(self):
         file = self.open(kernel().replace("    } {", "      return\n    } {"))
-        self.assertIn("only directly in the body", file.diagnostics()[0]["message"])
+        self.assertIn("only directly in the body", file.diagnostics()[-1]["message"])
         self.assertEqual(list(file.actions("return")),
                          ["Add expected-* diagnostic checks", "Preview gpu.launch"])
 

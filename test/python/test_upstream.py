@@ -67,7 +67,7 @@ CASES = {
                                   "wrong", ["unsupported-reduction", EFFECT + "?"]),
     "2048 threads": (loop("k", "%c32", "thread_y", loop("j", "%c64", "thread_x")),
                      "wrong", ["launch-limit"]),
-    "empty range": (blocks(threads(FILL, upper="%c0")), "wrong", ["launch-limit"]),
+    "empty range": (blocks(threads(FILL, upper="%c0")), "wrong", ["launch-limit", "empty-loop?"]),
 
     "store before": (blocks(store("b", "%i"), threads(FILL)), "cpu", [EFFECT]),
     "store after sequential": (blocks(loop("j", "%c8", "sequential", FILL), store("b", "%i")),

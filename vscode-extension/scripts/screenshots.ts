@@ -95,10 +95,6 @@ async function takePictures(code: Workbench, output: string): Promise<void> {
   await code.open("pipeline.mlir");
   await code.editor("pipeline.mlir").getByText("Trace Pipeline").click();
   await code.editor("step-1.mlir").locator(".squiggly-error").first().waitFor();
-  for (const pane of ["Explorer Section", "Outline Section", "Timeline Section"]) {
-    const header = code.page.locator(`.pane-header[aria-label^="${pane}"][aria-expanded=true]`);
-    if ((await header.count()) > 0) await header.click({ position: { x: 8, y: 8 } });
-  }
   await code.page.mouse.move(0, 0);
   await take("trace");
 }

@@ -160,7 +160,7 @@ export class TraceView
       : "";
     this.view.description = name;
     this.view.message = culprit
-      ? `${culprit.message}${origin}. To do: ${culprit.advice}.`
+      ? `Step ${culprit.step}: ${culprit.message}${origin}. To do: ${culprit.advice}.`
       : "No pass is to blame.";
     if (document.version !== version) this.view.message = staleMessage;
     this.changed.fire(undefined);

@@ -453,7 +453,7 @@ test("a gpu.func has a lens, a launch view, and can be verified", async () => {
 });
 
 test("a RUN line is traced, and a dump by itself", async () => {
-  const pane = code.page.locator(".pane", { hasText: "Pipeline Trace" });
+  const pane = code.page.locator(".part.panel", { hasText: "Pipeline Trace" });
   await code.open("pipeline.mlir");
   await code.editor("pipeline.mlir").getByText("Trace Pipeline").click();
   await finds(pane, "culprit: lost-mapping");
