@@ -122,7 +122,8 @@ class Upstream(unittest.TestCase):
                                        for f in findings], expected)
                 self.assertEqual(any("leaves the nest on the CPU" in f["message"]
                                      for f in findings), outcome == "cpu")
-                self.assertEqual(check(text, "--lowering", "loopmap"), [])
+                self.assertEqual([f["rule"] for f in check(text, "--lowering", "loopmap")],
+                                 ["empty-loop"] * expected.count("empty-loop?"))
                 verified = run(text, "loopmap", "verify")
                 self.assertEqual(verified.returncode, 0, verified.stdout + verified.stderr)
                 if outcome == "right":
