@@ -267,7 +267,7 @@ void OtherSyntaxFinder::mergeReductions(const Statement &loop) {
     std::vector<TextEdit> inner;
     for (const OtherSyntax &other : found)
       if (reduce->holds(*other.statement) && !other.finding.fixes.empty())
-        for (auto [at, replacement] : other.finding.fixes.front().edits)
+        for (const auto &[at, replacement] : other.finding.fixes.front().edits)
           inner.push_back(
               {{at.begin - range.begin, at.end - range.begin}, replacement});
     moved += (moved.empty() ? "" : ", ") + applyEdits(range.in(text), inner);

@@ -363,8 +363,10 @@ bool StatementReader::readBody(Statement::Region &region, Statement *owner) {
   while (tokens[at].kind != Token::End && !tokens[at].is('}')) {
     if (tokens[at].kind == Token::MetadataBegin) {
       while (tokens[at].kind != Token::End &&
-             tokens[at++].kind != Token::MetadataEnd) {
-      }
+             tokens[at].kind != Token::MetadataEnd)
+        ++at;
+      if (tokens[at].kind == Token::MetadataEnd)
+        ++at;
     } else if (isLabel(at)) {
       readLabel(owner);
     } else {

@@ -48,6 +48,7 @@ static void printStep(raw_ostream &os, const TraceStep &step, size_t index,
   os << (isCulprit ? "  <- the culprit\n" : "\n");
   printSome(os, step.kernels);
   std::vector<std::string> findings;
+  findings.reserve(step.came.size() + step.gone.size());
   for (const TracedFinding &traced : step.came)
     findings.push_back("+ " + describeTraced(traced));
   for (const TracedFinding &traced : step.gone)

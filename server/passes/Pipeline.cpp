@@ -295,8 +295,7 @@ loopmap::runPipeline(const Document &document, StringRef name,
   std::string cause = child.ending == ChildResult::Ending::Crashed
                           ? "it crashes (" + child.cause + ")"
                           : "it has not ended after " +
-                                std::to_string(limits.time.count()) +
-                                " seconds";
+                                std::to_string(limits.time.count()) + " s";
   if (snapshots.size() < 2)
     return llvm::createStringError("MLIR does not get to the first pass: " +
                                    cause);

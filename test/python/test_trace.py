@@ -138,6 +138,19 @@ class Pipelines(TraceTest):
         self.assertIn("--pass-pipeline", refused.stderr)
         self.assertEqual(list(self.folder.iterdir()), [])
 
+    def test_a_pass_that_crashes_or_does_not_end(self):
+        text = """func.func @f(%a: memref<?xf32>, %x: f32) {
+          affine.for %i = 0 to 2000000000 { affine.store %x, %a[%i] : memref<?xf32> }
+          return
+        }"""
+        for name, option, limit, why in [
+                ("affine-loop-unroll-jam", "unroll-jam-factor=0", 60, "it crashes"),
+                ("affine-loop-unroll", "unroll-factor=-1", 2, "has not ended")]:
+            culprit = self.trace(text, f"--pass-pipeline=cse,func.func({name}{{{option}}}),cse",
+                                 f"--timeout={limit}")["culprit"]
+            self.assertEqual((culprit["pass"], culprit["rule"]), (name, "pass-crashed"))
+            self.assertIn(why, culprit["message"])
+
     def test_what_cannot_be_traced_says_why(self):
         for text, flags, why in [
                 (GOOD, ["--pass-pipeline=canonicalise"], "'canonicalise' does not refer"),
