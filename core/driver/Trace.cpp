@@ -97,6 +97,13 @@ static bool isFault(const Finding &finding) {
          finding.rule != "syntax";
 }
 
+static bool isUnread(const Finding &finding) {
+  return finding.severity != Severity::Info &&
+         llvm::is_contained<StringRef>(
+             {"syntax", "unknown-dialect", "input-limit", "internal-error"},
+             finding.rule);
+}
+
 static bool hasRule(const Version &version, const Finding &finding) {
   return llvm::any_of(version.findings, [&](const Finding &other) {
     return other.rule == finding.rule && isFault(other) == isFault(finding);
@@ -114,6 +121,13 @@ std::vector<Change> Tracer::read(Snapshot &snapshot) {
   UnitReport &report = text.report;
   report = *checker.check(document, CheckOptions(cache.options), cache, linker,
                           std::nullopt, [] { return Urgency::None; });
+  if (auto why = llvm::find_if(report.findings, isUnread);
+      why != report.findings.end())
+    trace.unread.push_back((snapshot.pass.empty() ? "the input"
+                            : snapshot.kind == Snapshot::Kind::After
+                                ? "the IR after "
+                                : "the IR before ") +
+                           snapshot.pass + ": " + why->message);
   options.adjust(document, report.findings);
   llvm::stable_sort(report.functions,
                     [](const FunctionCensus &a, const FunctionCensus &b) {

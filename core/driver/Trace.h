@@ -63,6 +63,9 @@ struct Trace {
   std::optional<Culprit> culprit;
   /// The errors of each function where it is first seen. No pass is to blame.
   std::vector<TracedFinding> initialErrors;
+  /// For each text that was not all read, which it is and why. A fault may be
+  /// hidden there.
+  std::vector<std::string> unread;
   /// How many functions were seen, and whether any had GPU code.
   size_t functionCount = 0;
   bool hasGpuCode = false;

@@ -43,6 +43,8 @@ readDumpTree(StringRef folder, const DialectRegistry &registry) {
     Expected<std::unique_ptr<Document>> dump = readDocument(path, registry);
     if (!dump)
       return dump.takeError();
+    if (const std::optional<Finding> &rejection = (*dump)->getRejection())
+      return llvm::createStringError(path + ": " + rejection->message);
     text += (*dump)->getText().str() + "\n";
   }
   return std::make_unique<Document>(std::move(text));
@@ -93,6 +95,8 @@ int loopmap::runTrace(CommandLine &line) {
     return reportError("cannot trace " + name + ": " + why);
   };
 
+  if (const std::optional<Finding> &rejection = (*document)->getRejection())
+    return refuse(rejection->message);
   std::vector<Snapshot> snapshots = readDumps(**document);
   if (snapshots.empty() && isFolder)
     return refuse("it holds no dumps of --mlir-print-ir-tree-dir");

@@ -77,6 +77,13 @@ void loopmap::printTrace(raw_ostream &os, const Trace &trace) {
         !step.gone.empty() || !step.remarks.empty())
       printStep(os, step, index, isCulprit);
   }
+  if (!trace.unread.empty()) {
+    printLabel(os, "warning:", raw_ostream::MAGENTA);
+    os << " a fault may be hidden in IR that could not all be read ("
+       << trace.unread.size() << " of " << trace.texts.size()
+       << " versions), first in " << makePrintable(trace.unread.front())
+       << "\n";
+  }
   if (!trace.culprit) {
     os << "No culprit in " << trace.steps.size()
        << (trace.steps.size() == 1 ? " pass" : " passes") << ", of which "
@@ -134,11 +141,11 @@ void loopmap::printTraceAsJson(raw_ostream &os, const Trace &trace,
     return array;
   };
 
-  Object report{
-      {"version", 1},
-      {"steps", Object::array()},
-      {"culprit", nullptr},
-      {"initialErrors", encodeAll(trace.initialErrors, std::nullopt)}};
+  Object report{{"version", 1},
+                {"steps", Object::array()},
+                {"culprit", nullptr},
+                {"initialErrors", encodeAll(trace.initialErrors, std::nullopt)},
+                {"unread", trace.unread}};
   for (const TraceStep &step : trace.steps) {
     Object &object = report["steps"].emplace_back(
         Object{{"pass", step.pass},

@@ -85,6 +85,7 @@ llvm::Expected<std::string> loopmap::readRunLine(const Document &document,
       return llvm::join(passes, ",");
   }
   return llvm::createStringError(
-      "it is no IR dump, and has no RUN line that is a plain call of mlir-opt "
-      "with passes; give them with --pass-pipeline");
+      "it has no header of an IR dump at the start of a line, and no RUN line "
+      "that is a plain call of mlir-opt with passes; give them with "
+      "--pass-pipeline");
 }

@@ -197,6 +197,20 @@ class Dumps(TraceTest):
         text = self.dump(["cse", "canonicalize"], "--mlir-print-ir-after-all")
         self.assertEqual(self.rules(text), ["lost-mapping"] * 2)
 
+    def test_ir_that_cannot_be_read_is_not_passed_in_silence(self):
+        text = self.dump(["cse", "canonicalize"], "--mlir-print-ir-after-all")
+        self.assertEqual(self.trace(text)["unread"], [])
+        cut = text[:text.rindex("memref.store")]
+        self.assertRegex("|".join(self.trace(cut)["unread"]), "^the IR after canonicalize: [^|]*$")
+        self.assertIn("may be hidden", self.loopmap("trace", "-", stdin=cut, status=None).stdout)
+
+    def test_a_dump_in_another_form_says_why_it_is_refused(self):
+        text = self.dump(["cse"], "--mlir-print-ir-after-all")
+        for data, why in [(text.encode("utf-16"), "UTF-16"),
+                          (re.sub("(?m)^", "10:00:00 ", text).encode(), "at the start of a line")]:
+            (self.folder / "log").write_bytes(data)
+            self.assertIn(why, self.loopmap("trace", "log", status=2).stderr)
+
     def test_a_pass_that_failed(self):
         text = f"// -----// IR Dump After Tile Failed (acme-tile) //----- //\n{GOOD}"
         self.assertEqual(self.blamed(text), ("acme-tile", 1, "pass-failed"))

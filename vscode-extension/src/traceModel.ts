@@ -28,6 +28,7 @@ export interface TraceText {
 export interface Trace {
   steps: Step[];
   culprit: { step: number; rule: string; message: string; advice: string; origin: string } | null;
+  unread: string[];
   texts?: TraceText[];
 }
 

@@ -15,7 +15,7 @@ export class TraceView
 {
   private readonly changed = new vscode.EventEmitter<undefined>();
   readonly onDidChangeTreeData = this.changed.event;
-  private trace: Trace = { steps: [], culprit: null };
+  private trace: Trace = { steps: [], culprit: null, unread: [] };
   private traced?: vscode.TextDocument;
   private running?: vscode.CancellationTokenSource;
   private readonly seen = new WeakSet<vscode.TextDocument>();
@@ -154,7 +154,7 @@ export class TraceView
     this.trace = JSON.parse(output) as Trace;
     this.traced = document;
     this.texts.replace(this.trace.texts ?? []);
-    const { culprit } = this.trace;
+    const { culprit, unread } = this.trace;
     const origin = culprit?.origin
       ? ` (from ${culprit.origin.replace("<stdin>", () => name)})`
       : "";
@@ -162,6 +162,8 @@ export class TraceView
     this.view.message = culprit
       ? `Step ${culprit.step}: ${culprit.message}${origin}. To do: ${culprit.advice}.`
       : "No pass is to blame.";
+    if (unread[0] !== undefined)
+      this.view.message += ` A fault may be hidden in IR that could not all be read, first in ${unread[0]}`;
     if (document.version !== version) this.view.message = staleMessage;
     this.changed.fire(undefined);
     await vscode.commands.executeCommand("setContext", "loopmap.hasTrace", true);
