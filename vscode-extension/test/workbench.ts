@@ -177,6 +177,8 @@ export class Workbench {
   }
 
   async run(command: string): Promise<void> {
+    // VS Code shows at most three toasts in 800 ms, and hides the rest.
+    if ((await this.notifications().count()) > 0) await this.page.waitForTimeout(800);
     await this.quickOpen(`>${command}`, command);
   }
 
