@@ -8,6 +8,7 @@ target_include_directories(LoopmapCore PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE
 # A layer may depend only on those above it.
 add_subdirectory(support)
 add_subdirectory(target)
+add_subdirectory(runtime)
 add_subdirectory(execute)
 add_subdirectory(source)
 add_subdirectory(nest)

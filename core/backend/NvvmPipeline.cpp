@@ -1,6 +1,7 @@
 //===- NvvmPipeline.cpp - The passes from a gpu.module to PTX -------------===//
 
 #include "core/backend/NvvmPipeline.h"
+#include "core/lowering/Parameters.h"
 
 #include "core/backend/PtxSupport.h"
 #include "core/backend/Rewrites.h"
@@ -16,6 +17,7 @@
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Affine/Transforms/Passes.h"
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
@@ -41,7 +43,8 @@ static LogicalResult runInOrder(Operation *op, Passes... passes) {
 /// Leaves ops that the conversion to NVVM takes, and gets right.
 static LogicalResult simplifyKernels(ModuleOp module, gpu::GPUModuleOp kernels,
                                      const Target &target) {
-  if (failed(runInOrder(module, memref::createExpandReallocPass())))
+  if (failed(tuneScheduledKernels(kernels)) ||
+      failed(runInOrder(module, memref::createExpandReallocPass())))
     return failure();
   lowerCopies(kernels);
   expandArithmetic(kernels);
@@ -94,6 +97,43 @@ static LogicalResult convertCarriedMatrices(gpu::GPUModuleOp kernels) {
   return applyPartialConversion(kernels, target, std::move(patterns));
 }
 
+/// LLVM may read three neighbours as an aligned vector of four.
+static void padWorkgroupBuffers(gpu::GPUModuleOp kernels) {
+  constexpr uint64_t widestAccess = 16;
+  DataLayout layout(kernels);
+  for (LLVM::GlobalOp global : kernels.getOps<LLVM::GlobalOp>()) {
+    if (global.getAddrSpace() != unsigned(NVVM::NVVMMemorySpace::Shared) ||
+        global.getAlignment() < widestAccess ||
+        !global.getInitializerRegion().empty() || global.getValue())
+      continue;
+    if (uint64_t bytes = layout.getTypeSize(global.getType());
+        bytes % widestAccess != 0)
+      global.setGlobalType(
+          LLVM::LLVMArrayType::get(IntegerType::get(global.getContext(), 8),
+                                   llvm::alignTo(bytes, widestAccess)));
+  }
+}
+
+/// The kernels, and which of their parameters in LLVM are `noalias`. MLIR drops
+/// that attribute where a memref becomes several parameters.
+static SmallVector<std::pair<StringAttr, unsigned>>
+takeUnaliasedPointers(gpu::GPUModuleOp kernels, bool areBare) {
+  SmallVector<std::pair<StringAttr, unsigned>> pointers;
+  for (auto kernel : kernels.getOps<gpu::GPUFuncOp>()) {
+    unsigned position = 0;
+    for (auto [index, type] : llvm::enumerate(kernel.getArgumentTypes())) {
+      auto memref = dyn_cast<MemRefType>(type);
+      // A descriptor starts with the pointer to free, which no access uses.
+      if (kernel.removeArgAttr(index, noAliasAttrName) && memref)
+        pointers.emplace_back(kernel.getNameAttr(), position + !areBare);
+      position += isa<UnrankedMemRefType>(type) ? 2
+                  : memref && !areBare          ? 3 + 2 * memref.getRank()
+                                                : 1;
+    }
+  }
+  return pointers;
+}
+
 static LogicalResult convertToNvvm(ModuleOp module, gpu::GPUModuleOp kernels) {
   SmallVector<Value> dynamicMemory;
   kernels.walk([&](gpu::DynamicSharedMemoryOp memory) {
@@ -102,18 +142,30 @@ static LogicalResult convertToNvvm(ModuleOp module, gpu::GPUModuleOp kernels) {
   uint64_t dynamicAlignment =
       std::max<uint64_t>(getNeededAlignment(dynamicMemory), 16);
 
+  bool areBare = module->hasAttr(barePointersAttrName);
+  auto unaliased = takeUnaliasedPointers(kernels, areBare);
   if (failed(convertCarriedMatrices(kernels)) ||
       failed(runInOrder(module, createConvertNVGPUToNVVMPass(),
                         memref::createExpandStridedMetadataPass(),
-                        createLowerAffinePass(), createSCFToControlFlowPass(),
+                        createLowerAffinePass())) ||
+      failed(narrowIndices(kernels)) ||
+      failed(runInOrder(module, createSCFToControlFlowPass(),
                         createConvertNVVMToLLVMPass(), createCSEPass())) ||
-      failed(runInOrder(kernels, createConvertGpuOpsToNVVMOps(),
-                        createCanonicalizerPass(), createCSEPass(),
-                        createReconcileUnrealizedCastsPass())) ||
+      failed(runInOrder(
+          kernels,
+          createConvertGpuOpsToNVVMOps({.useBarePtrCallConv = areBare}),
+          createCanonicalizerPass(), createCSEPass(),
+          createReconcileUnrealizedCastsPass())) ||
       failed(checkConverted(kernels)))
     return failure();
 
   widenOddIntegers(kernels);
+  padWorkgroupBuffers(kernels);
+  SymbolTable symbols(kernels);
+  for (auto [name, position] : unaliased)
+    symbols.lookup<LLVM::LLVMFuncOp>(name).setArgAttr(
+        position, LLVM::LLVMDialect::getNoAliasAttrName(),
+        UnitAttr::get(module.getContext()));
   // By default LLVM aligns an i64 to four bytes, and so loads it in halves.
   kernels->setAttr(LLVM::LLVMDialect::getDataLayoutAttrName(),
                    StringAttr::get(module.getContext(), "e-i64:64"));

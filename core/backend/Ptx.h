@@ -20,6 +20,9 @@ struct CudaToolkit {
   std::string ptxas;
 };
 
+/// On a module for `emitPtx`: each memref that its kernels take is one pointer.
+inline constexpr StringLiteral barePointersAttrName = "loopmap.bare_pointers";
+
 enum class PtxLines { Omit, Mark };
 
 /// Why an op, which has this line and column as its location, did not compile.

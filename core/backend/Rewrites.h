@@ -44,6 +44,13 @@ void lowerCopies(gpu::GPUModuleOp module);
 /// Gives stack buffers a fixed place, and traps where the heap is exhausted.
 void prepareAllocations(gpu::GPUModuleOp module);
 
+/// Unrolls the short loops of the kernels that promise not to overlap, and
+/// keeps in registers what they read again.
+LogicalResult tuneScheduledKernels(gpu::GPUModuleOp module);
+
+/// Computes indices and counts loops in 32 bits, where their ranges allow.
+LogicalResult narrowIndices(gpu::GPUModuleOp module);
+
 /// In the LLVM dialect: gives kernel parameters and globals types that PTX has.
 void widenOddIntegers(gpu::GPUModuleOp module);
 

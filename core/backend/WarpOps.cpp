@@ -4,6 +4,7 @@
 
 #include "core/facts/MemoryTypes.h"
 #include "core/facts/Uniformity.h"
+#include "core/lowering/Words.h"
 
 #include "mlir/Dialect/GPU/Utils/GPUUtils.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -142,46 +143,12 @@ Value WarpBuilder::getMembers(bool isUniform) {
 // Shuffles
 //===----------------------------------------------------------------------===//
 
-/// The instruction moves 32 bits, so any other value goes in pieces.
 Value WarpBuilder::shuffleWords(Value value, ShflKind kind, Value operand,
                                 Value members, Value clamp) {
-  auto move = [&](Value part) {
-    return shuffleWords(part, kind, operand, members, clamp);
-  };
-  Type type = value.getType(), i32 = b.getI32Type();
-  if (type == i32 || type.isF32())
-    return NVVM::ShflOp::create(b, type, members, value, operand, clamp, kind,
-                                UnitAttr());
-  if (auto vectorType = dyn_cast<VectorType>(type)) {
-    auto split = vector::ToElementsOp::create(b, value);
-    return vector::FromElementsOp::create(
-        b, vectorType, llvm::map_to_vector(split.getResults(), move));
-  }
-  if (type.isIndex())
-    return toIndex(move(make<arith::IndexCastUIOp>(b.getI64Type(), value)));
-  unsigned bits = type.getIntOrFloatBitWidth();
-  Type integer = b.getIntegerType(bits);
-  if (isa<FloatType>(type))
-    return make<arith::BitcastOp>(type,
-                                  move(make<arith::BitcastOp>(integer, value)));
-  if (type != integer) {
-    auto convert = [&](Type to, Value from) {
-      return UnrealizedConversionCastOp::create(b, to, from).getResult(0);
-    };
-    return convert(type, move(convert(integer, value)));
-  }
-  if (bits < wordBits)
-    return make<arith::TruncIOp>(type, move(make<arith::ExtUIOp>(i32, value)));
-
-  Value whole = arith::ConstantIntOp::create(b, 0, bits);
-  for (unsigned first = 0; first < bits; first += wordBits) {
-    Value shift = arith::ConstantIntOp::create(b, first, bits);
-    Value part =
-        move(make<arith::TruncIOp>(i32, make<arith::ShRUIOp>(value, shift)));
-    whole = make<arith::OrIOp>(
-        whole, make<arith::ShLIOp>(make<arith::ExtUIOp>(type, part), shift));
-  }
-  return whole;
+  return moveInWords(b, value, [&](Value word) -> Value {
+    return NVVM::ShflOp::create(b, word.getType(), members, word, operand,
+                                clamp, kind, UnitAttr());
+  });
 }
 
 SmallVector<Value> WarpBuilder::lower(gpu::ShuffleOp shuffle) {

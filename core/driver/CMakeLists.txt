@@ -1,20 +1,26 @@
 loopmap_add_layer(driver
-  DEPENDS support target execute source nest facts proof plan schedule lowering backend edits rules
+  DEPENDS support target runtime execute source nest facts proof plan schedule lowering backend edits rules
   SOURCES
+    BuildLibrary.cpp
     Census.cpp
     CheckByLoop.cpp
     CheckDocument.cpp
     CheckUnit.cpp
     Contained.cpp
+    CudaDevice.cpp
+    ExplainCopies.cpp
     ExplainDocument.cpp
     FixDocument.cpp
     KernelVerdict.cpp
     Launchers.cpp
     LeftOnHost.cpp
     Linker.cpp
+    LowerChunk.cpp
     LowerDocument.cpp
     MapDocument.cpp
     MeasureKernels.cpp
+    PrintChunk.cpp
+    ScheduleUnit.cpp
     Snapshots.cpp
     StockLowering.cpp
     Trace.cpp

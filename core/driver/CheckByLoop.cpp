@@ -55,7 +55,8 @@ UnitReport LoopReports::check(const ParsedUnit &unit,
                               const CheckOptions &options,
                               function_ref<bool()> isCancelled) {
   SmallVector<Operation *> loops = findIndependentLoops(unit);
-  if (loops.size() < minLoops || options.plan.forDims || options.takesCensus ||
+  if (loops.size() < minLoops || options.plan.forDims ||
+      options.plan.map == MappingPolicy::Auto || options.takesCensus ||
       unit.getLayout().isFragment || unit.getLayout().linkage ||
       unit.isPatched() || !unit.getFindings().empty())
     return checkFully(unit, options);

@@ -1,6 +1,7 @@
 //===- CheckUnit.cpp - Runs the rules on one unit -------------------------===//
 
 #include "core/driver/CheckUnit.h"
+#include "core/driver/ScheduleUnit.h"
 #include "core/edits/Rewrite.h"
 #include "core/plan/Description.h"
 #include "core/plan/KernelSet.h"
@@ -16,6 +17,7 @@ static constexpr size_t maxRewriteOffers = 8;
 void UnitReport::append(const UnitReport &other) {
   llvm::append_range(findings, other.findings);
   unmappedNests += other.unmappedNests;
+  scheduledNests += other.scheduledNests;
   llvm::append_range(kernels, other.kernels);
   llvm::append_range(functions, other.functions);
 }
@@ -115,6 +117,13 @@ UnitReport loopmap::checkUnit(const ParsedUnit &unit,
     }
     report.append(own);
   }
+  Schedule schedule = scheduleForTarget(scope.empty() ? unit.getOps() : scope,
+                                        options.plan, names);
+  for (Operation *draft : schedule.getCode())
+    report.append(checkCode(unit, options,
+                            KernelSet(draft, findNests(draft, options.plan),
+                                      options.plan, names, surroundings)));
+  llvm::append_range(report.findings, reportLeftNests(unit, schedule));
   sortBySource(report.findings);
   return report;
 }

@@ -14,6 +14,8 @@ struct UnitReport {
   std::vector<Finding> findings;
   /// Nests that were passed over, and that a mapping policy would take in.
   unsigned unmappedNests = 0;
+  /// Those that the policy `auto` has written, and a lowering has taken.
+  unsigned scheduledNests = 0;
   std::vector<KernelVerdict> kernels;
   /// Only if they were asked for.
   std::vector<FunctionCensus> functions;

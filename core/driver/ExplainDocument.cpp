@@ -1,6 +1,7 @@
 //===- ExplainDocument.cpp - The launches of a document -------------------===//
 
 #include "core/driver/ExplainDocument.h"
+#include "core/driver/ScheduleUnit.h"
 
 #include "core/driver/CheckDocument.h"
 #include "core/driver/Contained.h"
@@ -11,6 +12,42 @@
 
 using namespace loopmap;
 
+/// Explains the kernels in `scope`, which are those of `draft` if there is one.
+static UnitReport explainKernels(const ParsedUnit &unit,
+                                 ArrayRef<Operation *> scope,
+                                 const PlanOptions &options,
+                                 const Schedule &schedule, const Draft *draft,
+                                 ExplainedDocument &explained) {
+  Surroundings surroundings;
+  KernelSet code(scope, findNests(scope, options), options,
+                 getWrittenNames(unit), surroundings);
+  UnitReport report = checkCode(unit, {options, Lowering::Loopmap}, code);
+  std::set<TextRange> faulty;
+  for (const KernelVerdict &verdict : report.kernels)
+    if (verdict.hasError)
+      faulty.insert(verdict.range);
+  for (const DeviceKernel &kernel : code.kernels) {
+    const LoopNest *nest = kernel.getPlan() ? kernel.getPlan()->nest : nullptr;
+    std::vector<LaunchDescription> launches = describeKernel(kernel);
+    if (const ScheduledNest *scheduled = schedule.lookup(kernel.root))
+      launches.front().remarks.insert(launches.front().remarks.begin(),
+                                      scheduled->reasons.begin(),
+                                      scheduled->reasons.end());
+    Operation *written = draft ? draft->written : kernel.root;
+    for (LaunchDescription &launch : launches)
+      explained.launches.push_back(
+          {.range = unit.getLayout().toDocument(unit.getNameRange(written)),
+           .description = std::move(launch),
+           .unmeasured = nest && faulty.contains(unit.getNameRange(kernel.root))
+                             ? "the nest has an error, and is not lowered"
+                             : "",
+           .extent = unit.getLayout().toDocument(
+               unit.getRange(nest && !draft ? nest->getCode() : written)),
+           .hasOwnKernel = nest && !nest->launch});
+  }
+  return report;
+}
+
 static UnitReport explainUnit(const ParsedUnit &unit,
                               const PlanOptions &options,
                               ExplainedDocument &explained) {
@@ -18,30 +55,15 @@ static UnitReport explainUnit(const ParsedUnit &unit,
     return checkContained(unit, {options, Lowering::Loopmap});
   UnitReport report;
   auto explain = [&] {
-    Surroundings surroundings;
-    KernelSet code(unit.getOps(), findNests(unit.getOps(), options), options,
-                   getWrittenNames(unit), surroundings);
-    report = checkCode(unit, {options, Lowering::Loopmap}, code);
+    report =
+        explainKernels(unit, unit.getOps(), options, {}, nullptr, explained);
     explained.left.count(unit.getOps(), options);
-    std::set<TextRange> faulty;
-    for (const KernelVerdict &verdict : report.kernels)
-      if (verdict.hasError)
-        faulty.insert(verdict.range);
-    for (const DeviceKernel &kernel : code.kernels) {
-      const LoopNest *nest =
-          kernel.getPlan() ? kernel.getPlan()->nest : nullptr;
-      TextRange range = unit.getNameRange(kernel.root);
-      for (LaunchDescription &launch : describeKernel(kernel))
-        explained.launches.push_back(
-            {.range = unit.getLayout().toDocument(range),
-             .description = std::move(launch),
-             .unmeasured = nest && faulty.contains(range)
-                               ? "the nest has an error, and is not lowered"
-                               : "",
-             .extent = unit.getLayout().toDocument(
-                 unit.getRange(nest ? nest->getCode() : kernel.root)),
-             .hasOwnKernel = nest && !nest->launch});
-    }
+    Schedule schedule =
+        scheduleForTarget(unit.getOps(), options, getWrittenNames(unit));
+    for (const Draft &draft : schedule.drafts)
+      report.append(explainKernels(unit, draft.code.get().getOperation(),
+                                   options, schedule, &draft, explained));
+    llvm::append_range(report.findings, reportLeftNests(unit, schedule));
   };
   if (auto crash =
           runContained(unit, "the analysis", getFirstPlace(unit), explain))
@@ -64,7 +86,7 @@ ExplainedDocument loopmap::explainDocument(Parser &parser,
     UnitReport report = explainUnit(unit, options, explained);
 
     for (Finding &finding : report.findings) {
-      if (finding.severity == Severity::Info)
+      if (finding.severity == Severity::Info && finding.rule != leftOnCpuRule)
         continue;
       moveToDocument(finding, unit.getLayout(), document);
       explained.findings.push_back(std::move(finding));

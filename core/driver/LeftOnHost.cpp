@@ -28,7 +28,8 @@ void LeftOnHost::count(ArrayRef<Operation *> scope,
                        const PlanOptions &options) {
   // Which loops a policy maps does not depend on the policy.
   PlanOptions plain = options;
-  if (plain.map)
+  bool isScheduled = options.map == MappingPolicy::Auto;
+  if (plain.map && !isScheduled)
     plain.map = MappingPolicy::OutermostFirst;
   Surroundings surroundings;
   for (Operation *top : scope) {
@@ -46,6 +47,8 @@ void LeftOnHost::count(ArrayRef<Operation *> scope,
     top->walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (isa<gpu::LaunchOp>(op))
         ++otherKernels;
+      else if (isScheduled)
+        return nests.contains(op) ? WalkResult::skip() : WalkResult::advance();
       else if (isLinalgOp(op))
         ++linalgOps;
       else if (!nests.contains(op) && isLeftForNest(op, nests))

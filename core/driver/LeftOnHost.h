@@ -17,7 +17,8 @@ struct LeftOnHost {
   /// What did become a kernel, or was one.
   unsigned mappedNests = 0, otherKernels = 0;
 
-  /// Adds what is in `scope`, the ops themselves included.
+  /// Adds what is in `scope`, the ops themselves included, but for what the
+  /// policy `auto` takes or leaves.
   void count(ArrayRef<Operation *> scope, const PlanOptions &options);
 };
 

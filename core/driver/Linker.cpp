@@ -150,8 +150,8 @@ LogicalResult Linker::update(const Document &document,
                              const PlanOptions &options,
                              ArrayRef<Parser *> parsers,
                              function_ref<bool()> isStopped) {
-  bool takesForLoops =
-      options.forDims || (!options.grid.empty() && !options.block.empty());
+  bool takesForLoops = options.map == MappingPolicy::Auto || options.forDims ||
+                       (!options.grid.empty() && !options.block.empty());
   if (revision == document.getRevision() && mapsForLoops == takesForLoops)
     return success();
   revision.reset();

@@ -10,8 +10,6 @@
 
 namespace loopmap {
 
-class NestRewrites;
-
 enum class Emit { Launch, Outlined, Ptx };
 
 /// In the order of the enum.
@@ -52,22 +50,6 @@ struct LoweredDocument {
 
 LoweredDocument lowerDocument(Parser &parser, const Document &document,
                               const LowerOptions &options);
-
-/// Whose faults stop a lowering.
-enum class Scrutiny { AllKernels, Nests };
-
-/// Lowers the nests in `scope`, or else in the whole chunk, in place and
-/// contained against crashes. The findings are errors and warnings, and index
-/// the chunk's text. After an error, which a chunk that is not valid also
-/// gives, its module must not be used. Otherwise the module verifies.
-///
-/// Upstream's wrong kernels are kept, with warnings. A mapped loop that it
-/// leaves behind is an error. With `rewrites`, Loopmap's lowering changes the
-/// text, and not the IR.
-UnitReport lowerChunk(const ParsedUnit &chunk, const PlanOptions &options,
-                      Lowering with, ArrayRef<Operation *> scope = {},
-                      Scrutiny scrutiny = Scrutiny::AllKernels,
-                      NestRewrites *rewrites = nullptr);
 
 } // namespace loopmap
 

@@ -11,24 +11,30 @@ namespace loopmap {
 
 struct MappedDocument {
   std::vector<TextEdit> edits;
-  /// Why a part of the text cannot be read. If any, the edits are incomplete.
+  /// Errors say why a part of the text cannot be read, so that the edits are
+  /// incomplete. The others are what the policy `auto` leaves.
   std::vector<Finding> findings;
   /// The flat loops that were mapped without being tiled, and why.
   std::vector<Note> untiled;
   /// Before the edits.
   LeftOnHost left;
+  /// The scheduled nests that MLIR's own lowering cannot take.
+  unsigned nestsForLoopmap = 0;
 };
 
-/// Gives every unmapped loop of the document its mapping under `policy`. With
-/// `tile` sizes, it first tiles those that are flat.
+/// Gives every unmapped loop of the document its mapping under the options'
+/// policy. With `tile` sizes, it first tiles those that are flat.
 MappedDocument mapDocument(Parser &parser, const Document &document,
-                           unsigned release, MappingPolicy policy,
+                           const PlanOptions &options,
                            ArrayRef<int64_t> tile = {});
 
 /// The same for the loops in `scope`, itself included, as edits to the unit's
 /// text. Empty if there is nothing to map.
 std::vector<TextEdit> mapLoops(const ParsedUnit &unit, Operation *scope,
-                               MappingPolicy policy);
+                               const PlanOptions &options);
+
+/// Whether MLIR's own lowering would skip or miscompile a scheduled nest.
+bool needsLoopmapsLowering(Operation *root);
 
 } // namespace loopmap
 

@@ -4,7 +4,7 @@
 #include "core/backend/KernelModule.h"
 #include "core/driver/Contained.h"
 #include "core/driver/Launchers.h"
-#include "core/driver/LowerDocument.h"
+#include "core/driver/LowerChunk.h"
 #include "core/lowering/Outline.h"
 #include "core/schedule/GreedyMapper.h"
 
@@ -107,7 +107,8 @@ llvm::Error ChunkMeter::run() {
   ModuleOp module = chunk.getModule();
   if (!hasError(failures))
     failures = transformChunk(chunk, "outlining", {}, [&] {
-      return outlineLaunches(module, *options.target);
+      return outlineLaunches(module, *options.target,
+                             getMemrefPassing(options));
     });
   for (const Finding &failure : failures)
     if (failure.severity == Severity::Error)

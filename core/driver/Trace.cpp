@@ -78,7 +78,8 @@ static CheckOptions getStepOptions(CheckOptions options) {
   options.takesCensus = true;
   options.lowering = Lowering::Upstream;
   // So a fault shows at the pass that makes it, and not at the one that maps.
-  options.plan.map = options.plan.map.value_or(MappingPolicy::OutermostFirst);
+  if (!options.plan.map || options.plan.map == MappingPolicy::Auto)
+    options.plan.map = MappingPolicy::OutermostFirst;
   return options;
 }
 

@@ -4,9 +4,13 @@
 
 #include "core/driver/CheckDocument.h"
 #include "core/driver/Contained.h"
+#include "core/driver/CudaDevice.h"
 #include "core/driver/Launchers.h"
-#include "core/driver/LowerDocument.h"
+#include "core/driver/LowerChunk.h"
+#include "core/driver/ScheduleUnit.h"
 #include "core/facts/Surroundings.h"
+#include "core/lowering/HostCopies.h"
+#include "core/lowering/Outline.h"
 #include "core/nest/LoopNest.h"
 
 using namespace loopmap;
@@ -109,6 +113,7 @@ static void compareChunks(const ParsedUnit &loops, TextRange loopsChunk,
 
   VerifyOptions run = options.run;
   run.target = options.plan.target;
+  run.deviceJob = options.onDevice ? &cudaVerifyJob : nullptr;
   run.getName = [&](Value value) {
     if (!isInKernel(value.getParentBlock()->getParentOp()))
       return loopsNames.find(loops, value);
@@ -131,8 +136,62 @@ static void compareChunks(const ParsedUnit &loops, TextRange loopsChunk,
                                   std::move(result.inputs),
                                   {base + range.begin, base + range.end},
                                   inKernel && options.kernels,
-                                  std::move(result.note)});
+                                  std::move(result.note),
+                                  {},
+                                  std::move(result.data)});
+    for (const LaunchTime &time : result.times) {
+      TextRange place =
+          kernel.findRange(time.op->getLoc()).value_or(TextRange());
+      verified.functions.back().times.push_back(
+          {{kernelChunk.begin + place.begin, kernelChunk.begin + place.end},
+           time.figures});
+    }
   }
+}
+
+/// Leaves kernels in modules of their own, with copies of the host's buffers.
+static std::vector<Finding>
+prepareForDevice(const ParsedUnit &kernel, const ValueNames &names,
+                 const VerifyDocumentOptions &options) {
+  ModuleOp module = kernel.getModule();
+  return transformChunk(
+      kernel, "preparing for the GPU", getFirstPlace(kernel), [&] {
+        module.walk([&](func::FuncOp function) {
+          function->setAttr(
+              toolkitAttrName,
+              StringAttr::get(module.getContext(), options.toolkitRoot));
+        });
+        return failure(failed(copyToDevice(module, names)) ||
+                       failed(outlineLaunches(module, *options.plan.target,
+                                              getMemrefPassing(options.plan))));
+      });
+}
+
+/// Gives the errors that keep the kernel's side from running.
+static std::vector<Finding>
+lowerKernelSide(const ParsedUnit &kernel, StringRef function,
+                const VerifyDocumentOptions &options,
+                VerifiedDocument &verified, const Document &document) {
+  ValueNames names = recordBufferNames(kernel);
+  std::vector<Finding> errors;
+  if (!options.kernels) {
+    PlanOptions plan = options.plan;
+    if (options.onDevice)
+      plan.memory = HostMemory::Reachable;
+    UnitReport report = lowerChunk(
+        kernel, plan, options.with,
+        addCallees(findNamedFunctions(kernel, function)), Scrutiny::Nests);
+    verified.unmappedNests += report.unmappedNests;
+    for (Finding &finding : report.findings)
+      if (finding.severity == Severity::Error)
+        errors.push_back(std::move(finding));
+      else if (finding.rule == leftOnCpuRule)
+        moveToDocument(verified.findings.emplace_back(finding),
+                       kernel.getLayout(), document);
+  }
+  return errors.empty() && options.onDevice
+             ? prepareForDevice(kernel, names, options)
+             : errors;
 }
 
 VerifiedDocument loopmap::verifyDocument(Parser &parser,
@@ -177,17 +236,13 @@ VerifiedDocument loopmap::verifyDocument(Parser &parser,
       continue;
     }
     addLaunchers(kernel, options.plan, LauncherUse::Running);
-    if (!options.kernels) {
-      UnitReport report = lowerChunk(
-          kernel, options.plan, options.with,
-          addCallees(findNamedFunctions(kernel, name)), Scrutiny::Nests);
-      verified.unmappedNests += report.unmappedNests;
-      llvm::erase_if(report.findings, [](const Finding &finding) {
-        return finding.severity != Severity::Error;
-      });
-      appendErrors(report.findings, kernel, document, verified.findings);
-      if (!report.findings.empty())
-        continue;
+    if (auto errors =
+            lowerKernelSide(kernel, name, options, verified, document);
+        !errors.empty()) {
+      appendErrors(errors, kernel, kernels,
+                   options.kernels ? verified.kernelFindings
+                                   : verified.findings);
+      continue;
     }
     if (auto crash =
             runContained(loops, "the comparison", getFirstPlace(loops), [&] {

@@ -14,6 +14,10 @@ struct VerifyDocumentOptions {
   Lowering with = Lowering::Loopmap;
   /// If set, its chunks stand in for the lowering of the document's chunks.
   const Document *kernels = nullptr;
+  /// Runs the kernels on the CUDA device, whose target the plan must have.
+  bool onDevice = false;
+  /// For that: the folder that holds `nvvm/libdevice`.
+  std::string toolkitRoot;
   /// Its target and names are filled in.
   VerifyOptions run;
 };
@@ -30,6 +34,10 @@ struct VerifiedFunction {
   bool isInKernels = false;
   /// What may have caused the fault. Often empty.
   std::string note;
+  /// Of each launch, and where it is written. That is in `kernels` if those
+  /// were given.
+  std::vector<std::pair<TextRange, LaunchFigures>> times;
+  std::vector<KeptValue> data;
 };
 
 struct VerifiedDocument {

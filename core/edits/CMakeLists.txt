@@ -1,6 +1,8 @@
 loopmap_add_layer(edits
-  DEPENDS source nest facts schedule lowering
+  DEPENDS support source nest facts schedule lowering
   SOURCES
+    Reprint.cpp
     Rewrite.cpp
     Tiling.cpp
+    WrittenText.cpp
 )

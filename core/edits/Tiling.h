@@ -3,8 +3,7 @@
 #ifndef LOOPMAP_CORE_EDITS_TILING_H
 #define LOOPMAP_CORE_EDITS_TILING_H
 
-#include "core/nest/Options.h"
-#include "core/source/Insertion.h"
+#include "core/edits/Reprint.h"
 
 namespace loopmap {
 
@@ -13,19 +12,19 @@ namespace loopmap {
 bool isFlatLoop(Operation *op);
 
 /// Why a flat loop cannot be tiled by `sizes`, if it cannot.
-std::optional<std::string> findTilingObstacle(const ParsedUnit &unit,
-                                              Operation *loop,
+std::optional<std::string> findTilingObstacle(Operation *loop,
                                               ArrayRef<int64_t> sizes);
 
 /// Turns a flat loop into one over tiles, mapped to blocks, and one within a
 /// tile, mapped to threads. Dimensions past the end of `sizes` are not tiled.
-std::vector<TextEdit> tileAndMap(const ParsedUnit &unit, Operation *loop,
-                                 ArrayRef<int64_t> sizes, MappingPolicy policy,
-                                 NameMaker &names);
+Draft tileAndMap(const ParsedUnit &unit, Operation *loop,
+                 ArrayRef<int64_t> sizes, MappingPolicy policy,
+                 ConstantTable &constants);
 
 /// "Tile and map", with sizes chosen for coalescing. Nothing if `loop` is not
 /// flat or cannot be tiled.
-std::optional<Fix> suggestTiling(const ParsedUnit &unit, Operation *loop);
+std::optional<Fix> suggestTiling(const ParsedUnit &unit, Operation *loop,
+                                 unsigned release);
 
 /// Ends a dimension of `inner`, the loop within a tile, where the range of
 /// `outer` ends. Empty if the loops do not have that form.

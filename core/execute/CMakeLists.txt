@@ -3,9 +3,13 @@ loopmap_add_layer(execute
   SOURCES
     AsyncOps.cpp
     AsyncWork.cpp
+    Comparison.cpp
     Data.cpp
+    DataLayout.cpp
+    Difference.cpp
     Emitter.cpp
     GpuOps.cpp
+    Inputs.cpp
     LoopSchedule.cpp
     Machine.cpp
     MachineWatch.cpp
@@ -14,6 +18,7 @@ loopmap_add_layer(execute
     ParallelLoops.cpp
     Program.cpp
     ProgramCopy.cpp
+    Report.cpp
     Scheduler.cpp
     Shipment.cpp
     ThreadDependence.cpp

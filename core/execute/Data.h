@@ -67,6 +67,9 @@ public:
                 const RunSettings &settings,
                 std::vector<Output> &outputs) const;
 
+  /// The inputs, and then `outputs`.
+  std::vector<KeptValue> keep(ArrayRef<Output> outputs) const;
+
 private:
   const Inputs &inputs;
   std::vector<std::vector<char>> contents;

@@ -78,8 +78,10 @@ using Routine = void (*)(void *);
 RunRecord runOnMachine(Routine entry, void *frame, ArrayRef<Site> sites,
                        const Target &target, const RunSettings &settings);
 
-/// The functions that programs call, by name.
-std::vector<std::pair<StringRef, void *>> getMachineFunctions();
+/// Functions that programs call, by name.
+using Functions = std::vector<std::pair<StringRef, void *>>;
+
+Functions getMachineFunctions();
 
 } // namespace loopmap::execute
 

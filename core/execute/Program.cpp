@@ -1,24 +1,17 @@
 //===- Program.cpp - One function, compiled for the CPU -------------------===//
 
 #include "core/execute/Program.h"
+#include "core/support/NativeCode.h"
 
 #include "core/execute/LoopSchedule.h"
 
-#include "mlir/Conversion/Passes.h"
-#include "mlir/Dialect/Affine/Transforms/Passes.h"
-#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
-#include "mlir/Dialect/Linalg/Passes.h"
-#include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/Dialect/Vector/Transforms/Passes.h"
 #include "mlir/ExecutionEngine/ExecutionEngine.h"
 #include "mlir/ExecutionEngine/OptUtils.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
-#include "llvm/IR/InstIterator.h"
-#include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/TargetSelect.h"
 
@@ -30,24 +23,6 @@ static constexpr StringLiteral entryName = "loopmap.entry";
 
 static Fault refuse(Operation *op, const Twine &message) {
   return {VerifyVerdict::CannotRun, op, message.str()};
-}
-
-/// The CPU has one address space.
-static void eraseMemorySpaces(ModuleOp module) {
-  AttrTypeReplacer replacer;
-  replacer.addReplacement([](MemRefType type) -> Type {
-    return MemRefType::Builder(type).setMemorySpace(nullptr);
-  });
-  replacer.addReplacement([](UnrankedMemRefType type) -> Type {
-    return UnrankedMemRefType::get(type.getElementType(), nullptr);
-  });
-  replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true,
-                                        /*replaceLocs=*/false,
-                                        /*replaceTypes=*/true);
-  module.walk([](memref::MemorySpaceCastOp cast) {
-    cast.replaceAllUsesWith(cast.getSource());
-    cast.erase();
-  });
 }
 
 /// Gives each writable global its first value, and returns the globals.
@@ -75,7 +50,7 @@ static SmallVector<memref::GetGlobalOp> resetGlobals(Emitter &emitter) {
   return globals;
 }
 
-static std::vector<ProgramResult> addEntry(Emitter &emitter) {
+static std::vector<ProgramResult> addEntry(Emitter &emitter, bool isOnMachine) {
   auto function = cast<func::FuncOp>(emitter.module.getBody()->front());
   Type pointer = emitter.getPointerType();
   func::FuncOp entry = emitter.addFunction(entryName, pointer);
@@ -96,7 +71,7 @@ static std::vector<ProgramResult> addEntry(Emitter &emitter) {
   for (OpResult result :
        func::CallOp::create(emitter, function, arguments).getResults()) {
     emitter.store(result, getNextSlot());
-    if (isa<MemRefType>(result.getType()))
+    if (isOnMachine && isa<MemRefType>(result.getType()))
       emitter.call("returned", emitter.getData(result));
     if (isa<gpu::AsyncTokenType>(result.getType())) {
       // The caller waits for it.
@@ -116,115 +91,6 @@ static std::vector<ProgramResult> addEntry(Emitter &emitter) {
   }
   func::ReturnOp::create(emitter);
   return results;
-}
-
-namespace {
-
-/// Runs only the passes that a module needs: most cost more than the run.
-class PassSelection {
-public:
-  explicit PassSelection(ModuleOp module)
-      : module(module), passes(module.getContext()) {
-    passes.enableVerifier(false);
-    module.walk([&](Operation *op) { names.insert(op->getName()); });
-  }
-
-  /// Whether the name of some op starts with one of `prefixes`.
-  bool has(ArrayRef<StringRef> prefixes) const {
-    return llvm::any_of(names, [&](OperationName name) {
-      return llvm::any_of(prefixes, [&](StringRef prefix) {
-        return name.getStringRef().starts_with(prefix);
-      });
-    });
-  }
-  void add(std::unique_ptr<Pass> pass) { passes.addPass(std::move(pass)); }
-  void addForFunctions(std::unique_ptr<Pass> pass) {
-    passes.addNestedPass<func::FuncOp>(std::move(pass));
-  }
-  LogicalResult run() { return passes.run(module); }
-
-private:
-  ModuleOp module;
-  PassManager passes;
-  DenseSet<OperationName> names;
-};
-
-} // namespace
-
-/// Leaves scf loops around plain loads and stores.
-static LogicalResult lowerToLoops(ModuleOp module) {
-  PassSelection passes(module);
-  if (passes.has({"vector.mask"}))
-    passes.addForFunctions(vector::createLowerVectorMaskPass());
-  if (passes.has({"vector.multi_reduction"}))
-    passes.addForFunctions(vector::createLowerVectorMultiReductionPass());
-  if (passes.has({"linalg."}))
-    passes.add(createConvertLinalgToLoopsPass());
-  if (passes.has({"affine.linearize_index", "affine.delinearize_index"}))
-    passes.add(affine::createAffineExpandIndexOpsPass());
-  if (passes.has({"affine.", "linalg."}))
-    passes.add(createLowerAffinePass());
-  return passes.run();
-}
-
-static LogicalResult lowerToLLVM(ModuleOp module) {
-  PassSelection passes(module);
-  bool hasViews = passes.has(
-      {"memref.subview", "memref.expand_shape", "memref.collapse_shape"});
-  bool hasTransfers = passes.has({"vector.transfer"});
-  if (hasTransfers)
-    passes.add(createConvertVectorToSCFPass());
-  if (hasViews)
-    passes.add(memref::createExpandStridedMetadataPass());
-  if (hasViews || hasTransfers)
-    passes.add(createLowerAffinePass());
-  passes.add(createSCFToControlFlowPass());
-  if (passes.has({"complex."})) {
-    passes.add(createConvertComplexToStandardPass());
-    passes.add(createConvertComplexToLLVMPass());
-  }
-  if (passes.has({"vector."}))
-    passes.add(createConvertVectorToLLVMPass());
-  if (passes.has({"math.", "complex."})) {
-    passes.add(createConvertMathToLLVMPass());
-    passes.add(createConvertMathToLibmPass());
-    passes.add(createConvertVectorToLLVMPass());
-  }
-  if (passes.has({"index."}))
-    passes.add(createConvertIndexToLLVMPass());
-  passes.add(createFinalizeMemRefToLLVMConversionPass());
-  passes.add(createArithToLLVMConversionPass());
-  passes.add(createConvertFuncToLLVMPass());
-  passes.add(createConvertControlFlowToLLVMPass());
-  if (passes.has({"ub.", "vector.", "math."}))
-    passes.add(createUBToLLVMConversionPass());
-  passes.add(createReconcileUnrealizedCastsPass());
-  return passes.run();
-}
-
-static std::optional<Fault> findUnconvertedOp(ModuleOp module) {
-  Operation *found = nullptr;
-  module.walk([&](Operation *op) {
-    // A cast that is left only shows that some other op is.
-    if (op != module && !isa<LLVM::LLVMDialect>(op->getDialect()) &&
-        (!found || isa<UnrealizedConversionCastOp>(found)))
-      found = op;
-  });
-  if (!found)
-    return std::nullopt;
-  return refuse(getOriginal(found), "'" + found->getName().getStringRef() +
-                                        "' has no form that runs on a CPU");
-}
-
-/// An alloca inside a loop would take more stack in each iteration.
-static void hoistAllocas(llvm::Module &module) {
-  for (llvm::Function &function : module)
-    for (llvm::Instruction &instruction :
-         llvm::make_early_inc_range(llvm::instructions(function)))
-      if (auto *alloca = dyn_cast<llvm::AllocaInst>(&instruction);
-          alloca && isa<llvm::Constant>(alloca->getArraySize()) &&
-          !alloca->getParent()->isEntryBlock())
-        alloca->moveBefore(function.getEntryBlock().begin());
 }
 
 static llvm::Error generateCode(ModuleOp module, bool optimize,
@@ -254,9 +120,12 @@ static llvm::Error generateCode(ModuleOp module, bool optimize,
   if (!engine)
     return engine.takeError();
   program.engine = std::move(*engine);
-  program.engine->registerSymbols([](llvm::orc::MangleAndInterner mangle) {
+  Functions functions = getMachineFunctions();
+  if (program.device)
+    llvm::append_range(functions, program.device->getFunctions());
+  program.engine->registerSymbols([&](llvm::orc::MangleAndInterner mangle) {
     llvm::orc::SymbolMap symbols;
-    for (auto [name, address] : getMachineFunctions())
+    for (auto [name, address] : functions)
       symbols[mangle(name)] = {llvm::orc::ExecutorAddr::fromPtr(address),
                                llvm::JITSymbolFlags::Exported};
     return symbols;
@@ -266,6 +135,20 @@ static llvm::Error generateCode(ModuleOp module, bool optimize,
     return entry.takeError();
   program.entry = reinterpret_cast<Routine>(*entry);
   return llvm::Error::success();
+}
+
+static void connectToMachine(Emitter &emitter,
+                             const CompileSettings &settings) {
+  std::vector<LoopSchedule> schedules = chooseSchedules(emitter);
+  markAsyncWork(emitter);
+  expandCopies(emitter);
+  expandMatrixOps(emitter);
+  expandAsyncOps(emitter, settings.isKernel);
+  checkMemoryAccesses(emitter, settings.isKernel,
+                      settings.isKernel || settings.isWatched);
+  expandAtomics(emitter);
+  applySchedules(emitter, schedules);
+  replaceGpuOps(emitter, settings.isKernel);
 }
 
 std::variant<Program, Fault>
@@ -285,30 +168,26 @@ execute::compileProgram(func::FuncOp function, const CompileSettings &settings,
   });
 
   OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(context));
-  if (std::optional<Fault> fault = copyWithCallees(function, *module))
+  if (std::optional<Fault> fault =
+          copyWithCallees(function, *module, settings.device))
     return *fault;
   eraseMemorySpaces(*module);
 
-  Program program;
+  Program program{.device = settings.device};
   Emitter emitter(*module, options);
-  program.results = addEntry(emitter);
+  program.results = addEntry(emitter, /*isOnMachine=*/!settings.device);
   if (failed(lowerToLoops(*module)))
     return refuse(nullptr, firstError);
-  std::vector<LoopSchedule> schedules = chooseSchedules(emitter);
-  markAsyncWork(emitter);
-  expandCopies(emitter);
-  expandMatrixOps(emitter);
-  expandAsyncOps(emitter, settings.isKernel);
-  checkMemoryAccesses(emitter, settings.isKernel,
-                      settings.isKernel || settings.isWatched);
-  expandAtomics(emitter);
-  applySchedules(emitter, schedules);
-  replaceGpuOps(emitter, settings.isKernel);
+  if (settings.device)
+    expandCopies(emitter);
+  else
+    connectToMachine(emitter, settings);
   program.sites = std::move(emitter.sites);
   if (failed(lowerToLLVM(*module)))
     return refuse(nullptr, firstError);
-  if (std::optional<Fault> fault = findUnconvertedOp(*module))
-    return *fault;
+  if (Operation *left = findUnconvertedOp(*module))
+    return refuse(getOriginal(left), "'" + left->getName().getStringRef() +
+                                         "' has no form that runs on a CPU");
   if (llvm::Error error = generateCode(*module, settings.optimize, program)) {
     std::string message = toString(std::move(error));
     return refuse(nullptr, firstError.empty() ? message : firstError);

@@ -3,7 +3,7 @@
 #ifndef LOOPMAP_CORE_EXECUTE_PROGRAM_H
 #define LOOPMAP_CORE_EXECUTE_PROGRAM_H
 
-#include "core/execute/Machine.h"
+#include "core/execute/Device.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -28,6 +28,8 @@ struct Program {
   Routine entry = nullptr;
   std::vector<ProgramResult> results;
   std::vector<Site> sites;
+  /// Null if it runs on the machine.
+  Device *device = nullptr;
 };
 
 struct CompileSettings {
@@ -36,6 +38,8 @@ struct CompileSettings {
   bool optimize = false;
   /// Tells the machine of each access, as a kernel always does.
   bool isWatched = false;
+  /// If set, it has prepared the function, which runs unchecked.
+  Device *device = nullptr;
 };
 
 /// Changes the function's context, so it is meant for a child process.

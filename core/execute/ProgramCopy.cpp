@@ -74,7 +74,9 @@ static void inlineKernel(gpu::LaunchFuncOp call) {
 }
 
 std::optional<Fault> execute::copyWithCallees(func::FuncOp function,
-                                              ModuleOp module) {
+                                              ModuleOp module,
+                                              const Device *device) {
+  Functions provided = device ? device->getFunctions() : Functions();
   // The host and each gpu.module may have a symbol of one name.
   llvm::MapVector<Operation *, StringAttr> names;
   llvm::StringSet<> taken;
@@ -87,6 +89,9 @@ std::optional<Fault> execute::copyWithCallees(func::FuncOp function,
     return name;
   };
   getName(function);
+  // One that only the other side names is compared too.
+  for (auto global : function->getBlock()->getOps<memref::GlobalOp>())
+    getName(global);
 
   std::optional<Fault> fault;
   auto addReferences = [&](Operation *copy) {
@@ -104,7 +109,9 @@ std::optional<Fault> execute::copyWithCallees(func::FuncOp function,
         continue;
       // The JIT would bind the name to any function of this process.
       if (auto callee = dyn_cast<FunctionOpInterface>(symbol);
-          callee && callee.isExternal() && !fault)
+          callee && callee.isExternal() && !fault &&
+          !llvm::is_contained(llvm::make_first_range(provided),
+                              callee.getName()))
         fault = {VerifyVerdict::CannotRun, op,
                  ("@" + reference.getValue() + " has no body").str()};
       copy->setAttr(attribute.getName(),

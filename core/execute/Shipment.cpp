@@ -6,6 +6,7 @@
 
 #include "core/execute/Shipment.h"
 #include "core/support/ChildProcess.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -21,11 +22,16 @@ std::string Shipment::pack(Operation *function) {
   SetVector<Operation *> reached;
   reached.insert(function);
   SymbolTable &table = symbols.getSymbolTable(function->getParentOp());
+  for (const std::string &name : globals)
+    if (auto global = table.lookup<memref::GlobalOp>(name))
+      reached.insert(global);
   OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(context));
   for (size_t next = 0; next < reached.size(); ++next) {
     IRMapping copies;
     Operation *symbol = reached[next];
     module->push_back(symbol->clone(copies));
+    if (auto global = dyn_cast<memref::GlobalOp>(symbol))
+      globals.insert(global.getSymName().str());
     symbol->walk([&](Operation *op) {
       op->getAttrDictionary().walk([&](SymbolRefAttr reference) {
         if (Operation *named = table.lookup(reference.getRootReference()))

@@ -6,6 +6,7 @@
 #include "core/support/LLVM.h"
 #include "mlir/IR/SymbolTable.h"
 #include <functional>
+#include <set>
 
 namespace loopmap {
 
@@ -17,7 +18,8 @@ public:
            std::function<std::string(Value)> getName)
       : symbols(symbols), getName(std::move(getName)) {}
 
-  /// A module with `function` first, and then all that it names.
+  /// A module with `function` first, and then all that it names. It also gets
+  /// its own globals of the names that were packed before, used or not.
   std::string pack(Operation *function);
   /// The op that a child calls by this number.
   Operation *getOp(size_t number) const { return ops[number]; }
@@ -26,6 +28,7 @@ private:
   SymbolTableCollection &symbols;
   std::function<std::string(Value)> getName;
   std::vector<Operation *> ops;
+  std::set<std::string> globals;
 };
 
 /// For the child, on what it has unpacked.

@@ -28,6 +28,8 @@ enum class VerifyVerdict {
   UseAfterFree,
   /// A hand-written launch touches memory that only the host can reach.
   HostMemory,
+  /// The driver of a real GPU reports an error.
+  DeviceError,
   // Nothing is known.
   CannotRun,
   BadArgument,
@@ -50,6 +52,39 @@ struct VerifyOptions {
   ChildLimits limits;
   /// Names a value of either module in messages: `%a`. May be empty.
   std::function<std::string(Value)> getName;
+  /// If set, this job runs the kernel's side, on a `Device`.
+  const ChildJob *deviceJob = nullptr;
+  /// Whether to time the launches there.
+  bool times = false;
+  /// Whether to give the data of a comparison that succeeds.
+  bool keepsData = false;
+};
+
+/// Of one launch op, over several runs.
+struct LaunchFigures {
+  /// In microseconds.
+  double median = 0, least = 0, most = 0;
+  /// In gigabytes a second, if each of its buffers is read or written whole.
+  double bandwidth = 0;
+  int64_t samples = 0;
+};
+
+struct LaunchTime {
+  Operation *op = nullptr;
+  LaunchFigures figures;
+};
+
+/// An argument before the loops, or a buffer, result or global after them.
+struct KeptValue {
+  std::string label;
+  /// Of an element.
+  std::string type;
+  bool isOutput = false;
+  SmallVector<int64_t> shape;
+  /// Of an argument, in elements. An output lies in row-major order.
+  SmallVector<int64_t> strides;
+  /// From the first element on.
+  std::string bytes;
 };
 
 struct VerifyResult {
@@ -62,6 +97,8 @@ struct VerifyResult {
   Operation *op = nullptr;
   /// The race behind a difference, if one was seen.
   std::string note;
+  std::vector<LaunchTime> times;
+  std::vector<KeptValue> data;
 };
 
 /// Runs functions of `loops` and their namesakes in `kernel` on the same data,

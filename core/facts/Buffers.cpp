@@ -278,6 +278,29 @@ int64_t loopmap::getNeededAlignment(ArrayRef<Value> buffers) {
   return needed;
 }
 
+int64_t loopmap::getKnownAlignment(Value memref) {
+  auto type = dyn_cast<MemRefType>(memref.getType());
+  Operation *op = memref.getDefiningOp();
+  // In a graph region, a view may be one of itself.
+  for (SmallPtrSet<Operation *, 4> seen;
+       isa_and_present<memref::CastOp, memref::ExpandShapeOp,
+                       memref::CollapseShapeOp>(op) &&
+       seen.insert(op).second;
+       op = memref.getDefiningOp())
+    memref = op->getOperand(0);
+  if (!op || !type || !type.getLayout().isIdentity())
+    return 1;
+  // CUDA and HIP both promise this much.
+  if (isa<gpu::AllocOp>(op))
+    return 256;
+  if (memref::GlobalOp global = findGlobal(memref))
+    return int64_t(global.getAlignment().value_or(1));
+  auto stated = op->getAttrOfType<IntegerAttr>("alignment");
+  return stated && (isAllocation(memref) || isa<memref::AssumeAlignmentOp>(op))
+             ? stated.getInt()
+             : 1;
+}
+
 int64_t loopmap::countParameterBytes(ValueRange captured) {
   int64_t bytes = 0;
   for (Value value : captured) {

@@ -67,6 +67,10 @@ SetVector<Value> findDerivedMemrefs(ArrayRef<Value> buffers);
 /// The alignment in bytes that the views and accesses of `buffers` count on.
 int64_t getNeededAlignment(ArrayRef<Value> buffers);
 
+/// The alignment in bytes that the first element of `memref` is known to have,
+/// from its allocation or an assumption. 1 if nothing is known.
+int64_t getKnownAlignment(Value memref);
+
 /// The bytes of parameters of a kernel that takes `captured` from the host.
 /// Outlining moves constants, and globals that the host can do without, into
 /// it.

@@ -75,3 +75,15 @@ EffectSummary loopmap::getOwnEffects(Operation *op) {
   addEffects(op, op, summary);
   return summary;
 }
+
+SmallVector<MemoryUse> loopmap::findUses(Operation *code, ValueRange values) {
+  SmallVector<MemoryUse> uses(values.size());
+  for (Region &region : code->getRegions())
+    for (Operation &op : region.getOps())
+      for (const BufferEffect &effect : summarizeEffects(&op).effects)
+        for (auto [value, use] : llvm::zip(values, uses))
+          if (isa<BaseMemRefType>(value.getType()) &&
+              mayAlias(effect.buffer, value, ArgumentAliasing::None))
+            use.add({!effect.writes || !effect.buffer, effect.writes});
+  return uses;
+}

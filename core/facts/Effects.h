@@ -39,6 +39,21 @@ EffectSummary summarizeEffects(Operation *op);
 /// The effects of `op` without those of the ops that it holds.
 EffectSummary getOwnEffects(Operation *op);
 
+/// What some code may do to a piece of memory.
+struct MemoryUse {
+  bool reads = false, writes = false;
+
+  bool any() const { return reads || writes; }
+  void add(MemoryUse other) {
+    reads |= other.reads;
+    writes |= other.writes;
+  }
+};
+
+/// What the ops in `code` may do to each of `values`, which come from outside
+/// it. Distinct arguments are taken not to overlap.
+SmallVector<MemoryUse> findUses(Operation *code, ValueRange values);
+
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_FACTS_EFFECTS_H

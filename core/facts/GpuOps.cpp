@@ -146,8 +146,9 @@ static constexpr Row opTable[] = {
     // The host's side.
     {{Crew::Host, Result::Operands, Touch::Nothing},
      "gpu.launch gpu.func gpu.module gpu.binary"},
+    {{Crew::Host, Result::Operands, Touch::Reports}, "gpu.wait"},
     {{Crew::Host},
-     "gpu.launch_func gpu.alloc gpu.dealloc gpu.memcpy gpu.memset gpu.wait "
+     "gpu.launch_func gpu.alloc gpu.dealloc gpu.memcpy gpu.memset "
      "gpu.host_register gpu.host_unregister gpu.set_default_device "
      "gpu.create_2to4_spmat gpu.create_bsr gpu.create_coo gpu.create_coo_aos "
      "gpu.create_csc gpu.create_csr gpu.create_dn_tensor "

@@ -58,7 +58,7 @@ struct GpuOp {
     Nothing,
     ReadsOperands,
     WritesOperands,
-    /// It prints or asserts.
+    /// It prints, asserts or waits.
     Reports,
     Anything
   };

@@ -5,6 +5,7 @@
 #include "core/driver/CheckDocument.h"
 #include "core/driver/MapDocument.h"
 #include "core/edits/Tiling.h"
+#include "core/ide/Scheduling.h"
 #include "core/schedule/Coalescing.h"
 
 using namespace loopmap;
@@ -112,8 +113,9 @@ static std::string getMappingTitle(Operation *loop, PlanOptions options,
 
 std::optional<LoopActions> loopmap::getLoopActions(Analysis &analysis,
                                                    size_t offset,
-                                                   const PlanOptions &options,
-                                                   MappingPolicy usual) {
+                                                   const IdeOptions &ide) {
+  const PlanOptions &options = ide.plan;
+  MappingPolicy usual = ide.getShownPolicy();
   const Document &document = analysis.getDocument();
   // The indentation before a loop counts as the loop.
   offset = std::min(document.getText().find_first_not_of(" \t", offset),
@@ -122,27 +124,38 @@ std::optional<LoopActions> loopmap::getLoopActions(Analysis &analysis,
   Operation *op = view ? view->findOp(offset) : nullptr;
   if (!op || !view->parsed->isValid())
     return std::nullopt;
-  Operation *loop = getOutermostLoop(op);
-  if (!loop)
-    return std::nullopt;
-
   auto place = [&](Fix fix) {
     for (TextEdit &edit : fix.edits)
       moveToDocument(edit, view->layout, document);
     return fix;
   };
   LoopActions actions{offset};
+  if (std::optional<Fix> fix =
+          suggestSchedule(*view->parsed, op, options, ide.lowering))
+    actions.mappings.push_back(place(*fix));
+  Operation *loop = getOutermostLoop(op);
+  if (!loop)
+    return actions.mappings.empty() ? std::nullopt : std::optional(actions);
+
   llvm::SmallSetVector<MappingPolicy, 3> policies;
   if (usual != MappingPolicy::OutermostFirst)
     policies.insert(usual);
   policies.insert_range(std::array{MappingPolicy::Coalesced,
                                    MappingPolicy::OutermostFirst,
                                    MappingPolicy::InnermostFirst});
-  for (MappingPolicy policy : policies)
-    if (auto edits = mapLoops(*view->parsed, loop, policy); !edits.empty())
-      actions.mappings.push_back(
-          place({getMappingTitle(loop, options, policy, usual), false, edits}));
-  if (std::optional<Fix> fix = suggestTiling(*view->parsed, loop))
+  for (MappingPolicy policy : policies) {
+    std::vector<TextEdit> edits =
+        mapLoops(*view->parsed, loop, {.map = policy});
+    if (edits.empty())
+      continue;
+    bool isChosen =
+        policy == ide.policy && policy != MappingPolicy::OutermostFirst;
+    actions.mappings.insert(
+        isChosen ? actions.mappings.begin() : actions.mappings.end(),
+        place({getMappingTitle(loop, options, policy, usual), false, edits}));
+  }
+  if (std::optional<Fix> fix =
+          suggestTiling(*view->parsed, loop, options.release))
     actions.tiling = place(*fix);
   if (std::optional<Fix> fix = rewriteAsLaunch(*view->parsed, op, options))
     actions.rewrite = place(*fix);

@@ -5,6 +5,7 @@
 
 #include "core/driver/CheckUnit.h"
 #include "core/ide/Analysis.h"
+#include "core/ide/Launches.h"
 
 namespace loopmap {
 
@@ -24,16 +25,16 @@ struct LoopActions {
   /// A place inside the nest.
   size_t offset;
   /// "Map to GPU" for each policy. The first is the preferred one:
-  /// `coalesced`, unless the user has chosen a `usual` policy.
+  /// `auto`, unless the user has chosen another.
   std::vector<Fix> mappings;
   std::optional<Fix> tiling;
   std::optional<Fix> rewrite;
 };
 
-/// Nothing if `offset` is not in a parallel loop of a valid unit.
+/// Nothing unless `offset` is in a valid unit, in a parallel loop or in what
+/// the policy `auto` can take.
 std::optional<LoopActions> getLoopActions(Analysis &analysis, size_t offset,
-                                          const PlanOptions &options,
-                                          MappingPolicy usual);
+                                          const IdeOptions &ide);
 
 /// Inserts a line above the one that holds `offset`, with its indentation.
 TextEdit insertLineAbove(const Document &document, size_t offset,

@@ -14,5 +14,6 @@ loopmap_add_layer(ide
     Navigation.cpp
     NestValues.cpp
     Outline.cpp
+    Scheduling.cpp
     WrittenValues.cpp
 )

@@ -4,6 +4,8 @@
 
 #include "core/ide/Kernels.h"
 #include "core/ide/Navigation.h"
+#include "core/ide/Scheduling.h"
+#include "core/schedule/AutoSchedule.h"
 #include "core/source/Foreign.h"
 #include "core/source/OpSyntax.h"
 
@@ -152,6 +154,26 @@ static std::string describeLoop(const ParsedUnit &unit, Operation *loop,
     for (StringRef line : describeProofs(*nest))
       if (!launches.front().description.isRepair || !line.ends_with(": proven"))
         parts.push_back(escapeMarkdown(line));
+  return llvm::join(parts, "\n\n");
+}
+
+/// Empty unless `op` is a loop or a linalg op that nobody has mapped.
+static std::string describeAutoPolicy(const ParsedUnit &unit, Operation *op,
+                                      const IdeOptions &options) {
+  if (!unit.isValid() || !mayBeScheduled(op))
+    return "";
+  ScheduleAccount account = describeSchedule(unit, op, options.plan);
+  if (!account.left.empty())
+    return "**The policy `auto`** leaves this on the CPU: " +
+           escapeMarkdown(account.left) + ".";
+  SmallVector<std::string> parts;
+  for (const auto &[summary, reasons] : account.launches) {
+    parts.push_back(
+        (parts.empty() ? "**The policy `auto`** gives " : "**Then** ") +
+        escapeMarkdown(summary) + "\n");
+    for (const std::string &reason : reasons)
+      parts.back() += "\n- " + escapeMarkdown(reason);
+  }
   return llvm::join(parts, "\n\n");
 }
 
@@ -390,6 +412,7 @@ std::optional<Hover> loopmap::getHover(Analysis &analysis, size_t offset,
   }
 
   if (isOnName) {
+    sections.push_back(describeAutoPolicy(*view->parsed, op, options));
     if (view->parsed->isValid())
       sections.push_back(describeDeviceOp(*view->parsed, op, options));
     sections.push_back(

@@ -15,7 +15,7 @@ loopmap::analyzeForEditor(const ParsedUnit &unit, ArrayRef<Operation *> scope,
                           const IdeOptions &options) {
   FoundNests found = findNests(scope, options.plan);
   PlanOptions greedy = options.plan;
-  greedy.map = options.policy;
+  greedy.map = options.getShownPolicy();
   for (LoopNest &nest : findNests(found.unmapped, greedy).mapped)
     found.mapped.push_back(std::move(nest));
   llvm::stable_sort(found.mapped, [&](const LoopNest &a, const LoopNest &b) {
@@ -52,7 +52,7 @@ std::vector<ShownLaunch> loopmap::showLaunches(const DeviceKernel &kernel,
     const LaunchPlan &plan = *kernel.getPlan();
     if (const Loop &root = plan.nest->getRoot();
         !root.isWritten && root.kind != LoopKind::For)
-      launch.assumedPolicy = options.plan.map.value_or(options.policy);
+      launch.assumedPolicy = options.getShownPolicy();
     if (launch.description.isRepair)
       launch.description.remarks.insert(
           launch.description.remarks.begin(),
@@ -153,7 +153,9 @@ static std::vector<Label> makeLenses(const ParsedUnit &unit,
   }
   // A mapping that nobody wrote has no verdict.
   llvm::erase_if(code->kernels, [&](const DeviceKernel &kernel) {
-    return kernel.getPlan() && !options.plan.map &&
+    return kernel.getPlan() &&
+           options.plan.map.value_or(MappingPolicy::Auto) ==
+               MappingPolicy::Auto &&
            !kernel.root->hasAttr(mappingAttrName) &&
            isParallelLoop(kernel.root);
   });

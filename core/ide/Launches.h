@@ -16,6 +16,11 @@ struct IdeOptions {
   MappingPolicy policy = MappingPolicy::OutermostFirst;
   Lowering lowering = Lowering::Upstream;
 
+  /// A view of the loops as they are written needs a policy that keeps them.
+  MappingPolicy getShownPolicy() const {
+    MappingPolicy chosen = plan.map.value_or(policy);
+    return chosen == MappingPolicy::Auto ? MappingPolicy::Coalesced : chosen;
+  }
   bool operator==(const IdeOptions &) const = default;
 };
 

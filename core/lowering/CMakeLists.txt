@@ -3,9 +3,13 @@ loopmap_add_layer(lowering
   SOURCES
     Alignment.cpp
     DeviceCallees.cpp
-    IndexBuilder.cpp
+    DeviceViews.cpp
+    HostCopies.cpp
     KernelWriter.cpp
     LowerNests.cpp
     Outline.cpp
+    Parameters.cpp
     Reduction.cpp
+    Streams.cpp
+    Words.cpp
 )

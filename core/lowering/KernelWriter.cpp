@@ -2,15 +2,14 @@
 
 #include "core/lowering/KernelWriter.h"
 #include "core/lowering/Reduction.h"
+#include "core/nest/AffineExpansion.h"
+#include "core/nest/Combiners.h"
 
-#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/Transforms/DialectConversion.h"
 #include "llvm/ADT/ScopeExit.h"
 
 using namespace loopmap;
@@ -86,18 +85,30 @@ Values KernelWriter::writeAxes(const Loop &loop, ArrayRef<Axis> axes,
   const Axis &axis = axes.front();
   const LoopDim &dim = loop.dims[axis.dims.front()];
   bool isPlain = axis.countsIndices;
-  if (!axis.repeats()) {
-    Value inRange;
-    if (axis.coverage == Coverage::Guarded || axis.isShown)
-      inRange = builder.isLess(axis.id, axis.trips);
+  auto writeIfInRange = [&](const Expr &iteration, bool isGuarded,
+                            ValueRange carried, Value first) {
     return builder.writeIf(
-        inRange, sofar.getTypes(),
+        isGuarded ? builder.isLess(iteration, axis.trips) : Value(),
+        sofar.getTypes(),
         [&] {
-          bindIndices(loop, axis, axis.id);
-          return writeAxes(loop, axes.drop_front(), sofar, isFirst);
+          bindIndices(loop, axis, iteration);
+          return writeAxes(loop, axes.drop_front(), carried, first);
         },
-        [&] { return Values(sofar); });
-  }
+        [&] { return Values(carried); });
+  };
+  if (!axis.repeats())
+    return writeIfInRange(axis.id,
+                          axis.coverage == Coverage::Guarded || axis.isShown,
+                          sofar, isFirst);
+  if (axis.turns)
+    return builder.writeFor(
+        0, *axis.turns, 1, sofar, [&](Value turn, ValueRange carried) {
+          return writeIfInRange(
+              Expr::of(turn) * axis.count + axis.id,
+              axis.trips != axis.count * *axis.turns, carried,
+              isFirst ? builder.both(isFirst, builder.isZero(Expr::of(turn)))
+                      : Value());
+        });
 
   Expr start =
       builder.share(isPlain ? axis.id * dim.step + dim.lower : axis.id);
@@ -135,7 +146,9 @@ Values KernelWriter::writeLoop(const Loop &loop) {
   for (const Axis &axis : loopPlan.axes)
     idSum = idSum + axis.id;
   Value startsWithoutInit;
-  if (!inits.empty() && !idSum.is(0))
+  if (!inits.empty() && !idSum.is(0) && hasNeutralValues(loop.op))
+    inits = writeOrNeutral(builder, loop, builder.isZero(idSum), inits);
+  else if (!inits.empty() && !idSum.is(0))
     startsWithoutInit = builder.isLess(0, idSum);
 
   Value takesPart = builder.isZero(loopPlan.idleBlocks);
@@ -146,12 +159,11 @@ Values KernelWriter::writeLoop(const Loop &loop) {
       [&] { return inits; });
 
   const ReductionPlan &reduction = loopPlan.reduction;
-  if (!reduction.scratch.empty())
-    results = writeTree(
-        builder, loop, reduction,
-        llvm::map_to_vector(reduction.scratch,
-                            [&](unsigned index) { return buffers[index]; }),
-        results);
+  results = writeJoin(
+      builder, loop, reduction.join,
+      llvm::map_to_vector(reduction.scratch,
+                          [&](unsigned index) { return buffers[index]; }),
+      results);
   mapping.map(loop.op->getResults(), results);
   return results;
 }
@@ -401,15 +413,5 @@ LogicalResult loopmap::legalizeAffineOps(gpu::LaunchOp launch) {
                 failed(op->getName().verifyRegionInvariants(op)));
       }))
     return success();
-  context->loadDialect<vector::VectorDialect>();
-  RewritePatternSet patterns(context);
-  populateAffineToStdConversionPatterns(patterns);
-  populateAffineToVectorConversionPatterns(patterns);
-  ConversionTarget target(*context);
-  target.markUnknownOpDynamicallyLegal([](Operation *op) {
-    return !isa_and_nonnull<affine::AffineDialect>(op->getDialect()) ||
-           isa<affine::AffineLinearizeIndexOp,
-               affine::AffineDelinearizeIndexOp>(op);
-  });
-  return applyPartialConversion(launch, target, std::move(patterns));
+  return expandAffineOps(launch);
 }

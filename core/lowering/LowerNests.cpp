@@ -4,7 +4,9 @@
 #include "core/facts/Buffers.h"
 #include "core/lowering/KernelWriter.h"
 #include "core/proof/Bounds.h"
+#include "core/schedule/Draft.h"
 #include "core/schedule/GreedyMapper.h"
+#include "core/support/Tidy.h"
 
 #include "mlir/IR/Verifier.h"
 #include "llvm/ADT/SetVector.h"
@@ -48,6 +50,12 @@ LogicalResult loopmap::lowerNests(DeviceCode &code, const PlanOptions &options,
     for (const Obstacle &obstacle : nest.getPlan()->obstacles)
       return obstacle.op->emitError(obstacle.message);
 
+  // What serves a loop takes its location, but not the name of its results.
+  for (const KernelAnalysis &nest : code.nests)
+    for (const auto &loop : nest.getPlan()->nest->loops)
+      if (loop->op->getNumResults() != 0)
+        loop->op->setLoc(getPlace(loop->op->getLoc()));
+
   // Kernels refer to the results of other nests, so all are written before any
   // nest goes.
   std::vector<WrittenKernel> kernels;
@@ -65,6 +73,7 @@ LogicalResult loopmap::lowerNests(DeviceCode &code, const PlanOptions &options,
   for (Operation *launch : launches) {
     if (failed(legalizeAffineOps(cast<gpu::LaunchOp>(launch))))
       return failure();
+    tidy(launch);
     parents.insert(launch->getParentOp());
   }
   for (Operation *parent : parents)

@@ -1,6 +1,8 @@
 //===- Outline.cpp - From gpu.launch to kernel functions ------------------===//
 
 #include "core/lowering/Outline.h"
+#include "core/nest/Mapping.h"
+#include "core/support/Tidy.h"
 
 #include "core/facts/Effects.h"
 #include "core/lowering/Alignment.h"
@@ -97,7 +99,8 @@ static LogicalResult checkCallees(gpu::LaunchOp launch) {
   return success();
 }
 
-static LogicalResult prepareLaunch(gpu::LaunchOp launch) {
+static LogicalResult prepareLaunch(gpu::LaunchOp launch,
+                                   MemrefPassing passing) {
   launch.walk([&](memref::GetGlobalOp use) {
     if (needsHostsGlobal(use))
       use->moveBefore(launch);
@@ -105,15 +108,20 @@ static LogicalResult prepareLaunch(gpu::LaunchOp launch) {
   if (failed(checkCallees(launch)))
     return failure();
   // As parameters, constants would hide sizes and strides from the back end.
-  return sinkOperationsIntoLaunchOp(launch, [](Operation *op) {
+  auto belongsInKernel = [](Operation *op) {
     auto use = dyn_cast<memref::GetGlobalOp>(op);
     return use ? !needsHostsGlobal(use) : matchPattern(op, m_Constant());
-  });
+  };
+  if (failed(sinkOperationsIntoLaunchOp(launch, belongsInKernel)))
+    return failure();
+  compactCapturedMemrefs(launch, passing);
+  return success();
 }
 
-static LogicalResult outlineInModule(ModuleOp module,
+static LogicalResult outlineInModule(ModuleOp module, MemrefPassing passing,
                                      llvm::StringSet<> &names) {
   bool hasLaunch = false;
+  llvm::StringSet<> unaliased;
   DenseMap<Operation *, int> kernelCounts;
   WalkResult prepared = module.walk([&](gpu::LaunchOp launch) -> WalkResult {
     if (launch->getParentOfType<ModuleOp>() != module)
@@ -132,7 +140,9 @@ static LogicalResult outlineInModule(ModuleOp module,
           stem = next;
       launch.setFunction(claimPtxName(stem, names));
     }
-    return prepareLaunch(launch);
+    if (launch->hasAttr(distinctAttrName))
+      unaliased.insert(*launch.getFunction());
+    return prepareLaunch(launch, passing);
   });
   if (prepared.wasInterrupted() || !hasLaunch)
     return failure(prepared.wasInterrupted());
@@ -141,16 +151,33 @@ static LogicalResult outlineInModule(ModuleOp module,
   // The caller verifies, which takes a look-up for each launch.
   passes.enableVerifier(false);
   passes.addPass(createGpuKernelOutliningPass());
-  return passes.run(module);
+  if (failed(passes.run(module)))
+    return failure();
+  SymbolTableCollection symbols;
+  module.walk([&](gpu::LaunchFuncOp launch) {
+    if (unaliased.contains(launch.getKernelName()))
+      markUnaliasedArguments(launch,
+                             symbols.lookupNearestSymbolFrom<gpu::GPUFuncOp>(
+                                 launch, launch.getKernel()));
+  });
+  // Sinking has left constants behind.
+  eraseDeadOps(module);
+  return success();
 }
 
-LogicalResult loopmap::outlineLaunches(ModuleOp module, const Target &target) {
+MemrefPassing loopmap::getMemrefPassing(const PlanOptions &options) {
+  return options.map == MappingPolicy::Auto ? MemrefPassing::Compact
+                                            : MemrefPassing::Descriptors;
+}
+
+LogicalResult loopmap::outlineLaunches(ModuleOp module, const Target &target,
+                                       MemrefPassing passing) {
   llvm::StringSet<> names;
   addSymbolNames(module, names);
   // The pass takes only the functions that are directly in its module.
   if (module
           .walk([&](ModuleOp nested) -> WalkResult {
-            return outlineInModule(nested, names);
+            return outlineInModule(nested, passing, names);
           })
           .wasInterrupted())
     return failure();

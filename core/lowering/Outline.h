@@ -3,6 +3,8 @@
 #ifndef LOOPMAP_CORE_LOWERING_OUTLINE_H
 #define LOOPMAP_CORE_LOWERING_OUTLINE_H
 
+#include "core/lowering/Parameters.h"
+#include "core/nest/Options.h"
 #include "core/support/LLVM.h"
 #include "core/target/Target.h"
 
@@ -14,7 +16,11 @@ namespace loopmap {
 /// Moves each launch's body into a `gpu.func`, which gets the launch's
 /// location. Then every kernel, hand-written or not, has a name of its own and
 /// aligned buffers. Failures are the context's diagnostics.
-LogicalResult outlineLaunches(ModuleOp module, const Target &target);
+LogicalResult outlineLaunches(ModuleOp module, const Target &target,
+                              MemrefPassing passing);
+
+/// `Compact` under the policy `auto`, and otherwise `Descriptors`.
+MemrefPassing getMemrefPassing(const PlanOptions &options);
 
 /// `name`, or else one like it, that PTX can spell and that neither the CUDA
 /// runtime nor `taken` has. It is added to `taken`.

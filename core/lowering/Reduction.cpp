@@ -2,6 +2,9 @@
 
 #include "core/lowering/Reduction.h"
 #include "core/facts/Effects.h"
+#include "core/lowering/HostCopies.h"
+#include "core/lowering/Words.h"
+#include "core/nest/Combiners.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -11,11 +14,6 @@
 using namespace loopmap;
 using Values = IndexBuilder::Values;
 
-static arith::AtomicRMWKind getReductionKind(Operation *loop, unsigned result) {
-  Attribute kind = cast<affine::AffineParallelOp>(loop).getReductions()[result];
-  return static_cast<arith::AtomicRMWKind>(cast<IntegerAttr>(kind).getInt());
-}
-
 Values loopmap::writeInits(IndexBuilder &builder, const Loop &loop) {
   Values inits;
   for (OpResult result : loop.op->getResults()) {
@@ -24,7 +22,7 @@ Values loopmap::writeInits(IndexBuilder &builder, const Loop &loop) {
     inits.push_back(
         parallel
             ? builder.mapping.lookupOrDefault(parallel.getInitVals()[index])
-            : arith::getIdentityValue(getReductionKind(loop.op, index),
+            : arith::getIdentityValue(*getCombinerKind(result),
                                       result.getType(), builder,
                                       builder.getLoc()));
   }
@@ -36,8 +34,9 @@ Values loopmap::writeCombine(IndexBuilder &builder, const Loop &loop,
   Values combined;
   for (auto [index, a, b] : llvm::enumerate(lhs, rhs)) {
     if (loop.kind == LoopKind::AffineParallel) {
-      combined.push_back(arith::getReductionOp(
-          getReductionKind(loop.op, index), builder, builder.getLoc(), a, b));
+      combined.push_back(
+          arith::getReductionOp(*getCombinerKind(loop.op->getResult(index)),
+                                builder, builder.getLoc(), a, b));
       continue;
     }
     Block &combiner = loop.getBody()->getTerminator()->getRegion(index).front();
@@ -75,41 +74,135 @@ static void storeAll(IndexBuilder &builder, ValueRange values,
     memref::StoreOp::create(builder, value, buffer, position);
 }
 
-Values loopmap::writeTree(IndexBuilder &builder, const Loop &loop,
-                          const ReductionPlan &plan, ValueRange scratch,
-                          ValueRange partials) {
-  const Contributors &threads = plan.threads;
-  Value contributes = writeTest(builder, threads);
-  Expr number = builder.share(threads.number);
-  Expr count = builder.share(threads.count);
-  Expr first = builder.share(plan.firstSlot);
-  Expr slot = builder.share(first + number);
-  builder.writeIf(contributes,
-                  [&] { storeAll(builder, partials, scratch, slot); });
-  gpu::BarrierOp::create(builder);
+Values loopmap::writeOrNeutral(IndexBuilder &builder, const Loop &loop,
+                               Value keeps, ValueRange values) {
+  if (!keeps)
+    return values;
+  Values chosen;
+  for (auto [result, init, value] :
+       llvm::zip(loop.op->getResults(), writeInits(builder, loop), values)) {
+    Value neutral = writeNeutral(builder, *getCombinerKind(result), init);
+    chosen.push_back(neutral == value ? value
+                                      : arith::SelectOp::create(
+                                            builder, keeps, value, neutral));
+  }
+  return chosen;
+}
 
-  // Each round folds the upper half of the slots onto the lower.
-  int64_t rounds = llvm::Log2_64_Ceil(plan.maxWorkers);
-  auto writeRound = [&](Value round, ValueRange) {
-    Value widest = builder.write(int64_t(1) << (rounds - 1));
-    Expr half =
-        Expr::of(arith::ShRUIOp::create(builder, widest, round).getResult());
-    Value hasPartner = builder.isLess(number, minOf(half, count - half));
-    builder.writeIf(builder.both(contributes, hasPartner), [&] {
-      Values own = loadAll(builder, scratch, slot);
-      Values other = loadAll(builder, scratch, slot + half);
-      storeAll(builder, writeCombine(builder, loop, own, other), scratch, slot);
-    });
-    gpu::BarrierOp::create(builder);
-    return Values();
+namespace {
+/// Works on the partial results of one thread. If the plan needs flags, the
+/// last of them says whether the others mean anything.
+struct JoinWriter {
+  IndexBuilder &builder;
+  const Loop &loop;
+  const JoinPlan &plan;
+
+  Values combine(const Values &own, const Values &other);
+  Values shuffle(const Values &own, gpu::ShuffleMode mode, const Expr &operand,
+                 Value &isValid);
+  Values joinLanes(Values own);
+  Values joinRuns(const Values &own, ValueRange scratch);
+};
+} // namespace
+
+Values JoinWriter::combine(const Values &own, const Values &other) {
+  if (!plan.needsFlags())
+    return writeCombine(builder, loop, own, other);
+  // A combiner may trap on what is no partial result.
+  return builder.writeIf(
+      builder.both(own.back(), other.back()), ValueRange(own).getTypes(),
+      [&] {
+        Values both = writeCombine(builder, loop, ArrayRef(own).drop_back(),
+                                   ArrayRef(other).drop_back());
+        both.push_back(own.back());
+        return both;
+      },
+      [&] {
+        Values either;
+        for (auto [mine, theirs] : llvm::zip(own, other))
+          either.push_back(
+              arith::SelectOp::create(builder, own.back(), mine, theirs));
+        return either;
+      });
+}
+
+Values JoinWriter::shuffle(const Values &own, gpu::ShuffleMode mode,
+                           const Expr &operand, Value &isValid) {
+  auto writeWord = [&](const Expr &expr) {
+    return builder.createOrFold<arith::IndexCastOp>(builder.getI32Type(),
+                                                    builder.write(expr));
   };
-  if (rounds != 0)
-    builder.writeFor(0, rounds, 1, {}, writeRound);
+  Value offset = writeWord(operand), width = writeWord(plan.warpWidth);
+  return llvm::map_to_vector(own, [&](Value value) {
+    return moveInWords(builder, value, [&](Value word) {
+      auto op = gpu::ShuffleOp::create(builder, word, offset, width, mode);
+      isValid = op.getValid();
+      return op.getShuffleResult();
+    });
+  });
+}
 
-  Values results = loadAll(builder, scratch, first);
+/// The first lane of each run gets its total, and all do if no lane is missing.
+Values JoinWriter::joinLanes(Values own) {
+  bool mayLackLanes = !(plan.size % plan.lanes).is(0);
+  for (int64_t span = plan.lanes / 2; span != 0; span /= 2) {
+    Value isValid;
+    Values other = shuffle(own, gpu::ShuffleMode::XOR, span, isValid);
+    own = builder.writeIf(
+        mayLackLanes ? isValid : Value(), ValueRange(own).getTypes(),
+        [&] { return combine(own, other); }, [&] { return own; });
+  }
+  return own;
+}
+
+Values JoinWriter::joinRuns(const Values &own, ValueRange scratch) {
+  auto writeBarrier = [&] {
+    Operation *barrier = gpu::BarrierOp::create(builder);
+    if (plan.isWorkgroupOnly)
+      barrier->setAttr(workgroupOnlyAttrName, builder.getUnitAttr());
+  };
+  Expr first = builder.share(plan.firstSlot);
+  builder.writeIf(builder.isZero(plan.id % plan.lanes), [&] {
+    storeAll(builder, own, scratch, first + floorDiv(plan.id, plan.lanes));
+  });
+  writeBarrier();
+  Values total = builder.writeFor(
+      1, plan.getRuns(), 1, loadAll(builder, scratch, first),
+      [&](Value run, ValueRange sofar) {
+        return combine(sofar, loadAll(builder, scratch, first + Expr::of(run)));
+      });
   if (plan.endsInBarrier)
-    gpu::BarrierOp::create(builder);
-  return results;
+    writeBarrier();
+  return total;
+}
+
+Values loopmap::writeJoin(IndexBuilder &builder, const Loop &loop,
+                          const JoinPlan &plan, ValueRange scratch,
+                          ValueRange partials) {
+  if (plan.size.is(1))
+    return partials;
+  Values own = partials;
+  if (plan.hasNeutral) {
+    // A thread without an iteration still holds the neutral value.
+    own =
+        writeOrNeutral(builder, loop, builder.isZero(plan.threads.zeros), own);
+  } else if (plan.needsFlags()) {
+    Value contributes = writeTest(builder, plan.threads);
+    own.push_back(contributes ? contributes
+                              : arith::ConstantIntOp::create(builder, 1, 1));
+  }
+
+  JoinWriter writer{builder, loop, plan};
+  own = writer.joinLanes(own);
+  if (!plan.getRuns().is(1)) {
+    own = writer.joinRuns(own, scratch);
+  } else if (plan.isForAll && (!plan.hasNeutral || !plan.size.is(plan.lanes))) {
+    // A combiner of the user's may break a tie by the order of its operands.
+    Value isValid;
+    own = writer.shuffle(own, gpu::ShuffleMode::IDX, plan.firstLane, isValid);
+  }
+  own.truncate(partials.size());
+  return own;
 }
 
 gpu::LaunchOp loopmap::writeEmptyLaunch(IndexBuilder &host,
@@ -123,16 +216,6 @@ gpu::LaunchOp loopmap::writeEmptyLaunch(IndexBuilder &host,
   OpBuilder end = OpBuilder::atBlockEnd(&launch.getBody().front());
   gpu::TerminatorOp::create(end, host.getLoc());
   return launch;
-}
-
-/// Runs `step` from a fresh token to a wait: only the async forms of gpu.alloc,
-/// gpu.memcpy and gpu.dealloc have a lowering to the runtime.
-static void writeAndWait(IndexBuilder &host, function_ref<void(Value &)> step) {
-  Value token = gpu::WaitOp::create(host, host.getType<gpu::AsyncTokenType>(),
-                                    ValueRange())
-                    .getAsyncToken();
-  step(token);
-  gpu::WaitOp::create(host, Type(), token);
 }
 
 ResultTransfer::ResultTransfer(IndexBuilder &host, const LaunchPlan &plan)
@@ -157,7 +240,7 @@ ResultTransfer::ResultTransfer(IndexBuilder &host, const LaunchPlan &plan)
     };
     for (Type element : root.op->getResultTypes()) {
       results.push_back(allocate(element, 1));
-      if (plan[root].reduction.finalThreads != 0)
+      if (plan[root].reduction.finalJoin)
         partials.push_back(allocate(element, blocks.count));
     }
   });
@@ -179,29 +262,33 @@ void ResultTransfer::store(IndexBuilder &kernel, ValueRange values) const {
 gpu::LaunchOp ResultTransfer::writeFinalLaunch() {
   if (partials.empty())
     return {};
-  int64_t threadCount = plan[root].reduction.finalThreads;
+  JoinPlan join = *plan[root].reduction.finalJoin;
   LaunchSizes block;
-  block[0].size = threadCount;
+  block[0].size = join.size;
   gpu::LaunchOp launch = writeEmptyLaunch(host, {}, block);
   Values scratch;
-  for (Type element : root.op->getResultTypes())
+  for (Type element : join.getSlotTypes(root.op))
     scratch.push_back(launch.addWorkgroupAttribution(
-        getWorkgroupType(threadCount, element), host.getLoc()));
+        getWorkgroupType(join.slots, element), host.getLoc()));
 
   IndexBuilder kernel(OpBuilder::atBlockBegin(&launch.getBody().front()),
                       host.getLoc());
-  Expr id = Expr::hardware(Expr::Kind::ThreadId, 0);
-  Values own = kernel.writeFor(
-      id + threadCount, blocks.count, threadCount,
-      loadAll(kernel, partials, minOf(id, blocks.count - 1)),
-      [&](Value next, ValueRange sofar) {
-        return writeCombine(kernel, root, sofar,
-                            loadAll(kernel, partials, Expr::of(next)));
-      });
-  Contributors threads{.count = minOf(blocks.count, threadCount), .number = id};
-  Values totals =
-      writeTree(kernel, root, {.maxWorkers = threadCount, .threads = threads},
-                scratch, own);
+  const Expr &id = join.id;
+  bool hasSpareThreads = join.threads.count != join.size;
+  Values own = loadAll(kernel, partials,
+                       hasSpareThreads ? minOf(id, blocks.count - 1) : id);
+  if (blocks.count != join.size)
+    own = kernel.writeFor(id + join.size, blocks.count, join.size, own,
+                          [&](Value next, ValueRange sofar) {
+                            return writeCombine(
+                                kernel, root, sofar,
+                                loadAll(kernel, partials, Expr::of(next)));
+                          });
+  if (hasSpareThreads && join.hasNeutral)
+    own = writeOrNeutral(kernel, root, kernel.isLess(id, blocks.count), own);
+  else if (hasSpareThreads)
+    join.threads.limits.emplace_back(id, blocks.count);
+  Values totals = writeJoin(kernel, root, join, scratch, own);
   kernel.writeIf(kernel.isZero(id),
                  [&] { storeAll(kernel, totals, results, 0); });
   return launch;

@@ -1,14 +1,15 @@
 //===- Reduction.h - Writes the joining of partial results ----------------===//
 //
-// The worker with all ids zero starts from the loop's `init`, and every other
-// from its first value, so no combiner needs a known neutral element.
+// The worker with all ids zero starts from the loop's `init`. Every other
+// starts from a neutral value or, if the combiner has no known one, from its
+// own first value.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef LOOPMAP_CORE_LOWERING_REDUCTION_H
 #define LOOPMAP_CORE_LOWERING_REDUCTION_H
 
-#include "core/lowering/IndexBuilder.h"
+#include "core/nest/IndexBuilder.h"
 #include "core/plan/LaunchPlan.h"
 
 namespace loopmap {
@@ -19,10 +20,14 @@ SmallVector<Value> writeInits(IndexBuilder &builder, const Loop &loop);
 SmallVector<Value> writeCombine(IndexBuilder &builder, const Loop &loop,
                                 ValueRange lhs, ValueRange rhs);
 
-/// Joins `partials` by a tree in `scratch`, and gives the result to all
-/// threads.
-SmallVector<Value> writeTree(IndexBuilder &builder, const Loop &loop,
-                             const ReductionPlan &plan, ValueRange scratch,
+/// `values` where `keeps` holds, and else the neutral values of `loop`.
+SmallVector<Value> writeOrNeutral(IndexBuilder &builder, const Loop &loop,
+                                  Value keeps, ValueRange values);
+
+/// Joins the `partials` of a team's threads. `scratch` has a buffer for each of
+/// the plan's slot types.
+SmallVector<Value> writeJoin(IndexBuilder &builder, const Loop &loop,
+                             const JoinPlan &plan, ValueRange scratch,
                              ValueRange partials);
 
 /// Carries the results of a nest's root from its blocks to the host.

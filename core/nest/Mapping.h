@@ -13,6 +13,14 @@ using namespace mlir;
 
 inline constexpr llvm::StringLiteral mappingAttrName = "mapping";
 
+/// On a nest, and then on its launch: no function argument or global that it
+/// writes overlaps another that it uses.
+inline constexpr llvm::StringLiteral distinctAttrName = "loopmap.no_overlap";
+
+/// On a barrier: threads exchange nothing across it but workgroup memory.
+inline constexpr llvm::StringLiteral workgroupOnlyAttrName =
+    "loopmap.workgroup_only";
+
 struct Processor {
   Level level = Level::Sequential;
   /// 0 to 2 for x to z, or the N of `linear_dim_N`.

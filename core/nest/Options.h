@@ -14,17 +14,23 @@ namespace loopmap {
 
 enum class Lowering { Upstream, Loopmap };
 
-enum class MappingPolicy { OutermostFirst, InnermostFirst, Coalesced };
+/// `Auto` rewrites loops, and the others only give them mappings.
+enum class MappingPolicy { OutermostFirst, InnermostFirst, Coalesced, Auto };
 
 /// The names by which users choose a policy, in the order of the enum.
 inline constexpr llvm::StringLiteral policyNames[] = {
-    "outermost-first", "innermost-first", "coalesced"};
+    "outermost-first", "innermost-first", "coalesced", "auto"};
 
 /// What a loop dimension is spread over, from the coarsest to the finest.
 enum class Level { Block, Warpgroup, Warp, Thread, Lane, Sequential };
 
 inline constexpr llvm::StringLiteral levelNames[] = {
     "block", "warpgroup", "warp", "thread", "lane", "sequential"};
+
+/// Whether kernels get the host's buffers as they are, or copies on the device.
+enum class HostMemory { Reachable, Copy };
+
+inline constexpr llvm::StringLiteral hostMemoryNames[] = {"reachable", "copy"};
 
 /// How many loops of an scf.for or affine.for nest go to blocks and to threads.
 struct ForDims {
@@ -45,6 +51,9 @@ struct PlanOptions {
   llvm::SmallVector<Level> levels;
   /// Takes a for loop as parallel where that can be neither shown nor refuted.
   bool assumeParallel = false;
+  /// Lets `Auto` reorder and contract floating-point arithmetic.
+  bool reassociates = false;
+  HostMemory memory = HostMemory::Reachable;
   /// The user's MLIR, whose syntax is no finding, and in which edits are
   /// written.
   unsigned release = ownRelease;

@@ -76,6 +76,33 @@ bool Planner::areApart(ArrayRef<Operation *> some, ArrayRef<Operation *> others,
   return !some.empty() && !others.empty();
 }
 
+bool Planner::stayInThread(ArrayRef<Operation *> some,
+                           ArrayRef<Operation *> others, Block *scope) {
+  // The innermost loop over threads has one thread for each iteration.
+  auto findLoop = [&](Operation *op) -> const Loop * {
+    const Loop *loop = nest.lookup(scope->findAncestorOpInBlock(*op));
+    if (!loop || loop->kind != LoopKind::Parallel || !loop->children.empty() ||
+        loop->dims.size() != 1 || loop->dims[0].entry.map ||
+        perLane.contains(loop->op) || !getProcessor(*loop, 0).isInBlock())
+      return nullptr;
+    return loop;
+  };
+  for (Operation *a : some) {
+    for (Operation *b : others) {
+      const Loop *first = findLoop(a), *second = findLoop(b);
+      if (!first || !second || first == second ||
+          getProcessor(*first, 0) != getProcessor(*second, 0))
+        return false;
+      auto [entry, isNew] = apart.try_emplace({first->op, second->op, nullptr});
+      if (isNew)
+        entry->second = meetOnlyInStep(model, first->op, second->op, budget);
+      if (!entry->second)
+        return false;
+    }
+  }
+  return !some.empty() && !others.empty();
+}
+
 bool Planner::isInWorkgroupMemory(Value memref) const {
   if (memref && llvm::any_of(findOrigins(memref), isWorkgroupBuffer))
     return true;
@@ -195,13 +222,17 @@ Setback Planner::BodyPlanner::cannotSynchronize(Operation *op,
 Outcome Planner::BodyPlanner::separate(ArrayRef<TeamEffect> later,
                                        Block *scope) {
   bool canWait = team.canSynchronize();
+  bool mayOverlap =
+      canWait && !planner.nest.getRoot().op->hasAttr(distinctAttrName);
   const TeamEffect *hazard = findHazard(
       effects.pending, later, [&](const TeamEffect &a, const TeamEffect &b) {
         if (a.buffer && b.buffer && isSameBuffer(a.buffer, b.buffer))
-          return !planner.areApart(a.ops, b.ops, scope);
+          return !planner.areApart(a.ops, b.ops, scope) &&
+                 !(scope == &block &&
+                   planner.stayInThread(a.ops, b.ops, scope));
         return mayAlias(a.buffer, b.buffer,
-                        canWait ? ArgumentAliasing::Possible
-                                : ArgumentAliasing::None);
+                        mayOverlap ? ArgumentAliasing::Possible
+                                   : ArgumentAliasing::None);
       });
   if (!hazard)
     return std::nullopt;
@@ -305,6 +336,7 @@ Outcome Planner::BodyPlanner::planControlFlow(Operation *op) {
   Team inner = team;
   inner.repeats |= isLoop;
   inner.isUniform = team.isUniform && planner.keepsUniform(op, team);
+  inner.mayBeDiverted |= !planner.keepsUniform(op, team);
 
   SmallVector<std::pair<Block *, TeamEffects>> blocks;
   TeamEffects whole;

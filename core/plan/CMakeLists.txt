@@ -18,6 +18,7 @@ loopmap_add_layer(plan
     ScriptRaces.cpp
     Sizing.cpp
     Team.cpp
+    Transfers.cpp
     TransformScript.cpp
     UpstreamModel.cpp
     WorkgroupMemory.cpp

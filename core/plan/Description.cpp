@@ -1,6 +1,7 @@
 //===- Description.cpp - A plan in words, for hovers and `explain` --------===//
 
 #include "core/plan/Description.h"
+#include "core/facts/Buffers.h"
 #include "core/facts/Effects.h"
 #include "core/facts/GpuOps.h"
 #include "core/plan/KernelSet.h"
@@ -107,10 +108,13 @@ static void remarkOnCooperation(const LaunchPlan &plan, const ValueNames &names,
   for (const auto &loop : plan.nest->loops) {
     const LoopPlan &loopPlan = plan[*loop];
     barriers += loopPlan.endsInBarrier;
-    if (!loopPlan.reduction.scratch.empty())
-      remarks.push_back(formatv("The threads of the loop over {0} reduce by a "
-                                "tree in workgroup memory.",
-                                loop->getName(names)));
+    if (const JoinPlan &join = loopPlan.reduction.join; !join.size.is(1))
+      remarks.push_back(formatv(
+          "The threads of the loop over {0} reduce {1}.", loop->getName(names),
+          join.lanes == 1 ? "in workgroup memory"
+          : join.getRuns().is(1)
+              ? "by shuffles"
+              : "by shuffles, and their warps in workgroup memory"));
     if (!loopPlan.idleThreads.empty())
       remarks.push_back(formatv("Some threads of each block sit out the loop "
                                 "over {0}.",
@@ -191,12 +195,12 @@ std::vector<LaunchDescription> loopmap::describePlan(const LaunchPlan &plan,
   remarkOnSizes(plan, names, launch.remarks);
   remarkOnCooperation(plan, names, launch.remarks);
 
-  int64_t finalThreads = plan[root].reduction.finalThreads;
-  if (finalThreads == 0)
+  const std::optional<JoinPlan> &join = plan[root].reduction.finalJoin;
+  if (!join)
     return {launch};
   LaunchDescription second{.root = root.op, .function = launch.function};
   LaunchSizes block;
-  block[0] = {finalThreads, finalThreads};
+  block[0] = {join->size, join->size};
   describeSizes(second, {}, block, names);
   second.sharedMemory = plan[root].reduction.finalSharedMemory;
   second.remarks.emplace_back("This launch joins the results of the blocks.");
@@ -252,13 +256,33 @@ static LaunchDescription describeWritten(Operation *root,
   return launch;
 }
 
+static void listBuffers(KernelAnalysis &analysis, LaunchDescription &launch) {
+  Operation *root = analysis.kernel.getRoot();
+  for (const Access &access : analysis.kernel.accesses) {
+    if (access.isWorkgroup() ||
+        (access.buffer && !access.buffer.getDefiningOp<memref::GetGlobalOp>() &&
+         root->isAncestor(
+             Value(access.buffer).getParentBlock()->getParentOp())))
+      continue;
+    std::string name =
+        access.buffer ? analysis.getNames()(access.buffer) : "anything";
+    for (auto [does, list] : {std::pair(access.reads, &launch.reads),
+                              std::pair(access.writes, &launch.writes)})
+      if (does && !llvm::is_contained(*list, name))
+        list->push_back(name);
+  }
+}
+
 std::vector<LaunchDescription>
 loopmap::describeKernel(const DeviceKernel &kernel) {
-  if (const LaunchPlan *plan = kernel.getPlan())
-    return describePlan(*plan, kernel.written->getNames());
   std::vector<LaunchDescription> launches;
-  if (!kernel.written || !kernel.written->kernel.holdsNests())
+  if (const LaunchPlan *plan = kernel.getPlan()) {
+    launches = describePlan(*plan, kernel.written->getNames());
+    listBuffers(*kernel.instances.front(), launches.front());
+  } else if (!kernel.written || !kernel.written->kernel.holdsNests()) {
     for (KernelAnalysis *instance : kernel.instances)
-      launches.push_back(describeWritten(kernel.root, *instance));
+      listBuffers(*instance, launches.emplace_back(
+                                 describeWritten(kernel.root, *instance)));
+  }
   return launches;
 }

@@ -41,6 +41,8 @@ struct LaunchDescription {
   /// The part of that which is dynamic.
   int64_t dynamicSharedMemory = 0;
   std::vector<DimDescription> dims;
+  /// The buffers from outside that it may read, and those that it may write.
+  std::vector<std::string> reads, writes;
   /// Whole sentences: clamped sizes, barriers, leader-only effects and so on.
   std::vector<std::string> remarks;
   /// Whether the mapping cannot be launched as it is written, so that this is

@@ -131,7 +131,10 @@ void Planner::setCoverage(const Loop &loop, Axis &axis) {
   else
     axis.coverage = axis.trips.is(*count) ? Coverage::Exact : Coverage::Guarded;
   const LoopDim &first = loop.dims[axis.dims.front()];
+  if (axis.repeats() && axis.isInBlock() && first.entry.bound)
+    axis.turns = ceilDiv(most, axis.count).getConstant();
   axis.countsIndices = axis.dims.size() == 1 && !first.entry.map &&
+                       !axis.turns &&
                        !(axis.repeats() && mayWrapPastEnd(model, first));
 }
 
@@ -181,6 +184,8 @@ void Planner::narrowTeam(const Loop &loop, LoopPlan &loopPlan, Team &team) {
         (rowsAreWarps && ((axis.trips % warpSize).is(0) ||
                           (!processor.isLinear && processor.dim != 0)));
   }
+  team.mayBeDiverted |=
+      distributes && !team.isUniform && uniformity.mayDivert(loop.op);
   if (team.isUniform && (distributes || perLane.contains(loop.op)))
     team.isUniform = keepsUniform(loop.op, team) ||
                      llvm::all_of(loopPlan.axes, [](const Axis &axis) {
@@ -275,7 +280,8 @@ Outcome Planner::planLoop(const Loop &loop, const Team &outer,
       if (Outcome setback = planReduction(loop, outer, loopPlan))
         return setback;
     effects.addInner(inner);
-    if (!loopPlan.reduction.scratch.empty())
+    if (!loopPlan.reduction.scratch.empty() &&
+        !loopPlan.reduction.join.isWorkgroupOnly)
       effects.pending.clear();
     plan.loops[&loop] = std::move(loopPlan);
     return std::nullopt;

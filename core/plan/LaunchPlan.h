@@ -51,6 +51,9 @@ struct Axis {
   /// Whether a loop over it can count the dimension's indices, which reads
   /// better, and not the iterations.
   bool countsIndices = false;
+  /// How many iterations each worker takes at most, if the mapping's `bound`
+  /// asks for a few. A loop of that constant length can be unrolled.
+  std::optional<int64_t> turns;
   /// Whether it gets a guard though every worker passes it.
   bool isShown = false;
 
@@ -63,7 +66,7 @@ struct SharedBuffer {
   MemRefType type;
   /// The user's allocation that it replaces, or the op that it serves.
   Operation *origin;
-  /// Whether it holds the trees of reductions.
+  /// Whether the warps of reductions meet in it.
   bool isScratch = false;
   /// A launch cannot ask for an alignment. If this is not zero, `type` is bytes
   /// with room to spare, and the user's buffer is an aligned view of them.
@@ -93,20 +96,48 @@ struct Contributors {
   SmallVector<Expr> zeros;
 };
 
+/// How the threads of a team join their partial results. Each run of `lanes`
+/// threads does so by shuffles, and the runs meet in workgroup memory.
+struct JoinPlan {
+  /// Of the team, and this thread's place in it. A size of 1 needs no join.
+  Expr size = 1, id = 0;
+  int64_t lanes = 1;
+  /// How many lanes this thread's warp has, and the first of its run.
+  Expr warpWidth = 1, firstLane = 0;
+  /// The first slot of this thread's team, and the slots of all teams.
+  Expr firstSlot = 0;
+  int64_t slots = 0;
+  /// The threads that hold a partial result.
+  Contributors threads;
+  /// Whether the others hold a neutral value. If not, and if there are any, a
+  /// flag goes with each value.
+  bool hasNeutral = false;
+  /// Whether more than the team's first thread needs the result.
+  bool isForAll = false;
+  /// Whether the slots may be written again, and so need a second barrier.
+  bool endsInBarrier = false;
+  /// Whether no other memory counts on its barriers, so that values from there
+  /// can stay in registers.
+  bool isWorkgroupOnly = false;
+
+  Expr getRuns() const { return ceilDiv(size, lanes); }
+  bool needsFlags() const {
+    return !hasNeutral && (!threads.zeros.empty() || !threads.limits.empty() ||
+                           threads.count != size);
+  }
+  /// Of the values that meet in workgroup memory. Empty if there is one run.
+  SmallVector<Type> getSlotTypes(Operation *loop) const;
+};
+
 /// How the partial results of a loop's workers become one.
 struct ReductionPlan {
-  /// A buffer for each result, for a tree across threads. Empty if no threads
-  /// share the loop.
+  JoinPlan join;
+  /// A buffer for each of its slot types.
   SmallVector<unsigned> scratch;
-  /// The first slot of this thread's team, and the most workers of one team.
-  Expr firstSlot = 0;
-  int64_t maxWorkers = 1;
-  /// Whether the scratch may be written again, and so needs a last barrier.
-  bool endsInBarrier = false;
-  /// The threads of a second launch that joins the blocks' results, or zero.
-  int64_t finalThreads = 0;
+  Contributors blocks;
+  /// Of a second launch, with one block, that joins the blocks' results.
+  std::optional<JoinPlan> finalJoin;
   int64_t finalSharedMemory = 0;
-  Contributors threads, blocks;
 };
 
 struct LoopPlan {

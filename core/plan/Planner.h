@@ -120,6 +120,10 @@ private:
   /// Whether the ops are proven to touch no common element in a run of `scope`.
   bool areApart(ArrayRef<Operation *> some, ArrayRef<Operation *> others,
                 Block *scope);
+  /// Whether the ops stand in loops of `scope` that give each element that they
+  /// share to the same thread.
+  bool stayInThread(ArrayRef<Operation *> some, ArrayRef<Operation *> others,
+                    Block *scope);
   bool isInWorkgroupMemory(Value memref) const;
   bool needsBarrierBetweenIterations(const TeamEffects &effects) const;
 

@@ -1,5 +1,6 @@
 //===- ReductionPlan.cpp - Plans how partial results are joined -----------===//
 
+#include "core/nest/Combiners.h"
 #include "core/plan/Planner.h"
 
 #include "mlir/Transforms/RegionUtils.h"
@@ -45,18 +46,78 @@ static Contributors findContributors(const LoopPlan &plan, bool ofBlocks) {
   return found;
 }
 
+SmallVector<Type> JoinPlan::getSlotTypes(Operation *loop) const {
+  SmallVector<Type> types;
+  if (getRuns().is(1))
+    return types;
+  llvm::append_range(types, loop->getResultTypes());
+  if (needsFlags())
+    types.push_back(IntegerType::get(loop->getContext(), 1));
+  return types;
+}
+
+/// Whether a few shuffles, of ops that any pipeline lowers, move such a value.
+static bool isWorthShuffling(Type type) {
+  constexpr int64_t mostBytes = 64;
+  if (getSizeInBytes(type).value_or(INT64_MAX) > mostBytes)
+    return false;
+  if (auto vector = dyn_cast<VectorType>(type); vector && vector.getRank() == 1)
+    type = vector.getElementType();
+  else if (auto complex = dyn_cast<ComplexType>(type))
+    return isa<FloatType>(complex.getElementType());
+  return type.isSignlessIntOrIndexOrFloat() && !type.isInteger(0);
+}
+
+/// `team` is a part of `block`.
+static JoinPlan planJoin(Operation *loop, const Workers &team,
+                         const Workers &block, const Target &target) {
+  JoinPlan join{.size = team.getSize(),
+                .id = team.getId(),
+                .hasNeutral = hasNeutralValues(loop)};
+  int64_t warp = target.warpSize;
+  std::optional<int64_t> size = join.size.getConstant();
+  if (!llvm::all_of(loop->getResultTypes(), isWorthShuffling))
+    join.lanes = 1;
+  else if (team.isWhole())
+    join.lanes =
+        std::min<int64_t>(warp, llvm::PowerOf2Ceil(size.value_or(warp)));
+  else if (size && team.isConsecutive())
+    join.lanes = std::min(warp, *size & -*size);
+
+  Expr threads = block.getSize();
+  int64_t most = threads.getConstant().value_or(target.maxThreads);
+  if ((threads % warp).is(0))
+    join.warpWidth = warp;
+  else if (most < warp)
+    join.warpWidth = threads;
+  else
+    join.warpWidth =
+        minOf(threads - floorDiv(block.getId(), warp) * warp, warp);
+  if (!team.isWhole() && join.lanes != warp)
+    join.firstLane = floorDiv(block.getId() % warp, join.lanes) * join.lanes;
+  join.firstSlot = team.getTeamIndex() * join.getRuns();
+  join.slots = llvm::divideCeil(most, join.lanes);
+  return join;
+}
+
 /// Sizes the launch that joins the results of `blocks` blocks.
 static void planFinalLaunch(const Loop &loop, const Expr &blocks,
                             const Target &target, ReductionPlan &reduction) {
-  reduction.finalThreads =
+  int64_t threads =
       std::min(blocks.getConstant().value_or(INT64_MAX), maxFinalThreads);
-  for (;; --reduction.finalThreads) {
+  for (;; --threads) {
+    LaunchSizes sizes;
+    sizes[0] = {threads, threads};
+    Workers block(Expr::Kind::ThreadId, sizes);
+    JoinPlan &join =
+        reduction.finalJoin.emplace(planJoin(loop.op, block, block, target));
+    join.threads.count = minOf(reduction.blocks.count, threads);
     MemoryLedger memory(target);
-    for (Type type : loop.op->getResultTypes())
+    for (Type type : join.getSlotTypes(loop.op))
       if (getSizeInBytes(type))
-        memory.add(MemRefType::get(reduction.finalThreads, type));
+        memory.add(MemRefType::get(join.slots, type));
     reduction.finalSharedMemory = memory.getStaticBytes();
-    if (!memory.isOverLimit() || reduction.finalThreads <= 1)
+    if (!memory.isOverLimit() || threads <= 1)
       return;
   }
 }
@@ -80,27 +141,30 @@ Outcome Planner::planReduction(const Loop &loop, const Team &outer,
     workers = workers * axis.count;
   }
   reduction.blocks = findContributors(loopPlan, /*ofBlocks=*/true);
-  reduction.threads = findContributors(loopPlan, /*ofBlocks=*/false);
   if (!blocks.is(1))
     planFinalLaunch(loop, blocks, *plan.target, reduction);
   // Idle threads get the result through the scratch too.
   if (threads.is(1) && (!loop.parent || loopPlan.idleThreads.empty()))
     return std::nullopt;
-  if (!outer.isUniform)
+  JoinPlan &join = reduction.join =
+      planJoin(loop.op, outer.threads, getWholeTeam().threads, *plan.target);
+  join.threads = findContributors(loopPlan, /*ofBlocks=*/false);
+  join.isForAll = loop.parent != nullptr;
+  join.isWorkgroupOnly = nest.getRoot().op->hasAttr(distinctAttrName);
+  bool isOneWarp = join.size.is(plan.target->warpSize) &&
+                   join.getRuns().is(1) && outer.hasWholeWarps &&
+                   !outer.mayBeDiverted;
+  if (!outer.isUniform && !isOneWarp)
     return setback("its reduction needs a barrier that only some threads of "
                    "the block would reach");
 
-  reduction.endsInBarrier =
+  join.endsInBarrier =
       outer.repeats || llvm::any_of(nest.loops, [&](const auto &other) {
         return other.get() != &loop && other->op->getNumResults() != 0;
       });
-  reduction.maxWorkers = threads.getConstant().value_or(getMaxThreads());
-  reduction.firstSlot = outer.threads.getTeamIndex() * outer.threads.getSize();
-  int64_t slots =
-      reduction.firstSlot.is(0) ? reduction.maxWorkers : getMaxThreads();
-  for (Type element : loop.op->getResultTypes()) {
-    std::optional<MemRefType> type = getScratchType(element, slots);
-    // A tree ends in a barrier, so the next one can use the same scratch.
+  for (Type element : join.getSlotTypes(loop.op)) {
+    std::optional<MemRefType> type = getScratchType(element, join.slots);
+    // A join ends in a barrier, so the next one can use the same scratch.
     unsigned buffer = 0;
     while (buffer != plan.buffers.size() &&
            !(type == plan.buffers[buffer].type &&

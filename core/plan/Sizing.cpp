@@ -12,6 +12,8 @@ using namespace loopmap;
 /// Sizes for loops whose trip counts have no bound before the kernel runs.
 static constexpr Dim3 fallbackGrid = {256, 16, 16};
 static constexpr Dim3 fallbackBlock = {128, 4, 2};
+/// A reduction keeps a value for each block, and this many fill any GPU.
+static constexpr int64_t maxReducingBlocks = 4096;
 /// How many ops deep a bound's computation is repeated on the host.
 static constexpr unsigned maxHoistDepth = 6;
 
@@ -91,6 +93,8 @@ Expr Sizer::getDemand(const LoopDim &dim) {
       });
   if (std::optional<Expr> trips = findTrips(dim, mustBeStatic))
     return dim.entry.bound ? Expr::apply(dim.entry.bound, *trips) : *trips;
+  if (dim.entry.bound && dim.entry.bound.isSingleConstant())
+    return dim.entry.bound.getSingleConstantResult();
   unsigned index = std::min(processor.dim, 2u);
   if (processor.isBlock())
     return fallbackGrid[index];
@@ -242,7 +246,15 @@ void loopmap::chooseSizes(LaunchPlan &plan, const PlanOptions &options,
     limit = std::min(limit,
                      target.maxGlobalSize /
                          size.size.getConstant().value_or(target.maxThreads));
-  clampSizes(plan.grid, maxGrid, std::nullopt);
+  if (!launch && options.grid.empty() &&
+      nest.getRoot().op->getNumResults() != 0) {
+    clampSizes(plan.grid, maxGrid, maxReducingBlocks);
+    for (LaunchSize &size : plan.grid)
+      if (size.wanted.getConstant().value_or(1) > 0)
+        size.wanted = size.size;
+  } else {
+    clampSizes(plan.grid, maxGrid, std::nullopt);
+  }
   if (!launch)
     return;
 

@@ -38,6 +38,11 @@ Expr Workers::multiply(unsigned dims) const {
   return size;
 }
 
+bool Workers::isConsecutive() const {
+  unsigned taken = all & ~free;
+  return taken == 0 || free < 1u << llvm::countr_zero(taken);
+}
+
 Expr Workers::getSize() const { return isGroup() ? groupSize : multiply(free); }
 
 Expr Workers::getId() const {

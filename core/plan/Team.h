@@ -18,6 +18,8 @@ public:
   /// Whether no loop has divided them yet.
   bool isWhole() const { return free == all && groupSize == 0; }
   bool isGroup() const { return groupSize != 0; }
+  /// Whether their ids in the block or the grid follow each other.
+  bool isConsecutive() const;
   Expr getSize() const;
   /// This worker's number among them.
   Expr getId() const;
@@ -50,6 +52,8 @@ struct Team {
   bool isUniform = true;
   /// Whether each warp gets here with all its lanes, or with none.
   bool hasWholeWarps = true;
+  /// Whether control flow between the loops may have parted a warp's lanes.
+  bool mayBeDiverted = false;
   /// Whether a thread may get here more than once.
   bool repeats = false;
 

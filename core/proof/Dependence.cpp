@@ -7,8 +7,9 @@
 
 using namespace loopmap;
 
-Verdict loopmap::findMeeting(IndexModel &model, const Access &a,
-                             const Access &b, unsigned depth, Budget &budget) {
+static Verdict findMeetingIf(IndexModel &model, const Access &a,
+                             const Access &b, unsigned depth,
+                             const IterationOrder *order, Budget &budget) {
   BufferRelation relation = relateBuffers(model, a, b, depth);
   if (relation != BufferRelation::Comparable)
     return relation == BufferRelation::Apart ? Verdict::Never
@@ -17,9 +18,50 @@ Verdict loopmap::findMeeting(IndexModel &model, const Access &a,
   if (!deduceEqualVars(model.vars, a, b, depth, equal))
     return Verdict::Never;
   TwoRuns runs(model, depth, equal);
+  if (order) {
+    Linear gap =
+        runs.inSecond(Linear::of(order->second)) - Linear::of(order->first);
+    Linear holds = order->kind == IterationOrder::Earlier ? gap - 1
+                   : order->kind == IterationOrder::Same
+                       ? model.vars.isEqual(gap, 0)
+                       : model.vars.max(gap - 1, -gap - 1);
+    if (model.vars.getRange(holds).hi < 0)
+      return Verdict::Never;
+    runs.require(holds);
+  }
   runs.requireMeeting(a, b);
   Verdict verdict = runs.solve(budget).verdict;
   return a.isExact && b.isExact ? verdict : std::min(verdict, Verdict::Unknown);
+}
+
+Verdict loopmap::findMeeting(IndexModel &model, const Access &a,
+                             const Access &b, unsigned depth, Budget &budget) {
+  return findMeetingIf(model, a, b, depth, nullptr, budget);
+}
+
+Verdict loopmap::findMeeting(IndexModel &model, const Access &a,
+                             const Access &b, unsigned depth,
+                             IterationOrder order, Budget &budget) {
+  return findMeetingIf(model, a, b, depth, &order, budget);
+}
+
+bool loopmap::meetOnlyInStep(IndexModel &model, Operation *first,
+                             Operation *second, Budget &budget) {
+  std::vector<Access> ofFirst, ofSecond;
+  collectAccesses(model, first, ofFirst);
+  collectAccesses(model, second, ofSecond);
+  const Scope &one = model.getScope(&first->getRegion(0).front());
+  const Scope &other = model.getScope(&second->getRegion(0).front());
+  for (const Access &a : ofFirst)
+    for (const Access &b : ofSecond)
+      for (auto [x, y] : llvm::zip_equal(one.counters, other.counters))
+        if (!budget.spend(1) ||
+            ((a.writes || b.writes) &&
+             findMeeting(model, a, b, one.depth - 1,
+                         {x.var, IterationOrder::Different, y.var},
+                         budget) != Verdict::Never))
+          return false;
+  return true;
 }
 
 Verdict loopmap::findOverlap(IndexModel &model, Operation *first,

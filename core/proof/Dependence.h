@@ -18,6 +18,23 @@ namespace loopmap {
 Verdict findMeeting(IndexModel &model, const Access &a, const Access &b,
                     unsigned depth, Budget &budget);
 
+/// How the iteration of one counter compares with that of another.
+struct IterationOrder {
+  enum Kind { Earlier, Same, Different };
+  Var first;
+  Kind kind;
+  Var second;
+};
+
+/// The same, where the run of `a` and that of `b` are in that `order`.
+Verdict findMeeting(IndexModel &model, const Access &a, const Access &b,
+                    unsigned depth, IterationOrder order, Budget &budget);
+
+/// Whether two loops of one block touch a common element, which one of them
+/// writes, only in iterations of the same number in each dimension.
+bool meetOnlyInStep(IndexModel &model, Operation *first, Operation *second,
+                    Budget &budget);
+
 /// Whether two ops with memory effects touch a common element within one run of
 /// `scope`, a block that holds both. They agree on every value that is defined
 /// outside the ops of `scope` that hold them; loops in `scope` range freely.

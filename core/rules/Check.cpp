@@ -101,6 +101,33 @@ void loopmap::checkForeignNest(const ParsedUnit &unit,
                 });
 }
 
+/// Advice and fixes would be about loops that the user has not written.
+static void checkScheduledNest(const ParsedUnit &unit,
+                               const CheckOptions &options,
+                               const DeviceKernel &kernel,
+                               std::vector<Finding> &findings) {
+  std::vector<Finding> own;
+  for (KernelAnalysis *instance : kernel.instances) {
+    KernelContext context{
+        {unit, options, instance->getNames(), own, {}, instance->copy},
+        *instance,
+        instance->kernel,
+        nullptr};
+    context.rule = "data-race";
+    checkDataRace(context);
+    context.rule = "out-of-bounds";
+    checkOutOfBounds(context);
+    context.rule = "divergent-barrier";
+    checkDivergentBarrier(context);
+  }
+  std::set<std::pair<std::string, TextRange>> seen;
+  for (Finding &finding : own) {
+    finding.fixes.clear();
+    if (seen.emplace(finding.rule, finding.range).second)
+      findings.push_back(std::move(finding));
+  }
+}
+
 CheckedKernel loopmap::checkDeviceKernel(const ParsedUnit &unit,
                                          const CheckOptions &options,
                                          const DeviceKernel &kernel,
@@ -108,6 +135,10 @@ CheckedKernel loopmap::checkDeviceKernel(const ParsedUnit &unit,
   ValueNames names = [&](Value value) { return unit.getName(value); };
   if (!kernel.getPlan()) {
     checkInstances({unit, options, names, findings}, kernel);
+    return {};
+  }
+  if (!unit.getAsmState().getOpDef(kernel.root)) {
+    checkScheduledNest(unit, options, kernel, findings);
     return {};
   }
   const LaunchPlan &plan = *kernel.getPlan();

@@ -24,6 +24,8 @@ static Fix registerBuffer(const HostContext &context, Operation *source,
 }
 
 void loopmap::checkHostMemory(const HostContext &context) {
+  if (context.options.plan.memory == HostMemory::Copy)
+    return;
   DenseMap<Operation *, Fix> fixes;
   for (const HostFault &fault : context.getFaults(HostFault::HostMemory)) {
     Operation *source = fault.other;
@@ -33,13 +35,14 @@ void loopmap::checkHostMemory(const HostContext &context) {
     bool isLaunched = fault.use & FunctionSummary::InLaunch;
     Finding &finding = context.report(
         isLaunched ? Severity::Warning : Severity::Info, fault.op,
-        formatv("{0} {1} {2}, which only the host can reach; register it, or "
-                "copy it to memory from gpu.alloc",
-                context.describeActor(fault.op),
-                isa<func::CallOp>(fault.op) ? "runs a kernel on"
-                : isLaunched                ? "touches"
-                                            : "would touch",
-                context.names(buffer)));
+        formatv(
+            "{0} {1} {2}, which only the host can reach; register it, or "
+            "copy it to memory from gpu.alloc, as `lower --memory copy` does",
+            context.describeActor(fault.op),
+            isa<func::CallOp>(fault.op) ? "runs a kernel on"
+            : isLaunched                ? "touches"
+                                        : "would touch",
+            context.names(buffer)));
     context.addNote(finding, source, "the host gets it here");
     if (buffer.getDefiningOp() != source ||
         findOrigins(fault.memref).size() != 1)

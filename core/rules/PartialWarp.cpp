@@ -30,6 +30,7 @@ void loopmap::checkPartialWarp(const KernelContext &context) {
               lanes - threads, lanes));
   if (context.plan && context.options.offerRewrites)
     if (std::optional<Fix> fix = suggestTiling(
-            context.unit, context.getWritten(context.kernel.getRoot())))
+            context.unit, context.getWritten(context.kernel.getRoot()),
+            context.options.plan.release))
       finding.fixes.push_back(std::move(*fix));
 }

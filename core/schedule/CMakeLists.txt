@@ -1,7 +1,23 @@
 loopmap_add_layer(schedule
-  DEPENDS nest facts plan
+  DEPENDS support target nest facts proof plan
   SOURCES
+    AutoSchedule.cpp
     Coalescing.cpp
+    Cost.cpp
+    Draft.cpp
+    Elements.cpp
+    Fills.cpp
     GreedyMapper.cpp
+    LoopForms.cpp
+    Parallelism.cpp
+    Profile.cpp
+    Reductions.cpp
+    Registers.cpp
+    ShapeReasons.cpp
+    Shapes.cpp
+    Shaping.cpp
+    Splitting.cpp
+    TileSources.cpp
+    Tiles.cpp
     Warp.cpp
 )

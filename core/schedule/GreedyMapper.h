@@ -18,6 +18,7 @@ ArrayAttr mapToLevel(Operation *loop, Level level, MappingPolicy policy,
                      ArrayRef<Processor> taken = {});
 
 /// The nests in `scope`, with the mappings that the options' policy adds.
+/// `Auto` adds none: see `scheduleAutomatically`.
 FoundNests findNests(ArrayRef<Operation *> scope, const PlanOptions &options);
 
 } // namespace loopmap

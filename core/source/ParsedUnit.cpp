@@ -189,8 +189,8 @@ TextRange ParsedUnit::getRange(Value value) const {
 
 std::string ParsedUnit::getName(Value value) const {
   WrittenValue written = findWrittenValue(*this, value);
-  if (!written.range)
-    return "";
+  if (auto named = dyn_cast<NameLoc>(value.getLoc()); !written.range)
+    return named ? "%" + named.getName().str() : "";
   std::string name = written.range->in(getText()).str();
   return written.index ? name + "#" + llvm::utostr(*written.index) : name;
 }

@@ -68,7 +68,8 @@ public:
   TextRange getNameRange(Operation *op) const;
   /// Where a value is defined.
   TextRange getRange(Value value) const;
-  /// The value as the user would write it: `%i`, `%r#1`. Empty if unnamed.
+  /// The value as the user would write it: `%i`, `%r#1`. One that is not
+  /// written has the name in its location, or none.
   std::string getName(Value value) const;
   /// A range that `getAsmState()` gives. Fails if it is not in the text.
   std::optional<TextRange> findRange(SMRange range) const;

@@ -3,5 +3,7 @@ loopmap_add_layer(support
     ChildProcess.cpp
     Cleanup.cpp
     Containment.cpp
+    NativeCode.cpp
     SaveFile.cpp
+    Tidy.cpp
 )

@@ -25,6 +25,8 @@ struct Target {
   /// Static workgroup memory of one block, in bytes.
   int64_t maxSharedMemory;
 
+  /// Of a usual card with this chip.
+  int64_t multiprocessors = 0;
   /// What one multiprocessor holds. Zero on AMD targets.
   int64_t warpsPerSM = 0;
   int64_t blocksPerSM = 0;

@@ -115,7 +115,10 @@ PlanFlags::PlanFlags(CommandLine &line, Set set)
              cl::desc("The GPU whose limits apply (default: sm_80)")),
       release("mlir-version", line.sub(), cl::value_desc("N"),
               cl::desc("The release of MLIR that the file is written for "
-                       "(default: 22)")) {
+                       "(default: 22)")),
+      reassociate("reassociate", line.sub(),
+                  cl::desc("Let the policy auto reorder and contract "
+                           "floating-point arithmetic")) {
   if (set == All)
     nest.emplace(line);
 }
@@ -123,7 +126,7 @@ PlanFlags::PlanFlags(CommandLine &line, Set set)
 PlanFlags::NestFlags::NestFlags(CommandLine &line)
     : map("map", line.sub(), cl::ValueOptional, cl::value_desc("policy"),
           cl::desc("Treat unmapped nests as mapped: outermost-first, "
-                   "innermost-first, coalesced or off")),
+                   "innermost-first, coalesced, auto or off")),
       forDims("for-dims", line.sub(), cl::value_desc("B,T"),
               cl::desc("Map the outer B loops of a for nest to blocks, and "
                        "the next T to threads")),
@@ -134,6 +137,9 @@ PlanFlags::NestFlags::NestFlags(CommandLine &line)
             cl::desc("The threads of a block, for the same")),
       levels("levels", line.sub(), cl::value_desc("block,warp,thread"),
              cl::desc("Distribute only these levels of scf.forall")),
+      memory("memory", line.sub(), cl::value_desc("kind"),
+             cl::desc("reachable (default): kernels take the host's buffers; "
+                      "copy: they get copies on the device")),
       assumeParallel(
           "assume-parallel", line.sub(),
           cl::desc("Map for loops whose independence cannot be shown")) {}
@@ -143,11 +149,14 @@ Error PlanFlags::applyTo(PlanOptions &options) const {
     if (Error error = parseRelease(release).moveInto(options.release))
       return error;
   if (!nest)
-    return PlanChoices{getIfGiven(target)}.applyTo(options);
+    return PlanChoices{.target = getIfGiven(target),
+                       .reassociates = reassociate}
+        .applyTo(options);
   return PlanChoices{getIfGiven(target),        getIfGiven(nest->map),
                      getIfGiven(nest->forDims), getIfGiven(nest->grid),
                      getIfGiven(nest->block),   getIfGiven(nest->levels),
-                     nest->assumeParallel}
+                     nest->assumeParallel,      reassociate,
+                     getIfGiven(nest->memory)}
       .applyTo(options);
 }
 
@@ -161,5 +170,10 @@ Expected<Lowering> WithFlag::get(const PlanOptions &options) const {
   if (lowering && *lowering == Lowering::Upstream &&
       (options.forDims || !options.levels.empty()))
     return createStringError("--for-dims and --levels need --with loopmap");
+  if (lowering && *lowering == Lowering::Upstream &&
+      options.map == MappingPolicy::Auto)
+    return createStringError(
+        "the policy auto needs --with loopmap; to give upstream "
+        "a schedule, write it with `map --policy auto`");
   return lowering;
 }

@@ -55,16 +55,18 @@ public:
 
   /// Lays the flags that were given over `options`.
   llvm::Error applyTo(PlanOptions &options) const;
+  bool choosesPolicy() const { return nest && nest->map.getNumOccurrences(); }
 
 private:
   struct NestFlags {
     explicit NestFlags(CommandLine &line);
 
-    cl::opt<std::string> map, forDims, grid, block, levels;
+    cl::opt<std::string> map, forDims, grid, block, levels, memory;
     cl::opt<bool> assumeParallel;
   };
 
   cl::opt<std::string> target, release;
+  cl::opt<bool> reassociate;
   std::optional<NestFlags> nest;
 };
 
@@ -84,12 +86,14 @@ private:
 int reportError(llvm::Error error);
 int reportError(const Twine &message);
 
+int runBuild(CommandLine &line);
 int runCheck(CommandLine &line);
 int runExplain(CommandLine &line);
 int runLower(CommandLine &line);
 int runMap(CommandLine &line);
 int runRule(CommandLine &line);
 int runSchema(CommandLine &line);
+int runDevice(CommandLine &line);
 int runVerify(CommandLine &line);
 int runTrace(CommandLine &line);
 

@@ -1,5 +1,6 @@
 //===- ExplainCommand.cpp - loopmap explain -------------------------------===//
 
+#include "core/driver/ExplainCopies.h"
 #include "core/driver/MeasureKernels.h"
 #include "server/cli/Files.h"
 #include "server/cli/Report.h"
@@ -43,6 +44,11 @@ static void printLaunch(raw_ostream &os, const Input &input,
   if (plan.sharedMemory > 0)
     os << "  workgroup memory: " << plan.sharedMemory << " bytes\n";
   printDimensions(os, plan.dims);
+  for (auto [verb, names] :
+       {std::pair("reads", &plan.reads), std::pair("writes", &plan.writes)})
+    if (!names->empty() && input.options.memory == HostMemory::Copy)
+      os << "  " << verb << ": " << makePrintable(llvm::join(*names, ", "))
+         << "\n";
   for (StringRef remark : plan.remarks)
     os << "  " << makePrintable(remark) << "\n";
   if (const std::optional<KernelResources> &used = launch.resources)
@@ -59,6 +65,26 @@ static void printLaunch(raw_ostream &os, const Input &input,
         occupancyLimiterNames[size_t(occupancy->limiter)]);
   else if (launch.resources)
     os << "  " << launch.unmeasured << "\n";
+}
+
+static void printCopies(raw_ostream &os, const Input &input,
+                        ArrayRef<ExplainedCopy> copies) {
+  constexpr StringLiteral verbs[] = {"goes to the device", "comes back",
+                                     "lives only on the device"};
+  for (auto [index, copy] : llvm::enumerate(copies)) {
+    if (index == 0 || copy.function != copies[index - 1].function) {
+      os << "\n";
+      printLabel(os, "copies in @" + makePrintable(copy.function),
+                 raw_ostream::SAVEDCOLOR);
+      os << "\n";
+    }
+    os << llvm::formatv(
+        "  line {0}: {1} {2}{3}, {4} bytes\n",
+        input.document->getLines().getLine(copy.range.begin) + 1,
+        makePrintable(copy.buffer), verbs[llvm::to_underlying(copy.kind)],
+        copy.repeats ? " in each iteration" : "",
+        makePrintable(copy.bytes.text));
+  }
 }
 
 int loopmap::runExplain(CommandLine &line) {
@@ -84,13 +110,18 @@ int loopmap::runExplain(CommandLine &line) {
   Parser parser(line.getRegistry());
   ExplainedDocument explained =
       explainDocument(parser, *input->document, input->options);
+  std::vector<ExplainedCopy> copies;
+  PlanOptions options = input->options;
+  if (std::exchange(options.memory, HostMemory::Reachable) == HostMemory::Copy)
+    copies =
+        explainCopies(parser, *input->document, options, explained.findings);
   if (!noPtxas)
-    measureKernels(parser, *input->document, input->options, findCudaToolkit(),
-                   {}, explained.launches);
+    measureKernels(parser, *input->document, options, findCudaToolkit(), {},
+                   explained.launches);
 
   raw_ostream &os = llvm::outs();
   if (format == "json")
-    printLaunchesAsJson(os, *input->document, explained.launches);
+    printLaunchesAsJson(os, *input->document, explained.launches, copies);
   else if (explained.launches.empty() && explained.findings.empty())
     os << makePrintable(input->name) << " has no mapped nest and no kernel.\n";
   else
@@ -98,6 +129,8 @@ int loopmap::runExplain(CommandLine &line) {
         explained.launches, os,
         [&](const ExplainedLaunch &launch) { printLaunch(os, *input, launch); },
         "\n");
+  if (format == "text")
+    printCopies(os, *input, copies);
   int status = input->report(explained.findings, explained.left);
   llvm::SetVector<StringRef> reasons;
   for (const ExplainedLaunch &launch : explained.launches)

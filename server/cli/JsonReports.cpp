@@ -1,6 +1,6 @@
 //===- JsonReports.cpp - Findings and launches for programs ---------------===//
 
-#include "core/driver/ExplainDocument.h"
+#include "core/driver/ExplainCopies.h"
 #include "server/cli/Files.h"
 #include "server/cli/Fingerprints.h"
 #include "server/cli/Report.h"
@@ -38,7 +38,8 @@ static Json sizeToJson(const SizeDescription &size) {
 }
 
 void loopmap::printLaunchesAsJson(raw_ostream &os, const Document &document,
-                                  ArrayRef<ExplainedLaunch> launches) {
+                                  ArrayRef<ExplainedLaunch> launches,
+                                  ArrayRef<ExplainedCopy> copies) {
   auto dimToJson = [](const DimDescription &dim) {
     return Json{{"name", dim.name},
                 {"processor", dim.processor},
@@ -55,6 +56,8 @@ void loopmap::printLaunchesAsJson(raw_ostream &os, const Document &document,
               {"threads", sizeToJson(plan.allThreads)},
               {"sharedMemory", plan.sharedMemory},
               {"dimensions", toJsonArray(plan.dims, dimToJson)},
+              {"reads", plan.reads},
+              {"writes", plan.writes},
               {"remarks", plan.remarks}};
     if (const std::optional<KernelResources> &used = launch.resources)
       json["ptxas"] = {{"registers", used->registers},
@@ -72,8 +75,18 @@ void loopmap::printLaunchesAsJson(raw_ostream &os, const Document &document,
       json["unmeasured"] = launch.unmeasured;
     return json;
   };
-  printJson(
-      os, {{"version", 1}, {"launches", toJsonArray(launches, launchToJson)}});
+  auto copyToJson = [&](const ExplainedCopy &copy) {
+    constexpr std::array directions{"to-device", "to-host", "device-only"};
+    return Json{{"function", copy.function},
+                {"line", getReportedPosition(document, copy.range.begin).line},
+                {"buffer", copy.buffer},
+                {"direction", directions[llvm::to_underlying(copy.kind)]},
+                {"bytes", sizeToJson(copy.bytes)},
+                {"repeats", copy.repeats}};
+  };
+  printJson(os, {{"version", 1},
+                 {"launches", toJsonArray(launches, launchToJson)},
+                 {"copies", toJsonArray(copies, copyToJson)}});
 }
 
 //===----------------------------------------------------------------------===//

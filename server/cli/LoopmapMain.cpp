@@ -1,6 +1,10 @@
 //===- LoopmapMain.cpp - The whole tool, for any set of dialects ----------===//
 
 #include "server/cli/LoopmapMain.h"
+#include "core/backend/Ptx.h"
+#include "core/backend/SharedLibrary.h"
+#include "core/driver/CudaDevice.h"
+#include "core/execute/Verify.h"
 
 #include "core/support/Containment.h"
 #include "server/cli/Files.h"
@@ -8,8 +12,6 @@
 #include "server/lsp/LanguageServer.h"
 #include "server/passes/Pipeline.h"
 
-#include "core/backend/Ptx.h"
-#include "core/execute/Verify.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/Process.h"
@@ -41,14 +43,15 @@ static const Subcommand subcommands[] = {
      "  loopmap check --fix .\n"},
     {"map", "Add GPU mappings to the loops that have none", runMap,
      "  loopmap map kernel.mlir\n"
-     "  loopmap map --policy innermost-first -i kernel.mlir\n"
+     "  loopmap map --policy auto -i kernel.mlir\n"
      "  loopmap map --policy coalesced --tile 8,32 kernel.mlir\n"},
     {"verify", "Run the loops and their kernel on the CPU, and compare them",
      runVerify,
      "  loopmap verify --map kernel.mlir\n"
      "  loopmap verify --with upstream kernel.mlir\n"
      "  loopmap verify --function rows --arg n=100 --arg a=100x7 kernel.mlir\n"
-     "  loopmap verify --kernel edited.mlir loops.mlir\n"},
+     "  loopmap verify --kernel edited.mlir loops.mlir\n"
+     "  loopmap verify --map=auto --device cuda --time kernel.mlir\n"},
     {"explain", "Print the launch that each nest becomes", runExplain,
      "  loopmap explain --map kernel.mlir\n"
      "  loopmap explain --format json kernel.mlir\n"},
@@ -56,6 +59,12 @@ static const Subcommand subcommands[] = {
      "  loopmap lower --map kernel.mlir -o lowered.mlir\n"
      "  loopmap lower --with upstream kernel.mlir\n"
      "  loopmap lower --for-dims 1,1 --emit outlined loops.mlir\n"},
+    {"build", "Make a shared library and a C header", runBuild,
+     "  loopmap build model.mlir -o libmodel.so\n"
+     "  loopmap build --target sm_90 --reassociate model.mlir -o "
+     "libmodel.so\n"},
+    {"device", "Name the GPU that `verify --device cuda` would use", runDevice,
+     "  loopmap device\n"},
     {"trace", "Find the pass that breaks a kernel", runTrace,
      "  loopmap trace kernel.mlir --pass-pipeline "
      "'canonicalize,convert-parallel-loops-to-gpu'\n"
@@ -96,7 +105,8 @@ static int dispatch(SmallVector<const char *> args, DialectRegistry &registry) {
     return ExitClean;
   }
   if (name == childFlag && args.size() == 3)
-    for (const ChildJob *job : {&ptxJob, &verifyJob, &pipelineJob})
+    for (const ChildJob *job : {&ptxJob, &verifyJob, &pipelineJob,
+                                &deviceQueryJob, &cudaVerifyJob, &objectJob})
       if (job->name == args[2])
         serveChildJob(*job, registry);
   if (name == "--version") {

@@ -30,8 +30,9 @@ int loopmap::runMap(CommandLine &line) {
   PlanFlags planFlags(line, PlanFlags::TargetOnly);
   cl::opt<std::string> policyName(
       "policy", line.sub(), cl::value_desc("policy"),
-      cl::desc("Which dimension of a loop gets x: outermost-first (default), "
-               "innermost-first or coalesced"));
+      cl::desc(
+          "Which dimension of a loop gets x: outermost-first (default), "
+          "innermost-first or coalesced; or auto, which schedules the loops"));
   cl::opt<std::string> tileSizes(
       "tile", line.sub(), cl::value_desc("8,32"),
       cl::desc("Tile each flat loop by these sizes, and map a tile to the "
@@ -60,9 +61,14 @@ int loopmap::runMap(CommandLine &line) {
   if (inPlace && path == "-")
     return reportError("-i needs a file, not standard input");
 
+  if (!tile.empty() && policy == MappingPolicy::Auto)
+    return reportError(
+        "the policy auto chooses its own tiles; leave out --tile");
+
   Parser parser(line.getRegistry());
-  MappedDocument mapped = mapDocument(parser, *input->document,
-                                      input->options.release, policy, tile);
+  PlanOptions options = input->options;
+  options.map = policy;
+  MappedDocument mapped = mapDocument(parser, *input->document, options, tile);
   if (int status = input->report(mapped.findings))
     return status;
   for (const Note &note : mapped.untiled)
@@ -72,17 +78,24 @@ int loopmap::runMap(CommandLine &line) {
         << " is mapped but not tiled, as " << note.message << "\n";
   reportLeftOnHost(
       {.forNests = mapped.left.forNests, .linalgOps = mapped.left.linalgOps});
+  if (mapped.nestsForLoopmap != 0)
+    printNote("only Loopmap's lowering takes " +
+              formatCount(mapped.nestsForLoopmap, "scheduled nest") +
+              "; use `loopmap lower`, and check with --lowering loopmap");
   if (mapped.edits.empty())
-    printNote("nothing was mapped, as " + input->name +
-              " has no parallel loop without a mapping");
+    printNote("nothing was mapped, as " + input->name + " has no " +
+              (policy == MappingPolicy::Auto
+                   ? "unmapped loop that can be parallel"
+                   : "parallel loop without a mapping"));
   if (inPlace && mapped.edits.empty())
     return ExitClean;
 
   // Mapping again reads the whole result, as a check before it is written.
   Document result(applyEdits(input->document->getText(), mapped.edits));
   if (std::vector<Finding> faults =
-          mapDocument(parser, result, input->options.release,
-                      MappingPolicy::OutermostFirst)
+          mapDocument(parser, result,
+                      {.map = MappingPolicy::OutermostFirst,
+                       .release = options.release})
               .findings;
       !faults.empty()) {
     reportError("MLIR would reject the mapped text, so it is not written: " +

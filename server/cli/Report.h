@@ -9,6 +9,7 @@
 
 namespace loopmap {
 
+struct ExplainedCopy;
 struct ExplainedLaunch;
 struct KernelVerdict;
 struct LeftOnHost;
@@ -40,7 +41,8 @@ std::unique_ptr<Report> createJsonReport(raw_ostream &os);
 std::unique_ptr<Report> createSarifReport(raw_ostream &os);
 
 void printLaunchesAsJson(raw_ostream &os, const Document &document,
-                         ArrayRef<ExplainedLaunch> launches);
+                         ArrayRef<ExplainedLaunch> launches,
+                         ArrayRef<ExplainedCopy> copies);
 
 /// Counts from 1, in code points, and without a byte order mark.
 LineColumn getReportedPosition(const Document &document, size_t offset);

@@ -69,14 +69,14 @@ void loopmap::reportUnmappedNests(unsigned count) {
 void loopmap::reportLeftOnHost(const LeftOnHost &left) {
   reportUnmappedNests(left.unmappedNests);
   if (left.forNests != 0)
-    printNote("left " + formatCount(left.forNests, "for nest") +
-              " on the CPU; `lower --for-dims B,T` maps loops that it can show "
-              "to be independent, and `mlir-opt --affine-parallelize` makes "
-              "parallel loops of affine ones");
+    printNote(
+        "left " + formatCount(left.forNests, "for nest") +
+        " on the CPU; the policy auto finds the loops that are independent "
+        "(`--map=auto`), and `lower --for-dims B,T` maps those that you name");
   if (left.linalgOps != 0)
     printNote("left " + formatCount(left.linalgOps, "linalg op") +
-              " on the CPU; bufferize, and run `mlir-opt "
-              "--convert-linalg-to-parallel-loops` first");
+              " on the CPU; bufferize, and use the policy auto (`--map=auto`) "
+              "or `mlir-opt --convert-linalg-to-parallel-loops`");
 }
 
 static raw_ostream::Colors getColor(Severity severity) {

@@ -1,9 +1,13 @@
 //===- VerifyCommand.cpp - loopmap verify ---------------------------------===//
 
+#include "core/driver/CudaDevice.h"
 #include "core/driver/VerifyDocument.h"
 #include "server/cli/Files.h"
 #include "server/cli/Report.h"
+#include "server/config/CudaToolkit.h"
+#include "server/config/Names.h"
 
+#include "llvm/Support/Base64.h"
 #include <nlohmann/json.hpp>
 
 using namespace loopmap;
@@ -24,7 +28,8 @@ static int getGraverStatus(int lhs, int rhs) {
   return ExitClean;
 }
 
-static void printVerdict(const VerifiedFunction &function, const Input &file) {
+static void printVerdict(const VerifiedFunction &function, const Input &file,
+                         const Input &launches) {
   bool isSame = function.verdict == VerifyVerdict::Same;
   raw_ostream &os = isSame ? llvm::outs() : llvm::errs();
   os << formatPlace(file.name, *file.document, function.range.begin) << ": ";
@@ -40,19 +45,43 @@ static void printVerdict(const VerifiedFunction &function, const Input &file) {
     os << "  note: " << makePrintable(function.note) << "\n";
   if (!function.inputs.empty())
     os << "  with " << makePrintable(function.inputs) << "\n";
+  for (const auto &[range, time] : function.times)
+    os << llvm::formatv("  line {0}: {1:f1} µs (median of {2}, from {3:f1} to "
+                        "{4:f1}), {5:f1} GB/s\n",
+                        launches.document->getLines().getLine(range.begin) + 1,
+                        time.median, time.samples, time.least, time.most,
+                        time.bandwidth);
   os.flush();
 }
 
 static nlohmann::ordered_json describeVerdict(const VerifiedFunction &function,
-                                              const Input &file) {
+                                              const Input &file,
+                                              const Input &launches) {
   LineColumn start = getReportedPosition(*file.document, function.range.begin);
-  return {{"function", function.name},
-          {"verdict", getVerdictName(function.verdict)},
-          {"message", function.message},
-          {"inputs", function.inputs},
-          {"note", function.note},
-          {"file", file.name},
-          {"start", {{"line", start.line}, {"column", start.column}}}};
+  nlohmann::ordered_json json{
+      {"function", function.name},
+      {"verdict", getVerdictName(function.verdict)},
+      {"message", function.message},
+      {"inputs", function.inputs},
+      {"note", function.note},
+      {"file", file.name},
+      {"start", {{"line", start.line}, {"column", start.column}}}};
+  for (const auto &[range, time] : function.times)
+    json["times"].push_back(
+        {{"line", getReportedPosition(*launches.document, range.begin).line},
+         {"medianMicroseconds", time.median},
+         {"leastMicroseconds", time.least},
+         {"mostMicroseconds", time.most},
+         {"gigabytesPerSecond", time.bandwidth},
+         {"samples", time.samples}});
+  for (const KeptValue &value : function.data)
+    json["data"][value.isOutput ? "after" : "before"].push_back(
+        {{"name", value.label},
+         {"type", value.type},
+         {"shape", std::vector(value.shape.begin(), value.shape.end())},
+         {"strides", std::vector(value.strides.begin(), value.strides.end())},
+         {"base64", llvm::encodeBase64(value.bytes)}});
+  return json;
 }
 
 static int reportVerdicts(const VerifiedDocument &verified, const Input &loops,
@@ -64,9 +93,10 @@ static int reportVerdicts(const VerifiedDocument &verified, const Input &loops,
   for (const VerifiedFunction &function : verified.functions) {
     const Input &file = function.isInKernels ? *kernels : loops;
     if (asJson)
-      results.push_back(describeVerdict(function, file));
+      results.push_back(
+          describeVerdict(function, file, kernels ? *kernels : loops));
     else
-      printVerdict(function, file);
+      printVerdict(function, file, kernels ? *kernels : loops);
     status = getGraverStatus(status, getVerdictStatus(function.verdict));
   }
   if (asJson)
@@ -75,6 +105,33 @@ static int reportVerdicts(const VerifiedDocument &verified, const Input &loops,
                2, ' ', false, nlohmann::json::error_handler_t::replace)
         << "\n";
   return status;
+}
+
+/// On failure it has said why.
+static LogicalResult takeDevice(VerifyDocumentOptions &options) {
+  llvm::Expected<FoundDevice> device = findCudaDevice(options.run.limits);
+  if (!device) {
+    reportError(device.takeError());
+    return failure();
+  }
+  printNote("running on " + device->name + ", as " + device->target->name);
+  options.onDevice = true;
+  options.plan.target = device->target;
+  options.toolkitRoot = findCudaToolkit().root;
+  return success();
+}
+
+int loopmap::runDevice(CommandLine &line) {
+  if (failed(line.parse()))
+    return ExitUsage;
+  llvm::Expected<FoundDevice> device = findCudaDevice({});
+  if (!device) {
+    reportError(device.takeError());
+    return ExitCannotRun;
+  }
+  llvm::outs() << makePrintable(device->name) << ", as " << device->target->name
+               << "\n";
+  return ExitClean;
 }
 
 int loopmap::runVerify(CommandLine &line) {
@@ -103,10 +160,25 @@ int loopmap::runVerify(CommandLine &line) {
   cl::opt<std::string> format("format", line.sub(), cl::init("text"),
                               cl::value_desc("text|json"),
                               cl::desc("How results are printed"));
+  cl::opt<std::string> device("device", line.sub(), cl::init("cpu"),
+                              cl::value_desc("cpu|cuda"),
+                              cl::desc("Where the kernel runs (default: cpu)"));
+  cl::opt<bool> times("time", line.sub(),
+                      cl::desc("Time each launch on the GPU"));
+  cl::opt<bool> keepsData(
+      "data", line.sub(),
+      cl::desc("Add the inputs, and what the loops make of them, to the JSON"));
   if (failed(line.parse()))
     return ExitUsage;
   if (format != "text" && format != "json")
     return reportError("--format takes text or json, not '" + format + "'");
+  if (llvm::Error error =
+          findName("device", device, {"cpu", "cuda"}).takeError())
+    return reportError(std::move(error));
+  if (times && device != "cuda")
+    return reportError("--time needs --device cuda");
+  if (keepsData && (format != "json" || device != "cpu"))
+    return reportError("--data needs --format json, and runs on the CPU");
   if (!(tolerance >= 0))
     return reportError("--tolerance must not be negative");
   if (timeout == 0)
@@ -134,6 +206,10 @@ int loopmap::runVerify(CommandLine &line) {
     options.run.tolerance = tolerance;
   options.run.seed = seed;
   options.run.limits.time = std::chrono::seconds(timeout);
+  options.run.times = times;
+  options.run.keepsData = keepsData;
+  if (device == "cuda" && failed(takeDevice(options)))
+    return ExitCannotRun;
 
   Parser parser(line.getRegistry());
   VerifiedDocument verified = verifyDocument(parser, *loops->document, options);

@@ -157,5 +157,9 @@ Error PlanChoices::applyTo(PlanOptions &options) const {
         return error;
   }
   options.assumeParallel |= assumeParallel;
+  options.reassociates |= reassociates;
+  if (memory)
+    return parseEnum<HostMemory>("kind of memory", *memory, hostMemoryNames)
+        .moveInto(options.memory);
   return Error::success();
 }

@@ -64,7 +64,8 @@ llvm::Expected<unsigned> parseRelease(StringRef number);
 struct PlanChoices {
   /// An empty `map` asks for mapping, by whichever policy is set.
   std::optional<StringRef> target, map, forDims, grid, block, levels;
-  bool assumeParallel = false;
+  bool assumeParallel = false, reassociates = false;
+  std::optional<StringRef> memory;
 
   /// Lays the choices that were made over `options`.
   llvm::Error applyTo(PlanOptions &options) const;

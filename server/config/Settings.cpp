@@ -204,6 +204,15 @@ static const ConfigKey configKeys[] = {
      [](const json::Value &value, Settings &settings) {
        return readChoice(value, parseMapChoice, settings.check.plan.map);
      }},
+    {"reassociate",
+     "Lets the policy auto reorder and contract floating-point arithmetic.",
+     [] { return json::Object{{"type", "boolean"}}; },
+     [](const json::Value &value, Settings &settings) -> Error {
+       std::optional<bool> isOn = value.getAsBoolean();
+       settings.check.plan.reassociates = isOn.value_or(false);
+       return isOn ? Error::success()
+                   : createStringError("expected true or false");
+     }},
     {"mlirVersion", "The release of MLIR that the files are written for.",
      [] {
        return json::Object{{"type", "integer"},

@@ -154,8 +154,8 @@ static void addQuickFixes(Request &request, ActionList &list) {
 static void addLoopActions(Request &request, ActionList &list) {
   OpenFile &file = *request.file;
   IdeOptions options = file.getIdeOptions();
-  std::optional<LoopActions> loop = getLoopActions(
-      file.analysis, request.offset, options.plan, options.policy);
+  std::optional<LoopActions> loop =
+      getLoopActions(file.analysis, request.offset, options);
   if (!loop)
     return;
   for (const Fix &fix : loop->mappings) {
@@ -225,9 +225,13 @@ static Expected<json::Value> onCodeActions(Request &request) {
 
 static LoweredDocument lowerForPreview(const OpenFile &file,
                                        LowerOptions options) {
+  HostMemory memory = options.plan.memory;
   options.plan = file.settings.check.plan;
+  options.plan.memory = memory;
   if (options.offset)
     options.plan.map = file.getIdeOptions().policy;
+  if (options.plan.map && options.with == Lowering::Upstream)
+    options.plan.map = file.getIdeOptions().getShownPolicy();
   return lowerDocument(file.analysis.getParser(), file.document, options);
 }
 
@@ -241,8 +245,11 @@ static Expected<json::Value> onPreview(Request &request) {
     return name ? parseEnum<Enum>(key, *name, names).moveInto(choice)
                 : Error::success();
   };
-  if (Error error = joinErrors(readChoice("with", options.with, loweringNames),
-                               readChoice("emit", options.emit, emitNames)))
+  if (Error error =
+          joinErrors(readChoice("with", options.with, loweringNames),
+                     joinErrors(readChoice("emit", options.emit, emitNames),
+                                readChoice("memory", options.plan.memory,
+                                           hostMemoryNames))))
     return makeError(ErrorCode::InvalidParams, toString(std::move(error)));
 
   options.toolkit = findCudaToolkit();

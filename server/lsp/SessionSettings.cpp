@@ -24,8 +24,9 @@ static Error readEditorSetting(StringRef key, const json::Value &value,
     settings.showsCodeLenses = isOn("codeLens");
   }
   // Other keys, such as the server's path, are for the editor itself.
-  if (llvm::is_contained({"target", "lowering", "map", "mlirVersion", "rules"},
-                         key))
+  if (llvm::is_contained(
+          {"target", "lowering", "map", "reassociate", "mlirVersion", "rules"},
+          key))
     return readSettings(json::Object{{key, value}}, settings.shared);
   return Error::success();
 }

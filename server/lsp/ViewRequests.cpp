@@ -4,6 +4,7 @@
 #include "core/driver/MeasureKernels.h"
 #include "core/facts/Surroundings.h"
 #include "core/ide/LaunchView.h"
+#include "core/schedule/AutoSchedule.h"
 #include "server/config/CudaToolkit.h"
 #include "server/config/Names.h"
 #include "server/lsp/Request.h"
@@ -40,11 +41,12 @@ static json::Value encodeFunctionAt(Analysis &analysis, size_t offset) {
 }
 
 /// The most that running a function would exercise.
-static StringRef describeContents(Operation *function) {
+static StringRef describeContents(Operation *function, MappingPolicy policy) {
   bool hasKernel = Surroundings().needsKernel(function);
   bool hasLoop = false, hasCall = false;
   function->walk([&](Operation *op) {
-    hasLoop |= isParallelLoop(op);
+    hasLoop |= isParallelLoop(op) || (policy == MappingPolicy::Auto &&
+                                      mayBeScheduled(op) && !isDeviceCode(op));
     hasKernel |= isa<gpu::LaunchOp, gpu::LaunchFuncOp>(op);
     hasCall |= isa<CallOpInterface>(op);
   });
@@ -56,7 +58,8 @@ static StringRef describeContents(Operation *function) {
 
 /// The function with a body at `offset`, or else the next one, or else the
 /// last. Null if there is none, or if it does not parse.
-static json::Value encodeNearestFunction(Analysis &analysis, size_t offset) {
+static json::Value encodeNearestFunction(Analysis &analysis, size_t offset,
+                                         MappingPolicy policy) {
   const Document &document = analysis.getDocument();
   const Unit *unit = nullptr;
   for (auto [index, item] : llvm::enumerate(document.getItems())) {
@@ -73,7 +76,7 @@ static json::Value encodeNearestFunction(Analysis &analysis, size_t offset) {
   for (Operation *op : view.parsed->getOps())
     if (StringAttr name = getNameIfFunction(op))
       return json::Object{{"name", makeString(name.getValue())},
-                          {"holds", describeContents(op)}};
+                          {"holds", describeContents(op, policy)}};
   return nullptr;
 }
 
@@ -83,6 +86,7 @@ static Expected<json::Value> onContext(Request &request) {
   json::Object context{{"target", options.plan.target->name},
                        {"targets", encodeEach(getTargetNames(), makeString)},
                        {"policy", getPolicyName(options.policy)},
+                       {"reassociate", options.plan.reassociates},
                        {"mlirVersion", options.plan.release}};
   if (!file.settings.directory.empty())
     context["configFile"] = makeString(file.settings.getConfigPath());
@@ -95,7 +99,8 @@ static Expected<json::Value> onContext(Request &request) {
     return context;
 
   context["function"] = encodeFunctionAt(file.analysis, *offset);
-  context["nearestFunction"] = encodeNearestFunction(file.analysis, *offset);
+  context["nearestFunction"] =
+      encodeNearestFunction(file.analysis, *offset, options.policy);
   std::optional<NearestNest> nest =
       findNearestNest(file.analysis, *offset, options.plan);
   context["nest"] =
@@ -107,7 +112,8 @@ static Expected<json::Value> onContext(Request &request) {
 }
 
 /// Maps unit by unit, so that a broken function costs only itself.
-static MappedDocument mapSoundUnits(OpenFile &file, MappingPolicy policy) {
+static MappedDocument mapSoundUnits(OpenFile &file,
+                                    const PlanOptions &options) {
   MappedDocument mapped;
   const Document &document = file.document;
   if (document.getRejection())
@@ -124,7 +130,7 @@ static MappedDocument mapSoundUnits(OpenFile &file, MappingPolicy policy) {
       continue;
     }
     for (Operation *op : view.parsed->getOps())
-      for (const TextEdit &edit : mapLoops(*view.parsed, op, policy))
+      for (const TextEdit &edit : mapLoops(*view.parsed, op, options))
         moveToDocument(mapped.edits.emplace_back(edit), view.layout, document);
   }
   return mapped;
@@ -132,14 +138,15 @@ static MappedDocument mapSoundUnits(OpenFile &file, MappingPolicy policy) {
 
 static Expected<json::Value> onMap(Request &request) {
   OpenFile &file = *request.file;
-  MappingPolicy policy = file.getIdeOptions().policy;
+  PlanOptions options = file.settings.check.plan;
+  options.map = file.getIdeOptions().policy;
   MappedDocument mapped;
   if (auto offset = file.decodePosition(request.params.get("position"))) {
     std::optional<NearestNest> nest =
         findNearestNest(file.analysis, *offset, {});
     if (nest && nest->root)
       mapped.edits =
-          mapLoops(*nest->view.parsed, getOutermostLoop(nest->root), policy);
+          mapLoops(*nest->view.parsed, getOutermostLoop(nest->root), options);
     else if (nest)
       mapped.findings =
           nest->view.parsed->getObstacles(file.settings.check.plan.release);
@@ -148,7 +155,7 @@ static Expected<json::Value> onMap(Request &request) {
     for (Finding &finding : mapped.findings)
       moveToDocument(finding, nest->view.layout, file.document);
   } else {
-    mapped = mapSoundUnits(file, policy);
+    mapped = mapSoundUnits(file, options);
   }
   return json::Object{
       {"edits", encodeEach(mapped.edits,

@@ -1,13 +1,18 @@
 //===- Passes.cpp - Loopmap's passes --------------------------------------===//
 
 #include "server/passes/Passes.h"
+#include "core/driver/ScheduleUnit.h"
+#include "core/lowering/HostCopies.h"
 #include "core/lowering/LowerNests.h"
 #include "core/schedule/GreedyMapper.h"
+#include "core/support/Tidy.h"
 #include "server/config/Names.h"
 #include "server/passes/CheckOp.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -37,6 +42,30 @@ static LogicalResult refuseNestsOnCpu(Operation *root,
   return success(nests.unmapped.empty());
 }
 
+static constexpr StringLiteral reassociateHelp =
+    "Let the policy auto reorder and contract floating-point arithmetic";
+
+static std::string getNameInLocation(Value value) {
+  StringRef stem = getStem(value);
+  return stem.empty() ? "a value" : ("%" + stem).str();
+}
+
+/// Does nothing under the other policies.
+static void applySchedule(Operation *root, const PlanOptions &options) {
+  Schedule schedule = scheduleForTarget(root, options, getNameInLocation);
+  for (const LeftNest &left : schedule.left)
+    emitRemark(left.op->getLoc())
+        << describeLeftNest(left) << " [" << leftOnCpuRule << "]";
+  schedule.install({});
+}
+
+static void addWrittenDialects(DialectRegistry &registry) {
+  registry.insert<affine::AffineDialect, arith::ArithDialect,
+                  complex::ComplexDialect, cf::ControlFlowDialect,
+                  gpu::GPUDialect, math::MathDialect, memref::MemRefDialect,
+                  scf::SCFDialect, ub::UBDialect, vector::VectorDialect>();
+}
+
 namespace {
 
 /// A pass that plans launches, with the command line's options for that. A copy
@@ -55,7 +84,7 @@ public:
     };
     PlanChoices choices{getIfSet(target), getIfSet(map),   getIfSet(forDims),
                         getIfSet(grid),   getIfSet(block), getIfSet(levels),
-                        assumeParallel};
+                        assumeParallel,   reassociate,     getIfSet(memory)};
     options.plan = {};
     return emitIfFailed(context, this->getArgument(),
                         choices.applyTo(options.plan));
@@ -85,6 +114,11 @@ private:
   Pass::Option<bool> assumeParallel{
       *this, "assume-parallel",
       cl::desc("Map for loops whose independence cannot be shown")};
+  Pass::Option<bool> reassociate{*this, "reassociate",
+                                 cl::desc(reassociateHelp)};
+  Text memory{
+      *this, "memory",
+      cl::desc("reachable or copy: what kernels get of the host's buffers")};
 };
 
 class CheckPass : public PlanningPass<CheckPass> {
@@ -138,18 +172,27 @@ public:
   }
 
   void getDependentDialects(DialectRegistry &registry) const override {
-    registry.insert<affine::AffineDialect, arith::ArithDialect, gpu::GPUDialect,
-                    math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
-                    ub::UBDialect, vector::VectorDialect>();
+    addWrittenDialects(registry);
   }
 
   void runOnOperation() override {
     Operation *root = getOperation();
     // On a function, other threads may be rewriting its callees.
     Callees callees;
-    if (failed(checkOp(root, options, /*withAdvice=*/false)) ||
+    applySchedule(root, options.plan);
+    CheckOptions scheduled = options;
+    if (scheduled.plan.map == MappingPolicy::Auto)
+      scheduled.plan.map.reset();
+    if (failed(checkOp(root, scheduled, /*withAdvice=*/false)) ||
         failed(lowerNests(root, options.plan,
                           isa<ModuleOp>(root) ? &callees : nullptr)))
+      return signalPassFailure();
+    root->walk([](func::FuncOp function) {
+      if (holdsOp(function, llvm::IsaPred<gpu::LaunchOp>))
+        tidy(function);
+    });
+    if (options.plan.memory == HostMemory::Copy &&
+        failed(copyToDevice(root, getNameInLocation)))
       signalPassFailure();
   }
 };
@@ -159,7 +202,7 @@ public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(MapPass)
 
   MapPass() = default;
-  MapPass(const MapPass &other) : PassWrapper(other), policy(other.policy) {}
+  MapPass(const MapPass &other) : PassWrapper(other), options(other.options) {}
 
   StringRef getArgument() const override { return "loopmap-map"; }
   StringRef getDescription() const override {
@@ -167,27 +210,37 @@ public:
   }
 
   void getDependentDialects(DialectRegistry &registry) const override {
-    registry.insert<gpu::GPUDialect>();
+    addWrittenDialects(registry);
   }
 
   LogicalResult initialize(MLIRContext *context) override {
+    options = {};
+    PlanChoices choices{.target = StringRef(target),
+                        .reassociates = reassociate};
     return emitIfFailed(
         context, getArgument(),
-        parseEnum<MappingPolicy>("policy", policyName, policyNames)
-            .moveInto(policy));
+        joinErrors(choices.applyTo(options),
+                   parseEnum<MappingPolicy>("policy", policyName, policyNames)
+                       .moveInto(options.map)));
   }
 
   void runOnOperation() override {
-    for (auto [loop, mapping] : mapGreedily(getOperation(), policy))
+    if (options.map == MappingPolicy::Auto)
+      return applySchedule(getOperation(), options);
+    for (auto [loop, mapping] : mapGreedily(getOperation(), *options.map))
       loop->setAttr(mappingAttrName, mapping);
   }
 
 private:
-  Option<std::string> policyName{*this, "policy", cl::init("outermost-first"),
-                                 cl::desc("Which dimension of a loop gets x")};
-  MappingPolicy policy = MappingPolicy::OutermostFirst;
+  Option<std::string> policyName{
+      *this, "policy", cl::init("outermost-first"),
+      cl::desc("Which dimension of a loop gets x, or auto")};
+  Option<std::string> target{
+      *this, "target", cl::init(getDefaultTarget().name.str()),
+      cl::desc("The GPU that the policy auto schedules for")};
+  Option<bool> reassociate{*this, "reassociate", cl::desc(reassociateHelp)};
+  PlanOptions options;
 };
-
 } // namespace
 
 void loopmap::registerLoopmapPasses() {

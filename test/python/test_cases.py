@@ -93,7 +93,7 @@ class Cases(unittest.TestCase):
         text = (ROOT / "test/python/inputs/rewrite.mlir").read_text()
         fixed = apply(text, check(text, "--map")[0]["fixes"][-1])
         self.assertRegex(fixed, r"// one element\n *%x = memref.load %0\[%i\]")
-        self.assertRegex(fixed, r"// the sum\n *%s = arith.addi")
+        self.assertRegex(fixed, r"%s\w* = arith.addi .* // the sum\n")
         self.assertTrue(fixed.startswith(text[:text.index("%r:2")]))
         with tempfile.NamedTemporaryFile("w", suffix=".mlir") as kernel:
             kernel.write(fixed)

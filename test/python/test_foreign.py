@@ -149,7 +149,7 @@ class KeptText(ScratchTest):
         lowered = self.loopmap("lower", "--keep-text", "-", stdin=text).stdout
         self.assertTrue(lowered.startswith(before))
         self.assertTrue(lowered.endswith("  return\n}\n// ----- \n// The end."))
-        self.assertRegex(lowered, r'(?s)gpu\.launch.*// why.*memref\.store.* loc\("a.py":1:2\)')
+        self.assertRegex(lowered, r'(?s)gpu\.launch.*memref\.store.* loc\("a.py":1:2\) // why')
         self.loopmap("lower", "--keep-text", "--emit=ptx", "-", status=2)
 
     def test_kept_kernels_compute_the_same(self):

@@ -273,13 +273,11 @@ class Advice(KernelTest):
             file.actions("memref.store")["Reorder the threads (32 → 4 sectors a warp)"]["edit"])
         self.assertLessEqual({each["code"] for each in file.diagnostics()}, {"fragile-mapping"})
 
-    def test_coalesced_is_the_preferred_mapping(self):
+    def test_coalesced_says_what_it_gains(self):
         file = self.open(re.sub(r" \{mapping.*", "", self.COLUMNS))
         actions = file.actions("scf.parallel")
         self.assertNotIn("Tile and map", " ".join(actions))
-        preferred = [title for title, action in actions.items() if action.get("isPreferred")]
-        self.assertEqual(preferred, ["Map to GPU (coalesced: 32 → 4 sectors a warp)"])
-        file.apply(actions[preferred[0]]["edit"])
+        file.apply(actions["Map to GPU (coalesced: 32 → 4 sectors a warp)"]["edit"])
         self.assertLessEqual({each["code"] for each in file.diagnostics()}, {"fragile-mapping"})
 
     def test_a_flat_loop_is_tiled(self):

@@ -44,6 +44,25 @@ class Loops(ServerTest):
         outlined = file.request("loopmap/preview", emit="outlined", **{"with": "upstream"})
         self.assertIn("gpu.launch_func", outlined["text"])
 
+    def test_plain_loops_get_a_schedule(self):
+        file = self.open("""func.func @f(%a: memref<512x512xf32>, %v: f32) {
+  affine.for %i = 0 to 512 {
+    affine.for %j = 0 to 512 {
+      affine.store %v, %a[%j, %i] : memref<512x512xf32> // By columns.
+    }
+  }
+  return
+}
+""")
+        self.assertIn("takes thread x", file.hover("affine.f|or %i"))
+        [action] = [each for each in file.actions("affine.for %i").values()
+                    if each.get("isPreferred")]
+        self.assertRegex(action["title"], r"Map to GPU \(auto: about \d+× fewer instructions")
+        file.apply(action["edit"])
+        self.assertRegex(file.text, r"// By columns.(?s:.*)thread_x")
+        self.assertEqual(file.problems(), [])
+        self.assertIn("gpu.memcpy", file.request("loopmap/preview", memory="copy")["text"])
+
     def test_ptx_has_linked_lines(self):
         for text in [kernel(), "// 😀\r" + kernel().replace("\n", "\r")]:
             file = self.open(text)

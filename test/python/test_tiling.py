@@ -91,14 +91,13 @@ class Tiling(ScratchTest):
 
     def test_the_text_keeps_its_layout(self):
         tiled = self.tile(flat(HEADERS[0]), "8,32").stdout
-        self.assertIn("step (%c8, %c32) { // stays here\n    %j_count = affine.min", tiled)
+        self.assertIn("step (%c1, %c1) { // stays here\n    %i_first = arith.muli", tiled)
         self.assertIn(re.sub(r"(?m)^(?=.)", "  ", BODY), tiled)
         self.assertEqual(self.tile(tiled, "8,32").stdout, tiled)
         for ending in ("\r\n", "\r"):
-            text = flat(HEADERS[0]).replace("\n", ending).replace("// stays here", "")
-            text = re.sub(r"//[^\r]*", "", text)
+            text = re.sub(r" *//.*", "", flat(HEADERS[0])).replace("\n", ending)
             self.assertEqual(self.tile(text, "8,32").stdout.replace(ending, "\n"),
-                             re.sub(r"//.*", "", tiled))
+                             re.sub(r" *//.*", "", tiled))
 
     def test_new_names_are_free(self):
         loop = f"  {HEADERS[0]} {{ %i_in = memref.load %a[%i, %j] : {TYPE} }}\n"

@@ -6,9 +6,9 @@
 // RUN: loopmap lower --levels thread %s | loopmap lower - -o %t && loopmap verify %s --kernel %t
 // RUN: loopmap lower --levels block %s | loopmap lower - -o %t && loopmap verify %s --kernel %t
 
+// THREAD: %j = gpu.thread_id x
 // THREAD: scf.forall
 // THREAD-NOT: scf.forall
-// THREAD: %j = gpu.thread_id x
 // THREAD: mapping = [#gpu.block<x>]
 // BLOCK: %i = gpu.block_id x
 // BLOCK: scf.forall (%j)

@@ -1,6 +1,6 @@
 //===- IndexBuilder.cpp - Writes index expressions and conditions ---------===//
 
-#include "core/lowering/IndexBuilder.h"
+#include "core/nest/IndexBuilder.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -123,10 +123,9 @@ Value IndexBuilder::write(const Expr &expr) {
 }
 
 Value IndexBuilder::writeAt(const Expr &expr, Location loc) {
-  if (expr.getValue())
-    return write(expr);
-  Value value = expr.isBinary() ? writeBinary(expr) : writeLeaf(expr);
-  value.setLoc(loc);
+  Value value = write(expr);
+  if (!expr.getValue() && !expr.getConstant() && named.insert(value).second)
+    value.setLoc(loc);
   return value;
 }
 

@@ -1,7 +1,7 @@
 //===- IndexBuilder.h - Writes index expressions and conditions -----------===//
 
-#ifndef LOOPMAP_CORE_LOWERING_INDEXBUILDER_H
-#define LOOPMAP_CORE_LOWERING_INDEXBUILDER_H
+#ifndef LOOPMAP_CORE_NEST_INDEXBUILDER_H
+#define LOOPMAP_CORE_NEST_INDEXBUILDER_H
 
 #include "core/nest/Expr.h"
 
@@ -28,7 +28,8 @@ public:
   /// Uses `value`, if it is an index constant, in place of a new one.
   void offerConstant(Value value);
   Value write(const Expr &expr);
-  /// Like `write`, but by an op of its own at `loc`, which can take a name.
+  /// Like `write`, but at `loc`, which can give it a name. An id keeps the
+  /// first.
   Value writeAt(const Expr &expr, Location loc);
   /// Writes `expr` once, for use in other expressions.
   Expr share(const Expr &expr);
@@ -63,8 +64,9 @@ private:
   /// A placeholder that ends the start of the stretch.
   Operation *prologueEnd;
   std::map<std::pair<Expr::Kind, int64_t>, Value> leaves;
+  DenseSet<Value> named;
 };
 
 } // namespace loopmap
 
-#endif // LOOPMAP_CORE_LOWERING_INDEXBUILDER_H
+#endif // LOOPMAP_CORE_NEST_INDEXBUILDER_H

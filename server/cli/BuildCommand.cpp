@@ -1,0 +1,66 @@
+//===- BuildCommand.cpp - loopmap build -----------------------------------===//
+
+#include "core/backend/CInterface.h"
+#include "core/driver/BuildLibrary.h"
+#include "server/cli/Command.h"
+#include "server/cli/Files.h"
+#include "server/cli/Report.h"
+#include "server/config/CudaToolkit.h"
+
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Program.h"
+
+using namespace loopmap;
+
+int loopmap::runBuild(CommandLine &line) {
+  cl::opt<std::string> path(cl::Positional, cl::Required, line.sub(),
+                            cl::desc("FILE"));
+  PlanFlags planFlags(line);
+  cl::opt<std::string> output(
+      "o", line.sub(), cl::value_desc("libNAME.so"),
+      cl::desc("The library. NAME.h is written beside it"));
+  if (failed(line.parse()))
+    return ExitUsage;
+  StringRef fileName = llvm::sys::path::filename(output), name = fileName;
+  if (!name.consume_front("lib") || !name.consume_back(".so") || name.empty())
+    return reportError(
+        "-o takes the path of the library, which ends in libNAME.so");
+  llvm::Expected<Input> input =
+      Input::load(path, planFlags, line.getRegistry());
+  if (!input)
+    return reportError(input.takeError());
+  llvm::ErrorOr<std::string> linker = llvm::sys::findProgramByName("ld");
+  if (!linker)
+    return reportError("the linker `ld` is not on PATH; install binutils");
+
+  BuildOptions options{input->options, fileName.str(), spellForC(name), *linker,
+                       findCudaToolkit()};
+  if (!options.plan.map && !planFlags.choosesPolicy())
+    options.plan.map = MappingPolicy::Auto;
+  if (!options.plan.target->isNvidia)
+    return reportError("a library needs an NVIDIA target, and " +
+                       options.plan.target->name + " is not one");
+  Parser parser(line.getRegistry());
+  BuiltLibrary built = buildLibrary(parser, *input->document, options);
+  if (int status = input->report(built.findings, built.left))
+    return status;
+  for (const std::string &note : built.notes)
+    printNote(note);
+  if (built.left.mappedNests + built.left.otherKernels == 0)
+    printNote(input->name +
+              " has no kernel, so all of the library runs on the CPU");
+
+  SmallString<128> header(output);
+  llvm::sys::path::remove_filename(header);
+  llvm::sys::path::append(header, name + ".h");
+  // A header of the user's own may have that name.
+  if (auto old = llvm::MemoryBuffer::getFile(header);
+      old && !(*old)->getBuffer().starts_with(headerMark))
+    return reportError(header + " is there, and was not made by `loopmap "
+                                "build`; move it, or choose another name");
+  if (llvm::Error error = writeFile(output, built.bytes))
+    return reportError(std::move(error));
+  if (llvm::Error error = writeFile(header, built.header))
+    return reportError(std::move(error));
+  return ExitClean;
+}
