@@ -36,6 +36,15 @@ endforeach()
 set_tests_properties(${tests} PROPERTIES
   SKIP_RETURN_CODE 77
   SKIP_REGULAR_EXPRESSION "\nOK \\(skipped="
-  ENVIRONMENT LOOPMAP_BUILD=${PROJECT_BINARY_DIR}
+  ENVIRONMENT
+    "LOOPMAP_BUILD=${PROJECT_BINARY_DIR};LOOPMAP_CC=${CMAKE_C_COMPILER};LOOPMAP_CXX=${CMAKE_CXX_COMPILER}"
   ENVIRONMENT_MODIFICATION
     "PATH=path_list_prepend:${LLVM_TOOLS_BINARY_DIR};PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin")
+
+# Tests put its folder in LD_LIBRARY_PATH, to take the place of the CUDA driver.
+file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.cpp)
+add_library(loopmap-stand-in SHARED ${driver_sources})
+target_include_directories(loopmap-stand-in PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(loopmap-stand-in PRIVATE -O2 -fexceptions -frounding-math -fvisibility=hidden)
+set_target_properties(loopmap-stand-in PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)

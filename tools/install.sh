@@ -95,6 +95,11 @@ install_older_mlir() {
   (install_packages mlir-19-tools) || true
 }
 
+# The manual calls a built library with it. Without it, that test is skipped.
+install_numpy() {
+  (install_packages python3-numpy) || true
+}
+
 install_lint_tools() {
   install_packages clang-format-22 clang-tidy-22 shellcheck flake8 mypy
 }

@@ -1,0 +1,420 @@
+//===- Driver.cpp - A libcuda.so.1 that runs kernels on the CPU -----------===//
+//
+// It is as strict as the driver API's documentation allows: queued work runs
+// only when somebody waits for it, and a misuse ends the process with status
+// 70. These variables of the environment steer it:
+//
+//   STANDIN_DEVICE  The compute capability, as in 80, or 0 for no GPU.
+//   STANDIN_FAIL    The number of the call that fails, counted from 1.
+//   STANDIN_LOG     A file that gets a line for each call.
+//
+//===----------------------------------------------------------------------===//
+
+#include "core/runtime/Driver.h"
+#include "test/driver/Ptx.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <utility>
+
+using namespace loopmap::cuda;
+using namespace standin;
+using Clock = std::chrono::steady_clock;
+
+struct loopmap::cuda::Context {
+  int references = 0;
+};
+struct loopmap::cuda::Module : Program {};
+struct loopmap::cuda::Stream {
+  std::vector<std::function<void()>> queue;
+};
+struct loopmap::cuda::Event {
+  std::optional<Clock::time_point> time;
+};
+
+namespace {
+struct State {
+  std::mutex lock;
+  Memory memory;
+  Context primary;
+  Stream defaultStream;
+  /// The modules, kernels, streams and events that exist.
+  std::set<const void *> handles;
+  std::set<Stream *> streams{&defaultStream};
+  bool isInitialized = false;
+  int calls = 0;
+  /// What the log says of the call in hand.
+  std::string detail;
+  /// A kernel's fault spoils the context for good.
+  int fault = 0;
+};
+} // namespace
+
+// Libraries call the driver while they are unloaded, so it is never destroyed.
+static State &state = *new State;
+static thread_local CUcontext current;
+
+static int readSetting(const char *name, int otherwise) {
+  const char *text = std::getenv(name);
+  return text ? std::stoi(text) : otherwise;
+}
+
+static int getCapability() { return readSetting("STANDIN_DEVICE", 80); }
+
+static void require(bool holds, const char *rule) {
+  if (holds)
+    return;
+  std::fprintf(stderr, "stand-in driver: misuse: %s\n", rule);
+  std::_Exit(70);
+}
+
+enum class Needs { Nothing, Initialization, Context };
+
+static CUresult serve(const char *name, const std::function<void()> &body,
+                      Needs needs = Needs::Context) {
+  std::scoped_lock guard(state.lock);
+  require(needs == Needs::Nothing || state.isInitialized, "cuInit comes first");
+  require(needs != Needs::Context || (current && current->references > 0),
+          "a context must be current");
+  int status = 0;
+  state.detail.clear();
+  if (++state.calls == readSetting("STANDIN_FAIL", 0)) {
+    status = std::strstr(name, "Alloc") ? CUDA_ERROR_OUT_OF_MEMORY : 999;
+  } else {
+    try {
+      body();
+    } catch (const Fault &fault) {
+      status = fault.status;
+      state.detail = " " + fault.why;
+    }
+  }
+  if (const char *path = std::getenv("STANDIN_LOG")) {
+    std::FILE *log = std::fopen(path, "a");
+    require(log, "STANDIN_LOG must name a file that can be written");
+    std::fprintf(log, "%d %s%s\n", status, name, state.detail.c_str());
+    std::fclose(log);
+  }
+  return CUresult(status);
+}
+
+template <typename Handle>
+static Handle *use(Handle *handle) {
+  require(state.handles.contains(handle), "a handle must be alive");
+  return handle;
+}
+
+template <typename Handle>
+static void create(Handle **handle) {
+  state.handles.insert(*handle = new Handle);
+}
+
+template <typename Handle>
+static void destroy(Handle *handle) {
+  state.handles.erase(use(handle));
+  delete handle;
+}
+
+static Stream &findStream(CUstream stream) {
+  return stream ? *use(stream) : state.defaultStream;
+}
+
+static void drain(Stream &stream) {
+  for (const std::function<void()> &work : std::exchange(stream.queue, {})) {
+    try {
+      if (!state.fault)
+        work();
+    } catch (const Fault &fault) {
+      state.fault = fault.status;
+      state.detail = " " + fault.why;
+    }
+  }
+}
+
+static char *findBytes(CUdeviceptr address, size_t bytes) {
+  if (!Memory::isOnDevice(address))
+    return reinterpret_cast<char *>(
+        address); // NOLINT(performance-no-int-to-ptr)
+  char *data = state.memory.find(address, bytes);
+  require(data, "a copy must lie in one allocation");
+  return data;
+}
+
+static void queueCopy(CUdeviceptr to, CUdeviceptr from, size_t bytes,
+                      CUstream stream) {
+  state.detail = " " + std::to_string(bytes);
+  findStream(stream).queue.emplace_back([=] {
+    std::memcpy(findBytes(to, bytes), findBytes(from, bytes), bytes);
+  });
+}
+
+static void freeMemory(uint64_t address) {
+  // The real driver waits too.
+  for (Stream *stream : state.streams)
+    drain(*stream);
+  require(state.memory.release(address), "only an allocation can be freed");
+}
+
+static void checkLaunch(const Launch &launch) {
+  auto [x, y, z] = launch.block;
+  const Kernel &kernel = *launch.kernel;
+  uint64_t threads = uint64_t(x) * y * z;
+  size_t withoutAsking = 48 * 1024 - kernel.sharedBytes;
+  if (threads == 0 || threads > kernel.maxThreads || z > 64 ||
+      std::ranges::count(launch.grid, 0U) || launch.grid[1] > 65535 ||
+      launch.grid[2] > 65535 ||
+      launch.dynamicSharedBytes >
+          std::max(withoutAsking, kernel.dynamicSharedLimit))
+    throw Fault{InvalidValue, "a size is out of range"};
+}
+
+// NOLINTBEGIN(readability-identifier-naming,misc-use-internal-linkage)
+extern "C" {
+// A definition that differs from the runtime's declaration does not compile.
+#define DRIVER_FUNCTION(name, ...)                                             \
+  __attribute__((visibility("default"))) CUresult name(__VA_ARGS__);
+#include "core/runtime/Driver.def"
+
+CUresult cuInit(unsigned flags) {
+  auto body = [&] {
+    require(flags == 0, "cuInit takes no flags");
+    if (getCapability() == 0)
+      throw Fault{100, "there is no device"};
+    state.isInitialized = true;
+  };
+  return serve(__func__, body, Needs::Nothing);
+}
+
+CUresult cuGetErrorName(CUresult error, const char **name) {
+  static const auto &names = *new std::map<int, const char *>{
+      {InvalidValue, "CUDA_ERROR_INVALID_VALUE"},
+      {2, "CUDA_ERROR_OUT_OF_MEMORY"},
+      {100, "CUDA_ERROR_NO_DEVICE"},
+      {InvalidPtx, "CUDA_ERROR_INVALID_PTX"},
+      {IllegalAddress, "CUDA_ERROR_ILLEGAL_ADDRESS"},
+      {MisalignedAddress, "CUDA_ERROR_MISALIGNED_ADDRESS"},
+      {LaunchFailed, "CUDA_ERROR_LAUNCH_FAILED"},
+      {NotSupported, "CUDA_ERROR_NOT_SUPPORTED"},
+      {999, "CUDA_ERROR_UNKNOWN"}};
+  *name = names.contains(error) ? names.at(error) : nullptr;
+  return CUresult(*name ? 0 : InvalidValue);
+}
+
+CUresult cuDeviceGet(CUdevice *device, int number) {
+  return serve(__func__, [&] { *device = number; }, Needs::Initialization);
+}
+
+CUresult cuDeviceGetName(char *name, int size, CUdevice) {
+  auto body = [&] { std::snprintf(name, size, "Stand-in on the CPU"); };
+  return serve(__func__, body, Needs::Initialization);
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice) {
+  auto body = [&] {
+    *value = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+                 ? getCapability() / 10
+                 : getCapability() % 10;
+  };
+  return serve(__func__, body, Needs::Initialization);
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) {
+  auto body = [&] { ++(*context = &state.primary)->references; };
+  return serve(__func__, body, Needs::Initialization);
+}
+
+CUresult cuDevicePrimaryCtxRelease_v2(CUdevice) {
+  auto body = [&] {
+    require(--state.primary.references >= 0, "a context must be retained");
+  };
+  return serve(__func__, body, Needs::Initialization);
+}
+
+CUresult cuCtxGetCurrent(CUcontext *context) {
+  return serve(__func__, [&] { *context = current; }, Needs::Initialization);
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  return serve(__func__, [&] { current = context; }, Needs::Initialization);
+}
+
+CUresult cuCtxGetDevice(CUdevice *device) {
+  return serve(__func__, [&] { *device = 0; });
+}
+
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned,
+                            CUjit_option *, void **) {
+  return serve(__func__, [&] {
+    Program program = parsePtx(static_cast<const char *>(image), state.memory);
+    state.detail = " sm_" + std::to_string(program.target);
+    if (program.target > getCapability())
+      throw Fault{InvalidPtx, "the target is newer than the device"};
+    create(module);
+    **module = {std::move(program)};
+    for (auto &[name, kernel] : (*module)->kernels)
+      state.handles.insert(&kernel);
+  });
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  return serve(__func__, [&] {
+    for (Stream *stream : state.streams)
+      drain(*stream);
+    for (auto &[name, kernel] : use(module)->kernels)
+      state.handles.erase(&kernel);
+    for (uint64_t address : module->globals)
+      state.memory.release(address);
+    destroy(module);
+  });
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module,
+                             const char *name) {
+  return serve(__func__, [&] {
+    if (!use(module)->kernels.contains(name))
+      throw Fault{CUDA_ERROR_NOT_FOUND, name};
+    *function = reinterpret_cast<CUfunction>(&module->kernels[name]);
+  });
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute,
+                            int bytes) {
+  return serve(__func__, [&] {
+    Kernel &kernel = *use(reinterpret_cast<Kernel *>(function));
+    if (bytes + kernel.sharedBytes > size_t(163 * 1024))
+      throw Fault{InvalidValue, "the device has less shared memory"};
+    kernel.dynamicSharedLimit = bytes;
+  });
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY,
+                        unsigned gridZ, unsigned x, unsigned y, unsigned z,
+                        unsigned sharedBytes, CUstream stream,
+                        void **parameters, void **extra) {
+  return serve(__func__, [&] {
+    require(!extra, "parameters go in one way only");
+    const Kernel *kernel = use(reinterpret_cast<Kernel *>(function));
+    Launch launch{kernel,
+                  {gridX, gridY, gridZ},
+                  {x, y, z},
+                  sharedBytes,
+                  std::vector<char>(kernel->parameterBytes)};
+    checkLaunch(launch);
+    for (auto [offset, bytes] : kernel->parameters)
+      std::memcpy(&launch.parameters[offset], *parameters++, bytes);
+    state.detail =
+        " " + kernel->name + " " + std::to_string(kernel->parameterBytes);
+    findStream(stream).queue.emplace_back(
+        [launch]() mutable { runLaunch(launch, state.memory); });
+  });
+}
+
+CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
+  return serve(__func__, [&] {
+    require(bytes > 0, "an allocation must not be empty");
+    state.detail = " " + std::to_string(bytes);
+    *address = state.memory.allocate(bytes);
+  });
+}
+
+CUresult cuMemFree_v2(CUdeviceptr address) {
+  return serve(__func__, [&] {
+    require(Memory::isOnDevice(address), "cuMemFree takes device memory");
+    freeMemory(address);
+  });
+}
+
+CUresult cuMemAllocHost_v2(void **pointer, size_t bytes) {
+  return serve(__func__, [&] {
+    *pointer = state.memory.find(state.memory.allocateOnHost(bytes), bytes);
+  });
+}
+
+CUresult cuMemFreeHost(void *pointer) {
+  return serve(__func__,
+               [&] { freeMemory(reinterpret_cast<uint64_t>(pointer)); });
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes,
+                       CUstream stream) {
+  return serve(__func__, [&] { queueCopy(to, from, bytes, stream); });
+}
+
+CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t bytes,
+                              CUstream stream) {
+  return serve(__func__, [&] {
+    auto source = reinterpret_cast<CUdeviceptr>(from);
+    require(Memory::isOnDevice(to) && !Memory::isOnDevice(source),
+            "HtoD copies from the host to the device");
+    queueCopy(to, source, bytes, stream);
+  });
+}
+
+CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes,
+                              CUstream stream) {
+  return serve(__func__, [&] {
+    auto target = reinterpret_cast<CUdeviceptr>(to);
+    require(Memory::isOnDevice(from) && !Memory::isOnDevice(target),
+            "DtoH copies from the device to the host");
+    queueCopy(target, from, bytes, stream);
+  });
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned) {
+  return serve(__func__, [&] {
+    create(stream);
+    state.streams.insert(*stream);
+  });
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  return serve(__func__, [&] {
+    drain(findStream(stream));
+    if (state.fault)
+      throw Fault{state.fault, state.detail};
+  });
+}
+
+CUresult cuStreamDestroy_v2(CUstream stream) {
+  return serve(__func__, [&] {
+    state.streams.erase(stream);
+    destroy(stream);
+  });
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned) {
+  return serve(__func__, [&] { create(event); });
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return serve(__func__, [&] {
+    use(event)->time.reset();
+    findStream(stream).queue.emplace_back([=] {
+      if (state.handles.contains(event))
+        event->time = Clock::now();
+    });
+  });
+}
+
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+  return serve(__func__, [&] {
+    std::optional<Clock::time_point> from = use(start)->time,
+                                     to = use(end)->time;
+    require(from && to, "both events must have happened");
+    if (from && to)
+      *milliseconds =
+          std::chrono::duration<float, std::milli>(*to - *from).count();
+  });
+}
+
+CUresult cuEventDestroy_v2(CUevent event) {
+  return serve(__func__, [&] { destroy(event); });
+}
+}
+// NOLINTEND(readability-identifier-naming,misc-use-internal-linkage)

@@ -1,0 +1,38 @@
+"""Runs commands with the stand-in of test/driver in the place of the CUDA driver."""
+
+import collections
+import os
+import subprocess
+
+from cli_support import ScratchTest
+
+FOLDER = os.path.join(os.environ.get("LOOPMAP_BUILD", "build"), "stand-in")
+Call = collections.namedtuple("Call", "status name details")
+# What each call makes, and the call that gives it back.
+RELEASES = {"cuMemAlloc_v2": "cuMemFree_v2", "cuMemAllocHost_v2": "cuMemFreeHost",
+            "cuStreamCreate": "cuStreamDestroy_v2", "cuEventCreate": "cuEventDestroy_v2"}
+# A library keeps these until it is unloaded, and `verify` until its child ends.
+ALL_RELEASES = RELEASES | {"cuModuleLoadDataEx": "cuModuleUnload",
+                           "cuDevicePrimaryCtxRetain": "cuDevicePrimaryCtxRelease_v2"}
+
+
+class StandInTest(ScratchTest):
+    def on_device(self, *command, status=0, stdin="", **settings):
+        """The result has the driver's `calls`. A setting such as fail=3 sets STANDIN_FAIL."""
+        log = self.write("calls.log", "")
+        env = os.environ | {"LD_LIBRARY_PATH": FOLDER} | {
+            f"STANDIN_{key.upper()}": str(value) for key, value in {"log": log, **settings}.items()}
+        done = subprocess.run(list(map(str, command)), input=stdin, cwd=self.folder, env=env,
+                              capture_output=True, text=True, timeout=300)
+        self.assertNotIn("misuse", done.stderr)
+        if status is not None:
+            self.assertEqual(done.returncode, status, done.stdout + done.stderr)
+        done.calls = [Call(int(words[0]), words[1], words[2:])
+                      for words in map(str.split, log.read_text().splitlines())]
+        return done
+
+    def assert_nothing_leaks(self, calls, releases=RELEASES):
+        """A release that was made to fail counts, as nothing more can be done."""
+        for make, release in releases.items():
+            self.assertEqual(sum(call.name == make and call.status == 0 for call in calls),
+                             sum(call.name == release for call in calls), make)

@@ -1,0 +1,149 @@
+"""The policy `auto`: what it finds, the shapes that it gives, and that they are right."""
+
+import concurrent.futures
+import json
+import re
+import unittest
+
+import plain_nests
+from cli_support import run
+from stand_in import StandInTest
+
+AUTO = "--map=auto"
+
+
+def matmul(m, n, k):
+    a, b, c = (f"memref<{rows}x{columns}xf32>" for rows, columns in [(m, k), (k, n), (m, n)])
+    return f"""func.func @f(%a: {a}, %b: {b}, %c: {c}) {{
+  linalg.matmul ins(%a, %b : {a}, {b}) outs(%c : {c})
+  return
+}}
+"""
+
+
+def row_sums(rows, columns):
+    return f"""func.func @f(%a: memref<{rows}x{columns}xf32>, %sums: memref<{rows}xf32>) {{
+  affine.for %row = 0 to {rows} {{
+    // One row.
+    affine.for %column = 0 to {columns} {{
+      %x = affine.load %a[%row, %column] : memref<{rows}x{columns}xf32>
+      %old = affine.load %sums[%row] : memref<{rows}xf32>
+      %new = arith.addf %old, %x : f32 // The sum so far.
+      affine.store %new, %sums[%row] : memref<{rows}xf32>
+    }}
+  }}
+  return
+}}
+"""
+
+
+TRANSPOSE = """func.func @f(%a: memref<512x512xf32>, %b: memref<512x512xf32>) {
+  linalg.transpose ins(%a : memref<512x512xf32>) outs(%b : memref<512x512xf32>) permutation = [1, 0]
+  return
+}
+"""
+TOTAL = """func.func @f(%a: memref<1000000xi32>, %sum: memref<i32>) {
+  linalg.reduce { arith.addi } ins(%a : memref<1000000xi32>) outs(%sum : memref<i32>)
+    dimensions = [0]
+  return
+}
+"""
+SCAN_AND_FILL = """func.func @f(%a: memref<999xf32>, %b: memref<999xf32>, %v: f32) {
+  affine.for %i = 1 to 999 {
+    %x = affine.load %a[%i - 1] : memref<999xf32>
+    %y = arith.addf %x, %v : f32
+    affine.store %y, %a[%i] : memref<999xf32>
+    affine.store %v, %b[%i] : memref<999xf32>
+  }
+  return
+}
+"""
+
+
+class Auto(StandInTest):
+    def lower(self, text, *flags):
+        return self.loopmap("lower", AUTO, *flags, "-", stdin=text).stdout
+
+    def launches(self, text, *flags):
+        done = self.loopmap("explain", AUTO, "--no-ptxas", "--format=json", *flags, "-", stdin=text)
+        return json.loads(done.stdout)["launches"]
+
+    def test_a_matmul_has_tiles_and_stores_once(self):
+        for sizes in [(4096, 4096, 4096), ("?", "?", "?"), (100, 70, 50)]:
+            with self.subTest(sizes):
+                [launch] = self.launches(matmul(*sizes))
+                self.assertEqual(launch["block"][0] * launch["block"][1] % 32, 0)
+                self.assertGreater(launch["sharedMemory"], 0)
+                ptx = self.lower(matmul(*sizes), "--emit=ptx")
+                self.assertGreater(ptx.index("st.global"), ptx.rindex("bar.sync"))
+                self.assertIn("ld.global.nc", ptx)
+        self.loopmap("verify", AUTO, "-", stdin=matmul(100, 70, 50))
+        self.loopmap("verify", AUTO, "--arg=a=67x33", "--arg=b=33x130", "--arg=c=67x130", "-",
+                     stdin=matmul("?", "?", "?"))
+
+    def test_floats_change_only_by_leave(self):
+        self.assertNotIn("fma", self.lower(matmul(64, 64, 64), "--emit=ptx"))
+        self.assertIn("fma", self.lower(matmul(64, 64, 64), "--emit=ptx", "--reassociate"))
+        self.assertNotIn("gpu.shuffle", self.lower(row_sums(64, 512)))
+        self.assertIn("gpu.shuffle", self.lower(row_sums(64, 512), "--reassociate"))
+        self.loopmap("verify", AUTO, "--tolerance=0", "-", stdin=row_sums(64, 512))
+
+    def test_a_row_gets_a_warp_or_a_block(self):
+        [short], [long] = (self.launches(row_sums(*sizes), "--reassociate")
+                           for sizes in [(8192, 256), (16, 65536)])
+        self.assertEqual(short["block"][0], 32)
+        self.assertGreater(long["block"][0], 32)
+
+    def test_a_transpose_goes_through_a_padded_tile(self):
+        self.assertRegex(self.lower(TRANSPOSE), r"workgroup\(%\w+ : memref<\d+x33xf32")
+
+    def test_a_total_has_bounded_scratch(self):
+        lowered = self.lower(TOTAL)
+        self.assertLessEqual(int(re.search(r"gpu\.alloc.*memref<(\d+)x", lowered)[1]), 4096)
+        for kernel in lowered.split("gpu.launch ")[1:]:
+            self.assertLessEqual(kernel.count("gpu.barrier"), 2)
+        self.loopmap("verify", AUTO, "-", stdin=TOTAL)
+
+    def test_what_stays_on_the_cpu_costs_the_rest_nothing(self):
+        [launch] = self.launches(SCAN_AND_FILL)
+        self.assertEqual(launch["writes"], ["%b"])
+        self.loopmap("verify", AUTO, "-", stdin=SCAN_AND_FILL)
+
+    def test_kernels_take_no_static_fields(self):
+        ptx = self.lower(TRANSPOSE, "--emit=ptx")
+        self.assertEqual(len(re.findall(r"^\s*\.param ", ptx, re.M)), 6)
+
+    def test_the_schedule_as_text(self):
+        text = "// Sums.\n" + row_sums(64, 512)
+        flags = ["map", "--policy=auto", "--reassociate", "-"]
+        mapped = self.loopmap(*flags, stdin=text).stdout
+        for kept in ["// Sums.\nfunc.func @f(%a", "// One row.", "// The sum so far.", "%row"]:
+            self.assertIn(kept, mapped)
+        self.assertEqual(self.loopmap(*flags, stdin=mapped).stdout, mapped)
+        self.assertEqual(self.rules(mapped, "--lowering=loopmap"), [])
+        self.loopmap("verify", "--kernel", self.write("mapped.mlir", mapped), "-", stdin=text)
+
+    def test_outlined_kernels_have_no_findings(self):
+        for text in (TRANSPOSE, TOTAL, matmul(100, 70, 50), matmul("?", "?", "?")):
+            self.assertEqual(self.rules(self.lower(text, "--emit=outlined", "--memory=copy")), [])
+
+    def test_lowered_code_has_no_dead_or_repeated_ops(self):
+        for text in (TRANSPOSE, TOTAL, matmul(100, 70, 50), row_sums(64, 512)):
+            lowered = self.lower(text)
+            cleaned = run("mlir-opt", "--cse", stdin=lowered).stdout
+            self.assertEqual(lowered.count(" = arith."), cleaned.count(" = arith."))
+
+    def test_generated_programs(self):
+        def verify(seed):
+            program = plain_nests.Program(seed)
+            return run("loopmap", "verify", "--function=f", *program.flags, *program.arguments, "-",
+                       stdin=program.text)
+        with concurrent.futures.ThreadPoolExecutor(2) as pool:
+            results = list(pool.map(verify, range(80)))
+        failures = {seed: done.stderr for seed, done in enumerate(results) if done.returncode}
+        self.assertEqual(failures, {})
+        self.assertLess(sum("(0 launch" in done.stdout for done in results), 8)
+
+
+if __name__ == "__main__":
+    unittest.main()

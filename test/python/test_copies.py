@@ -1,0 +1,82 @@
+"""`--memory copy`: what goes to the device and when, and that the result is a right program."""
+
+import json
+import unittest
+
+import mixed_programs
+from cli_support import ROOT, mlir_opt
+from stand_in import StandInTest
+
+T = "memref<64xf32>"
+COPY = ["--memory", "copy"]
+
+
+def step(source, target, type=T):
+    return f"""scf.forall (%i) in (64) {{
+      %x = memref.load {source}[%i] : {type}
+      %y = arith.addf %x, %x : f32
+      memref.store %y, {target}[%i] : {type}
+    }} {{mapping = [#gpu.thread<x>]}}
+"""
+
+
+def function(body, arguments=f"%a: {T}, %b: {T}"):
+    return f"func.func @f({arguments}) {{\n{body}return\n}}\n"
+
+
+TIME_LOOP = function(f"affine.for %t = 0 to 10 {{\n{step('%a', '%b')}{step('%b', '%a')}}}\n")
+
+
+class Copies(StandInTest):
+    def traffic(self, text):
+        """The bytes of each allocation and each copy, as the driver sees them."""
+        calls = self.on_device("loopmap", "verify", "--device=cuda", *COPY, "-", stdin=text).calls
+        self.assert_nothing_leaks(calls)
+        return [[int(call.details[0]) for call in calls if call.name.startswith(name)]
+                for name in ("cuMemAlloc_v2", "cuMemcpyHtoD", "cuMemcpyDtoH")]
+
+    def test_only_what_is_written_comes_back(self):
+        self.assertEqual(self.traffic(function(step("%a", "%b"))), [[256] * 2, [256] * 2, [256]])
+
+    def test_a_time_loop_copies_once_each_way(self):
+        self.assertEqual(self.traffic(TIME_LOOP), [[256] * 2] * 3)
+
+    def test_a_temporary_lives_on_the_device(self):
+        text = function(f"%t = memref.alloc() : {T}\n{step('%a', '%t')}{step('%t', '%a')}"
+                        f"memref.dealloc %t : {T}\n")
+        self.assertEqual(self.traffic(text), [[256] * 2, [256], [256]])
+        self.assertNotIn("memref.alloc", self.loopmap("lower", *COPY, "-", stdin=text).stdout)
+
+    def test_explain_lists_the_copies(self):
+        done = self.loopmap("explain", "--no-ptxas", *COPY, "-", stdin=function(step("%a", "%b")))
+        self.assertRegex(done.stdout, r"reads: %a\n  writes: %b\n(?s:.*)"
+                         r"%a goes to the device, 256 bytes(?s:.*)%b comes back, 256 bytes")
+        self.assertNotIn("%a comes back", done.stdout)
+
+    def test_overlapping_arguments_are_refused(self):
+        caller = f"func.func @g(%a: {T}) {{ call @f(%a, %a) : ({T}, {T}) -> ()\n return }}"
+        done = self.loopmap("lower", *COPY, "-", stdin=TIME_LOOP + caller, status=1)
+        self.assertIn("passes one buffer as both %a and %b", done.stderr)
+
+    def test_stock_passes_lower_the_result(self):
+        for path in ["saxpy", "row-sum", "stencil", "transpose"]:
+            with self.subTest(path):
+                outlined = self.loopmap("lower", "--map", *COPY, "--emit=outlined",
+                                        ROOT / f"examples/{path}.mlir").stdout
+                done = mlir_opt(outlined, "--gpu-lower-to-nvvm-pipeline=cubin-format=isa")
+                self.assertEqual(done.returncode, 0, done.stderr)
+                self.assertIn("mgpuMemcpy", done.stdout)
+                self.assertNotRegex(done.stdout, r"gpu\.(memcpy|alloc|wait)|unrealized")
+
+    def test_generated_programs(self):
+        text = "// -----\n".join(mixed_programs.Program(seed).text for seed in range(60))
+        for device in ("cpu", "cuda"):
+            done = self.on_device("loopmap", "verify", "--format=json", f"--device={device}", *COPY,
+                                  "-", stdin=text)
+            self.assertEqual([each["verdict"] for each in json.loads(done.stdout)["results"]],
+                             ["same"] * text.count("func.func"))
+        self.assertEqual(self.rules(self.loopmap("lower", *COPY, "-", stdin=text).stdout), [])
+
+
+if __name__ == "__main__":
+    unittest.main()
