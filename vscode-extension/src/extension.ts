@@ -4,16 +4,16 @@ import { DuplicateFilter } from "./duplicates";
 import { LaunchPanel } from "./launchPanel";
 import { mapLoops } from "./map";
 import { describeError, withoutLinks } from "./messages";
+import type { Form } from "./preview";
 import { Previews } from "./previews";
 import { endCommands } from "./process";
-import type { Emit } from "./protocol";
 import { showResources } from "./resources";
 import { linkRulePages, showRulePage } from "./rulePages";
 import { Server } from "./server";
 import { Sources } from "./sources";
 import { StatusBar } from "./statusBar";
 import { TraceView } from "./traceView";
-import { verifyFunction } from "./verify";
+import { offerGpu, runOnGpu, verifyFunction } from "./verify";
 
 let activeServer: Server | undefined;
 
@@ -57,13 +57,14 @@ export function activate(context: vscode.ExtensionContext): void {
     switchPreview: (uri?: vscode.Uri, emit?: unknown) =>
       previews.switchForm(
         uri ?? sources.require().uri,
-        typeof emit === "string" ? (emit as Emit) : undefined,
+        typeof emit === "string" ? (emit as Form) : undefined,
       ),
     diffWithUpstream: (uri?: vscode.Uri) => previews.diffWithUpstream(uri ?? sources.require().uri),
     showLaunch: () => launchPanel.show(),
     mapNest: withCursor(mapLoops),
     mapFile: () => mapLoops(server, sources.require()),
     verify: withCursor(verifyFunction),
+    runOnGpu: withCursor(runOnGpu),
     showResources: () => showResources(server, sources.require(), launchPanel),
     trace: async (uri?: vscode.Uri, line?: unknown) =>
       traceView.run(
@@ -89,6 +90,7 @@ export function activate(context: vscode.ExtensionContext): void {
     server.onDidChange(() => {
       if (server.state !== "running") duplicates.forget();
     }),
+    offerGpu(server),
     ...Object.entries(commands).map(([name, run]) => registerCommand(name, run)),
   );
   activeServer = server;

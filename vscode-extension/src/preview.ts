@@ -10,8 +10,11 @@ import { findOpenSource, type Sources } from "./sources";
 
 export const previewScheme = "loopmap-preview";
 
-export const forms: Record<Emit, { label: string; suffix: string }> = {
+export type Form = Emit | "copies";
+
+export const forms: Record<Form, { label: string; suffix: string }> = {
   launch: { label: "gpu.launch", suffix: "launch.mlir" },
+  copies: { label: "With copies", suffix: "copies.mlir" },
   outlined: { label: "Outlined kernel", suffix: "outlined.mlir" },
   ptx: { label: "PTX", suffix: "lowered.ptx" },
 };
@@ -19,7 +22,7 @@ export const forms: Record<Emit, { label: string; suffix: string }> = {
 /** All of it is in the preview's URI, so a preview outlasts a reload of the window. */
 export interface Subject {
   source: string;
-  emit: Emit;
+  emit: Form;
   with: Lowering;
 }
 
@@ -34,7 +37,7 @@ export function toUri(subject: Subject): vscode.Uri {
 }
 
 export function toSubject(uri: vscode.Uri): Subject {
-  const [source, emit, lowering] = JSON.parse(uri.query) as [string, Emit, Lowering];
+  const [source, emit, lowering] = JSON.parse(uri.query) as [string, Form, Lowering];
   return { source, emit, with: lowering };
 }
 
@@ -151,7 +154,12 @@ export class Preview implements vscode.Disposable {
       this.server.request(
         "loopmap/preview",
         source,
-        { position: nest ?? this.sources.cursorOf(source), emit, with: lowering },
+        {
+          position: nest ?? this.sources.cursorOf(source),
+          emit: emit === "copies" ? "launch" : emit,
+          with: lowering,
+          memory: emit === "copies" && lowering === "loopmap" ? "copy" : "reachable",
+        },
         token,
       ),
     );

@@ -1,10 +1,17 @@
 import path from "node:path";
 import * as vscode from "vscode";
 import { findFreeColumn } from "./columns";
-import { forms, Preview, previewScheme, type Subject, toSubject, toUri } from "./preview";
+import {
+  type Form,
+  forms,
+  Preview,
+  previewScheme,
+  type Subject,
+  toSubject,
+  toUri,
+} from "./preview";
 import { PreviewDecorations } from "./previewDecorations";
 import { PreviewFiles } from "./previewFiles";
-import type { Emit } from "./protocol";
 import type { Server } from "./server";
 import { editorsOf, type Sources } from "./sources";
 
@@ -97,12 +104,12 @@ export class Previews implements vscode.CodeLensProvider, vscode.Disposable {
   }
 
   /** `uri` is that of a preview or of a source. Without `emit`, the user is asked. */
-  async switchForm(uri: vscode.Uri, emit?: Emit): Promise<void> {
+  async switchForm(uri: vscode.Uri, emit?: Form): Promise<void> {
     const subject = this.getSubject(uri);
     const choices = Object.entries(forms).map(([key, { label }]) => ({
       label,
       description: key === subject.emit ? "shown now" : "",
-      emit: key as Emit,
+      emit: key as Form,
     }));
     emit ??= (await vscode.window.showQuickPick(choices, { title: "Preview as" }))?.emit;
     if (!emit) return;

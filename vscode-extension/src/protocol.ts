@@ -14,7 +14,7 @@ export interface Requests {
     result: { edits: TextEdit[]; diagnostics: Diagnostic[] };
   };
   "loopmap/preview": {
-    params: { position: Position; with: Lowering; emit: Emit };
+    params: { position: Position; with: Lowering; emit: Emit; memory: "reachable" | "copy" };
     result: { text: string; links: Link[]; diagnostics: Diagnostic[] };
   };
   "loopmap/launch": {
@@ -31,6 +31,7 @@ export interface Context {
   target: string;
   targets: string[];
   policy: string;
+  reassociate: boolean;
   mlirVersion: number;
   configFile?: string;
   configFault?: string;

@@ -83,6 +83,7 @@ const status = () => code.page.locator('[id="loopmap.loopmap.target"]');
 before(() =>
   code.start({
     packages: [fromEnvironment("LOOPMAP_VSIX")],
+    env: { LD_LIBRARY_PATH: path.join(fromEnvironment("LOOPMAP_BUILD"), "stand-in") },
     prepare: addOtherExtension,
     files: {
       ".vscode/settings.json": '{"loopmap.serverPath": "/bin/false"}',
@@ -208,7 +209,9 @@ test("the preview follows unsaved edits, and links lines", async () => {
 test("the preview's other forms, and the diff with upstream", async () => {
   await code.open("row-sum.mlir");
   await code.run("Loopmap: Preview Lowering");
-  await code.preview().getByRole("button", { name: "PTX" }).click();
+  await code.preview().getByRole("button", { name: "With copies" }).click();
+  await shows(code.preview("copies.mlir"), /gpu\.memcpy async .* %matrix_device, %matrix/);
+  await code.preview("copies.mlir").getByRole("button", { name: "PTX" }).click();
   await shows(code.preview("lowered.ptx"), /\.target sm_80/);
   await code.preview("lowered.ptx").getByText(".target").click();
   await code.press("Control+End");
@@ -217,7 +220,7 @@ test("the preview's other forms, and the diff with upstream", async () => {
     assert.match(await readLines(code.editor("row-sum.mlir"), true), /^ *memref\.store .*$/),
   );
   await code.run("Loopmap: Switch Preview");
-  await code.pick("Outlined");
+  await code.pick("Outlined kernel");
   await shows(code.preview("outlined.mlir"), /gpu\.launch_func/);
   await counts(code.page.locator(".tab"), 2);
   await code.run("Loopmap: Compare Lowering with Upstream");
@@ -280,6 +283,15 @@ test("verifying tells the two lowerings apart, and says why one is refused", asy
   await code.open("twice.mlir");
   await code.run("Loopmap: Verify This Function");
   await code.notifications("Loopmap's kernel was not run: line 9: %j is mapped").waitFor();
+  await code.run("Notifications: Clear All Notifications");
+});
+
+test("with a driver, a function runs on its device and is timed", async () => {
+  await code.open("saxpy.mlir");
+  await code.run("Loopmap: Run on the GPU");
+  await code
+    .notifications(/@saxpy: on the GPU, the kernel computes .* Line \d+: [\d.]+ µs/)
+    .waitFor();
   await code.run("Notifications: Clear All Notifications");
 });
 

@@ -72,6 +72,7 @@ export async function eventually<T>(check: () => T | Promise<T>): Promise<T> {
 export interface Setup {
   /** The .vsix files to install. */
   packages: string[];
+  env?: Record<string, string>;
   /** The workspace's files, by name. */
   files: Record<string, string>;
   /** Fills the folder of extensions with more. */
@@ -95,7 +96,7 @@ export class Workbench {
     writeFile(path.join(this.home, "data/User/settings.json"), settings);
     setup.prepare?.(this.extensions);
 
-    const url = await this.startServer(setup.packages);
+    const url = await this.startServer(setup);
     this.browser = await chromium.launch({
       executablePath: fromEnvironment("LOOPMAP_CHROMIUM"),
       args: browserFlags,
@@ -119,7 +120,7 @@ export class Workbench {
     fs.rmSync(this.home, { recursive: true, force: true, maxRetries: 5 });
   }
 
-  private async startServer(packages: string[]): Promise<string> {
+  private async startServer({ packages, env: extraEnv }: Setup): Promise<string> {
     const prefix = fromEnvironment("LOOPMAP_CODE_SERVER");
     // The wrapper in bin/ would take node from PATH.
     const node = path.join(prefix, "bin/node");
@@ -128,7 +129,7 @@ export class Workbench {
       `--user-data-dir=${this.home}/data`,
       `--extensions-dir=${this.extensions}`,
     ];
-    const env = { PATH: "/usr/bin:/bin", HOME: this.home, EXTENSIONS_GALLERY: "{}" };
+    const env = { PATH: "/usr/bin:/bin", HOME: this.home, EXTENSIONS_GALLERY: "{}", ...extraEnv };
     execFileSync(node, [...args, ...packages.map((file) => `--install-extension=${file}`)], {
       env,
     });
