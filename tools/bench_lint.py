@@ -1,4 +1,4 @@
-"""Measures `loopmap check` and `loopmap trace` against `mlir-opt`.
+"""Measures `loopmap check`, `trace` and `map --policy auto` against `mlir-opt`.
 
 Prints the table in docs/performance.md. Run it with `./dev bench lint`.
 """
@@ -22,6 +22,14 @@ PASSES = ["cse", "loop-invariant-code-motion", "fold-memref-alias-ops",
           "expand-strided-metadata", "arith-expand", "convert-scf-to-cf", *CLEAN_UP,
           "gpu.module(convert-gpu-to-nvvm)", *CLEAN_UP, "gpu-to-llvm", "reconcile-unrealized-casts",
           "canonicalize", "cse"]
+
+
+# The nest that has most shapes to compare.
+MATMUL = """func.func @matmul(%a: !m, %b: !m, %c: !m) {
+  linalg.matmul ins(%a, %b : !m, !m) outs(%c : !m)
+  return
+}
+"""
 
 
 def time_commands(commands: Sequence[Command]) -> float:
@@ -69,6 +77,13 @@ def main() -> None:
             times = compare([args.loopmap, "trace", pipeline, file],
                             [[args.peer, pipeline, "--mlir-print-ir-after-all", file]], repeats)
             print(f"| {row(f'trace of {len(PASSES)} passes, {lines:,} lines', *times, 'ms')} |")
+
+        for size in ("4096", "?"):
+            file.write_text(f"!m = memref<{size}x{size}xf32>\n{MATMUL}")
+            times = compare([args.loopmap, "map", "--policy=auto", file],
+                            [[args.peer, "--convert-linalg-to-parallel-loops",
+                              "--gpu-map-parallel-loops", file]], repeats=21)
+            print(f"| {row(f'scheduling a matmul of size {size}', *times, 'ms')} |")
 
 
 if __name__ == "__main__":
