@@ -52,7 +52,7 @@ std::string loopmap::checkCTypes(FunctionType type) {
     if (memref ? !memref.isStrided() ||
                      isa<BaseMemRefType>(memref.getElementType())
                : spellScalarType(value).empty())
-      return formatv("C cannot pass a {0}{1}", value,
+      return formatv("C cannot pass the type {0}{1}", value,
                      isa<TensorType>(value)
                          ? "; bufferize first, with the function's boundaries"
                          : "");

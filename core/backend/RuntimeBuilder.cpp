@@ -69,9 +69,9 @@ Value RuntimeBuilder::getString(StringRef text) {
 Value RuntimeBuilder::allocate(Type type, int64_t count) {
   InsertionGuard guard(*this);
   Operation *parent = getInsertionBlock()->getParentOp();
-  auto function = isa<FunctionOpInterface>(parent)
-                      ? parent
-                      : parent->getParentOfType<FunctionOpInterface>();
+  Operation *function = isa<FunctionOpInterface>(parent)
+                            ? parent
+                            : parent->getParentOfType<FunctionOpInterface>();
   setInsertionPointToStart(&function->getRegion(0).front());
   return LLVM::AllocaOp::create(*this, getPointerType(), type, getWord(count));
 }

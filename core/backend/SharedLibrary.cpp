@@ -141,8 +141,9 @@ llvm::Expected<std::string> loopmap::linkLibrary(ModuleOp module,
   // halves.
   ChildResult linked =
       runProgram({linker, "-shared", "--eh-frame-hdr", "-z", "noexecstack",
-                  ownName, "-o", library, host, runtime, "-l:libc.so.6",
-                  "--as-needed", "-l:libm.so.6", "-l:libgcc_s.so.1"},
+                  "-z", "defs", ownName, "-o", library, host, runtime,
+                  "-l:libc.so.6", "-l:ld-linux-x86-64.so.2", "--as-needed",
+                  "-l:libm.so.6", "-l:libgcc_s.so.1"},
                  "", limits);
   if (linked.ending != ChildResult::Ending::Returned)
     return createStringError(linker + " failed: " +

@@ -37,7 +37,7 @@ struct ReportReader {
 
   template <typename Plain>
   void operator()(Plain &value) {
-    std::memcpy(&value, bytes.data(), sizeof value);
+    std::memcpy(&value, bytes.bytes_begin(), sizeof value);
     bytes = bytes.drop_front(sizeof value);
   }
   size_t readSize() {

@@ -3,6 +3,7 @@
 #include "core/runtime/Runtime.h"
 #include "core/runtime/Driver.h"
 
+#include <bit>
 #include <csetjmp>
 #include <cstdio>
 #include <cstdlib>
@@ -415,3 +416,26 @@ void loopmapLaunch(const char *kernel, const int64_t *shape, void **parameters,
   MUST(cuEventElapsedTime, &milliseconds, events[0], events[1]);
   observer->onLaunchEnd(milliseconds);
 }
+
+//===----------------------------------------------------------------------===//
+// What LLVM calls, and libgcc has only since GCC 13
+//===----------------------------------------------------------------------===//
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+/// The bf16 goes in the low half of a floating-point register.
+extern "C" __attribute__((weak)) float __truncsfbf2(float value) {
+  auto bits = std::bit_cast<uint32_t>(value);
+  bits = __builtin_isnan(value) ? bits | 0x400000
+                                : bits + 0x7fff + (bits >> 16 & 1);
+  return std::bit_cast<float>(bits >> 16);
+}
+
+extern "C" __attribute__((weak)) float __truncdfbf2(double value) {
+  // An inexact result is made odd, so that it is not rounded twice.
+  auto single = float(value);
+  auto bits = std::bit_cast<uint32_t>(single);
+  if (single != value && !__builtin_isnan(value))
+    bits = (bits - (__builtin_fabs(single) > __builtin_fabs(value))) | 1;
+  return __truncsfbf2(std::bit_cast<float>(bits));
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

@@ -201,9 +201,9 @@ Counts CostModel::countStaged(const TileSource &source) const {
           rest = row % width;
   int64_t rows = box.elements / row;
   auto restRounds = double(llvm::divideCeil(rows * rest, threads));
-  double rounds =
-      double(llvm::divideCeil(rows, threads / width) * (row / width)) +
-      restRounds;
+  int64_t wholeRounds =
+      llvm::divideCeilSigned(rows, threads / width) * (row / width);
+  double rounds = double(wholeRounds) + restRounds;
   double dividing = rest == 0             ? 0
                     : threads % rest == 0 ? 8
                                           : 12 * restRounds,

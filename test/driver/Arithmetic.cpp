@@ -160,7 +160,7 @@ static Wide computeInteger(const Instruction &op, std::array<uint64_t, 4> in) {
 }
 
 uint64_t standin::compute(const Instruction &op, std::array<uint64_t, 4> in) {
-  if (op.types.empty() || op.has("cc"))
+  if (op.types.empty() || op.has("cc") || op.has("f16x2") || op.has("bf16x2"))
     refuse(op);
   Type type = op.types[0];
   if (op.name == "selp"sv)

@@ -14,6 +14,7 @@
 #include "test/driver/Ptx.h"
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -139,8 +140,7 @@ static void drain(Stream &stream) {
 
 static char *findBytes(CUdeviceptr address, size_t bytes) {
   if (!Memory::isOnDevice(address))
-    return reinterpret_cast<char *>(
-        address); // NOLINT(performance-no-int-to-ptr)
+    return std::bit_cast<char *>(address);
   char *data = state.memory.find(address, bytes);
   require(data, "a copy must lie in one allocation");
   return data;

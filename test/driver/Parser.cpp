@@ -85,7 +85,9 @@ private:
     return tokens[at++];
   }
   bool takeIf(const char *token) {
-    return at < tokens.size() && tokens[at] == token && (++at, true);
+    bool isThere = at < tokens.size() && tokens[at] == token;
+    at += isThere;
+    return isThere;
   }
 
   void skipFunction() {

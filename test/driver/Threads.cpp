@@ -174,6 +174,8 @@ private:
   }
 
   void loadOrStore(Thread &thread, const Instruction &op, bool isLoad) {
+    if (!isLoad && op.has("param"))
+      throw Fault{NotSupported, "the stand-in makes no calls"};
     const std::vector<Operand> &values = op.operands[!isLoad];
     size_t bytes = op.types.at(0).bits / 8;
     char *data =

@@ -1,5 +1,7 @@
 """Libraries of `loopmap build`, called from C and Python through the stand-in driver."""
 
+import ctypes
+import math
 import os
 import re
 import subprocess
@@ -88,6 +90,17 @@ class Build(StandInTest):
         self.assertTrue(needed := re.findall(r"NEEDED.*\[(.*)\]", dynamic))
         self.assertEqual([name for name in needed if not re.match(r"lib[cm]\.|ld-", name)], [])
         self.assertRegex(self.on_device("./main", device=0).stdout, r"^1 0 0 0\|there is no GPU")
+
+    def test_the_host_rounds_to_bf16(self):
+        self.loopmap("build", "-", "-o", "libh.so", stdin="""func.func @narrow(%x: f64) -> f64 {
+          %short = arith.truncf %x : f64 to bf16
+          %long = arith.extf %short : bf16 to f64
+          return %long : f64 }""")
+        narrow, result = ctypes.CDLL(self.folder / "libh.so").narrow, ctypes.c_double()
+        for value, rounded in [(1 + 2**-8, 1), (1 + 2**-8 + 2**-40, 1 + 2**-7), (1e300, math.inf),
+                               (-1 - 3 * 2**-8, -1 - 2**-6), (1e-300, 0)]:
+            self.assertEqual(narrow(ctypes.c_double(value), ctypes.byref(result)), 0)
+            self.assertEqual(result.value, rounded)
 
     def test_bad_arguments(self):
         for options, why in [({"out": "x"}, "overlap"), ({"out": "0"}, "null"),

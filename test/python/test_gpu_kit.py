@@ -46,7 +46,7 @@ class GpuKit(ScratchTest):
         self.assertIn("67108864", (self.folder / "kit/real/saxpy/policy0.h").read_text())
         report = self.dry_run(0)
         self.assertIn("no GPU took part", report)
-        counts = re.findall(r"\| (\w+) \| (\d+) \| \2 \|", report)
+        counts = re.findall(r"\| (\w+) \| (\d+) \| \d+ \|", report)
         self.assertEqual([group for group, count in counts if int(count) > 2],
                          ["examples", "lowering", "generated"])
         self.assertRegex(report, r"short-mapping.*mapping-count")

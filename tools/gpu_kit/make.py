@@ -51,7 +51,7 @@ def run(*command: object, text: str) -> str:
     done = subprocess.run(list(map(str, command)), input=text, capture_output=True, text=True)
     if done.returncode:
         said = done.stderr + done.stdout
-        found = re.search(r'error.*|(?<="message": ").*', said)
+        found = re.search(r'error.*|(?<="message": ").*(?=",)', said)
         raise LeftOut(found[0] if found else said[:200])
     return done.stdout
 
@@ -103,6 +103,11 @@ def build_cases(source: Source, library: Path) -> list[Json]:
     return cases
 
 
+def is_lowered(text: str, flags: list[str]) -> bool:
+    return subprocess.run(["loopmap", "lower", *flags, "-"], input=text, capture_output=True,
+                          text=True).returncode == 0
+
+
 def list_sources(shared: Path, count: int) -> Iterator[Source]:
     for group, folder in [("examples", ROOT / "examples"), ("lowering", shared / "cases/lowering")]:
         for path in sorted(folder.glob("*.mlir")):
@@ -115,7 +120,7 @@ def list_sources(shared: Path, count: int) -> Iterator[Source]:
     mapped, plain = map(importlib.import_module, ["nests", "plain_nests"])
     # A library needs whole kernels, which --levels does not give.
     whole = (nest for nest in map(mapped.generate, range(count * 4))
-             if "--levels" not in nest.flags)
+             if "--levels" not in nest.flags and is_lowered(nest.text, nest.flags))
     for seed, nest in zip(range(count // 2), whole):
         yield Source("generated", f"nests {nest.seed}", nest.text, list(nest.flags),
                      ["--function=all_sizes"])
@@ -133,7 +138,7 @@ def resize(text: str, places: str, sizes: dict[int, int]) -> str:
 def build_timed(path: Path, folder: Path, is_real: bool) -> None:
     sizes, real_grid = REAL_SIZES[path.stem] if is_real else ({}, [])
     loops = resize(path.read_text(), r"memref<[^>]*>|constant \d+ : index", sizes)
-    cuda = resize(path.with_suffix(".cu").read_text(), r"constexpr int \w+ = \d.*", sizes)
+    cuda = resize(path.with_suffix(".cu").read_text(), r"\b[A-Z]+ = \d+", sizes)
     [(function, grid, block)] = re.findall(r"// launch: (\w+) grid (\S+) block (\S+)", cuda)
     [signature] = re.findall(r"func\.func @\w+\((.*)\)", loops)
     shapes = [[int(size) for size in re.findall(r"(\d+)x", each)] for each in signature.split(",")]

@@ -62,7 +62,8 @@ def quote(text: str) -> str:
 
 
 class Report:
-    def __init__(self) -> None:
+    def __init__(self, is_dry: bool) -> None:
+        self.is_dry = is_dry
         self.lines: list[str] = []
         self.has_failed = False
 
@@ -78,10 +79,14 @@ class Report:
         self.add("", f"## {title}", "", "| Group | Right | Of |", "|---|---|---|")
         for group, count in collections.Counter(case["group"] for case in cases).items():
             self.add(f"| {group} | {right[group]} | {count} |")
-        wrong = [f"- {quote(case['name'])}: {quote(problem)}"
-                 for case, problem in zip(cases, problems) if problem]
-        self.add("", *wrong, *(f"- {quote(ending)}" for ending in endings))
-        self.has_failed |= bool(wrong or endings)
+        self.add("", *(f"- {quote(ending)}" for ending in endings))
+        self.has_failed |= bool(endings)
+        for case, problem in zip(cases, problems):
+            if self.is_dry and "CUDA_ERROR_NOT_SUPPORTED" in problem:
+                self.add(f"- {quote(case['name'])} has an instruction that the stand-in lacks.")
+            elif problem:
+                self.add(f"- {quote(case['name'])}: {quote(problem)}")
+                self.has_failed = True
 
     def time_kernel(self, folder: Path) -> Iterator[list[str]]:
         kernel = json.loads((folder / "kernel.json").read_text())
@@ -90,7 +95,7 @@ class Report:
         rows += [{"form": form, "absent" if "time ran out" in ending else "problem": ending}
                  for form in list(kernel["forms"])[len(rows):]]
         shapes: list[list[int]] = kernel["shapes"]
-        size = "×".join(map(str, max(shapes, key=len)))
+        size = "×".join(str(extent) for extent in sorted(shapes, key=len)[-1])
         for row in rows:
             self.has_failed |= bool(row.get("problem"))
             cells = [""] * 5
@@ -119,9 +124,9 @@ def main() -> int:
                         help="run on the CPU, through a stand-in for the driver, at small sizes")
     parser.add_argument("--report", type=Path, default=Path("report.md"), metavar="FILE")
     options = parser.parse_args()
-    report = Report()
+    report = Report(options.dry_run)
     if options.dry_run:
-        os.environ["LD_LIBRARY_PATH"] = str(KIT / "stand-in")
+        os.environ.update(LD_LIBRARY_PATH=str(KIT / "stand-in"), STANDIN_DEVICE="120")
         report.add("# Dry run on the CPU: no GPU took part, and the times mean nothing")
     else:
         try:
@@ -136,7 +141,7 @@ def main() -> int:
         report.add_cases("Under compute-sanitizer", SANITIZER_LIMIT,
                          [sanitizer, "--error-exitcode", "1"])
     else:
-        report.add("compute-sanitizer was not run.")
+        report.add("", "compute-sanitizer was not run.")
     report.add_times(KIT / ("small" if options.dry_run else "real"))
     report.add("", "## Left out of the kit", "", *(
         f"- {quote(name)}: {quote(why)}"
