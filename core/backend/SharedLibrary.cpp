@@ -65,6 +65,10 @@ LogicalResult loopmap::lowerForLibrary(ModuleOp module) {
     op->erase();
   }
   if (WalkResult walk = module.walk([](Operation *op) -> WalkResult {
+        if (!op->isRegistered())
+          return LogicalResult(
+              op->emitError("Loopmap cannot read this op; lower it to MLIR's "
+                            "own dialects first"));
         return op->getName().getStringRef() == "vector.print"
                    ? LogicalResult(op->emitError("a library cannot print"))
                    : success();

@@ -23,20 +23,21 @@ public:
 private:
   /// Gives a placeholder for the device's counterpart of `memref`.
   Value request(Value memref);
-  void remember(Value memref, Value counterpart, Block *home = nullptr);
+  void remember(Value memref, Value counterpart, Operation *end = nullptr);
   Value findCounterpart(Value memref, Operation *launch);
   Value carry(LoopLikeOpInterface loop, Value memref);
   Value choose(scf::IfOp branch, unsigned index);
 
   SmallVector<Operation *> pending;
-  /// Each has a memref and its counterpart, which may hold only within a block.
-  DenseMap<Operation *, Block *> known;
+  /// Each has a memref and its counterpart. One that holds only within a block
+  /// has that block's terminator, which outlasts the replacement of its loop.
+  DenseMap<Operation *, Operation *> known;
 };
 } // namespace
 
 Redirection::Redirection(const TransferPlan &plan, ArrayRef<Value> copies) {
   for (auto [mirror, copy] : llvm::zip(plan.mirrors, copies))
-    remember(mirror.buffer, copy, mirror.home);
+    remember(mirror.buffer, copy, &mirror.home->back());
 }
 
 Redirection::~Redirection() {
@@ -44,11 +45,11 @@ Redirection::~Redirection() {
     placeholder->erase();
 }
 
-void Redirection::remember(Value memref, Value counterpart, Block *home) {
+void Redirection::remember(Value memref, Value counterpart, Operation *end) {
   OpBuilder nowhere(memref.getContext());
   known[UnrealizedConversionCastOp::create(
       nowhere, memref.getLoc(), TypeRange(), ValueRange{memref, counterpart})] =
-      home;
+      end;
 }
 
 Value Redirection::request(Value memref) {
@@ -96,7 +97,8 @@ Value Redirection::findCounterpart(Value memref, Operation *launch) {
   for (Operation *user : memref.getUsers())
     if (auto entry = known.find(user);
         entry != known.end() && user->getOperand(0) == memref &&
-        (!entry->second || entry->second->findAncestorOpInBlock(*launch)))
+        (!entry->second ||
+         entry->second->getBlock()->findAncestorOpInBlock(*launch)))
       return user->getOperand(1);
   if (llvm::all_of(findOrigins(memref), isOnDevice))
     return memref;
@@ -108,9 +110,10 @@ Value Redirection::findCounterpart(Value memref, Operation *launch) {
   unsigned index = cast<OpResult>(memref).getResultNumber();
   if (auto branch = dyn_cast<scf::IfOp>(op))
     return choose(branch, index);
-  OpBuilder builder(op);
-  Operation *same = builder.clone(*op);
   Value viewed = getViewSource(memref);
+  if (!viewed && !isa<arith::SelectOp>(op))
+    llvm::reportFatalInternalError("a buffer of a launch has no copy");
+  Operation *same = OpBuilder(op).clone(*op);
   for (OpOperand &operand : same->getOpOperands())
     if (viewed ? operand.get() == viewed
                : isa<BaseMemRefType>(operand.get().getType()))

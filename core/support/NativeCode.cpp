@@ -120,7 +120,7 @@ Operation *loopmap::findUnconvertedOp(ModuleOp module) {
   Operation *found = nullptr;
   module.walk([&](Operation *op) {
     // A cast that is left only shows that some other op is.
-    if (op != module && !isa<LLVM::LLVMDialect>(op->getDialect()) &&
+    if (op != module && !isa_and_present<LLVM::LLVMDialect>(op->getDialect()) &&
         (!found || isa<UnrealizedConversionCastOp>(found)))
       found = op;
   });

@@ -134,6 +134,9 @@ class Build(StandInTest):
         done = self.loopmap("build", "-", "-o", "libt.so", status=1,
                             stdin="func.func @f(%t: tensor<4xf32>) { return }")
         self.assertIn("bufferize", done.stderr)
+        done = self.loopmap("build", "-", "-o", "libt.so", status=1,
+                            stdin='func.func @f() { "my.op"() : () -> ()\n return }')
+        self.assertIn("cannot read this op", done.stderr)
         self.assertFalse((self.folder / "libt.so").exists())
 
     def test_the_manual(self):

@@ -69,7 +69,9 @@ class Copies(StandInTest):
                 self.assertNotRegex(done.stdout, r"gpu\.(memcpy|alloc|wait)|unrealized")
 
     def test_generated_programs(self):
-        text = "// -----\n".join(mixed_programs.Program(seed).text for seed in range(60))
+        # The last two allocate in a loop that swaps its buffers.
+        text = "// -----\n".join(mixed_programs.Program(seed).text
+                                 for seed in [*range(60), 339, 443])
         for device in ("cpu", "cuda"):
             done = self.on_device("loopmap", "verify", "--format=json", f"--device={device}", *COPY,
                                   "-", stdin=text)
