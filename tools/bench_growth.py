@@ -54,6 +54,14 @@ def unmapped_nests(count: int) -> str:
     return function(blocks("%j = arith.addi %i, %c1 : index\n" + COPY, "") * count)
 
 
+def temporaries(count: int) -> str:
+    def copy(source: str, target: str) -> str:
+        return f"linalg.copy ins({source} : {ROWS}) outs({target} : {ROWS})\n"
+    link = f"%t{{1}} = memref.alloc() : {ROWS}\n" + copy("%t{0}", "%t{1}")
+    return function(chain(count, f"%t0 = memref.alloc() : {ROWS}\n" + copy("%a", "%t0"),
+                          link + f"memref.dealloc %t{{0}} : {ROWS}\n", copy("%t{0}", "%b")))
+
+
 def calls(count: int) -> str:
     return ("func.func private @g(%x: f32) -> f32 {\n%y = arith.negf %x : f32\nreturn %y : f32\n}\n"
             + function(blocks(threads(
@@ -107,7 +115,8 @@ AXES: list[tuple[Callable[[int], str], int, str]] = [
     (unmapped_nests, 300, "map --tile 4"), (calls, 1000, "lower"), (barriers, 300, "check"),
     (stores_between_levels, 300, "check"), (sibling_loops, 300, "check"),
     (findings_on_one_line, 1000, "check"), (remainders, 1000, "check"), (dumps, 1000, "check"),
-    (unknown_ops, 1000, "check")]
+    (unknown_ops, 1000, "check"), (unmapped_nests, 300, "map --policy auto"),
+    (temporaries, 300, "lower --map=auto --memory copy")]
 
 
 def measure(command: Sequence[str | Path]) -> tuple[float, float]:

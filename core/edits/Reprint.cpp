@@ -108,16 +108,19 @@ void Reprinter::Namer::disguiseNames() {
       disguise(op.getResults());
   });
 
-  SetVector<Value> outside;
-  getUsedValuesDefinedAbove(region, region, outside);
-  for (auto [index, value] : llvm::enumerate(outside)) {
-    Value standIn = region.addArgument(
-        value.getType(), nameAfter(capturePrefix, Twine(index),
-                                   UnknownLoc::get(value.getContext())));
-    names[("%" + getStem(standIn)).str()] =
-        all.newNames.lookup_or(value, all.unit.getName(value));
-    replaceAllUsesInRegionWith(value, standIn, region);
-  }
+  DenseMap<Value, Value> standIns;
+  visitUsedValuesDefinedAbove(region, region, [&](OpOperand *use) {
+    Value value = use->get();
+    auto [standIn, isNew] = standIns.try_emplace(value);
+    if (isNew) {
+      standIn->second = region.addArgument(
+          value.getType(), nameAfter(capturePrefix, Twine(standIns.size()),
+                                     UnknownLoc::get(value.getContext())));
+      names[("%" + getStem(standIn->second)).str()] =
+          all.newNames.lookup_or(value, all.unit.getName(value));
+    }
+    use->set(standIn->second);
+  });
 }
 
 /// A name inside a region need only differ from those that it can see. One

@@ -51,7 +51,11 @@ static void compact(gpu::LaunchOp launch, TypedValue<MemRefType> memref,
   }
   Value whole = memref::ReinterpretCastOp::create(kernel, memref.getLoc(), type,
                                                   base, offset, sizes, strides);
-  replaceAllUsesInRegionWith(memref, whole, launch.getBody());
+  // The memref's own uses are those of all launches.
+  visitUsedValuesDefinedAbove(launch->getRegions(), [&](OpOperand *use) {
+    if (use->get() == memref)
+      use->set(whole);
+  });
 }
 
 void loopmap::compactCapturedMemrefs(gpu::LaunchOp launch,

@@ -89,6 +89,44 @@ struct Touches {
   bool isTaken = false;
 };
 
+/// A use of memory by the host, or by a launch that takes it.
+struct Contact {
+  Operation *op;
+  /// Null for any buffer.
+  Value buffer;
+  MemoryUse use;
+};
+
+/// Spares a buffer the alias test against the uses of all others.
+class Contacts {
+public:
+  void add(const Contact &contact) {
+    for (Value origin : findKnownOrigins(contact.buffer))
+      byOrigin[origin].push_back(contact);
+  }
+  void forEachNear(Value buffer, function_ref<void(const Contact &)> visit) {
+    SmallVector<Value, 2> origins = findKnownOrigins(buffer);
+    if (llvm::is_contained(origins, Value()))
+      origins = llvm::to_vector<2>(llvm::make_first_range(byOrigin));
+    else
+      origins.emplace_back();
+    for (Value origin : origins)
+      llvm::for_each(byOrigin[origin], visit);
+  }
+
+private:
+  /// Null stands for an origin that may be another one too.
+  static SmallVector<Value, 2> findKnownOrigins(Value memref) {
+    if (!memref)
+      return {Value()};
+    return llvm::map_to_vector<2>(findOrigins(memref), [](Value origin) {
+      return getBufferKind(origin) <= BufferKind::Allocation ? origin : Value();
+    });
+  }
+
+  llvm::MapVector<Value, SmallVector<Contact, 0>> byOrigin;
+};
+
 /// Which of a buffer's two copies are up to date.
 struct Validity {
   bool host, device;
@@ -117,8 +155,10 @@ private:
   /// For each launch, the host's buffers that it takes.
   DenseMap<Operation *, llvm::SmallMapVector<Value, MemoryUse, 4>> taken;
   std::vector<BufferEffect> hostEffects;
+  Contacts byHost, byLaunches;
   /// Of the buffer in hand. Ops that leave it alone have no entry.
   DenseMap<Operation *, Touches> touches;
+  DenseMap<Block *, SmallVector<Operation *>> touchedIn;
 };
 } // namespace
 
@@ -191,6 +231,7 @@ void TransferPlanner::addLaunch(Operation *launch) {
   if (!buffers.empty())
     plan.launches.push_back(launch);
   for (auto [index, first] : llvm::enumerate(buffers)) {
+    byLaunches.add({launch, first.first, first.second});
     checkCopyable(first.first, launch);
     for (auto [other, use] : llvm::drop_begin(buffers, index + 1))
       if ((first.second.writes || use.writes) &&
@@ -201,9 +242,14 @@ void TransferPlanner::addLaunch(Operation *launch) {
 
 void TransferPlanner::markTouches(const Mirror &mirror) {
   touches.clear();
+  touchedIn.clear();
   auto mark = [&](Operation *op, function_ref<void(Touches &)> change) {
-    for (; op != function; op = op->getParentOp())
-      change(touches[op]);
+    for (; op != function; op = op->getParentOp()) {
+      auto [entry, isNew] = touches.try_emplace(op);
+      if (isNew)
+        touchedIn[op->getBlock()].push_back(op);
+      change(entry->second);
+    }
   };
   BufferUses uses = traceUses(mirror.buffer);
   // Code that may touch anything still cannot find what was never passed on.
@@ -214,33 +260,31 @@ void TransferPlanner::markTouches(const Mirror &mirror) {
                            !getOwnEffects(user).effects.empty() &&
                            !keepsNothing(user);
                   });
-  for (const BufferEffect &effect : hostEffects)
-    if (effect.buffer
-            ? mayAlias(effect.buffer, mirror.buffer, ArgumentAliasing::None)
+  auto markAsHosts = [&](const Contact &contact) {
+    if (contact.buffer
+            ? mayAlias(contact.buffer, mirror.buffer, ArgumentAliasing::None)
             : !isHidden)
-      mark(effect.op, [&](Touches &each) {
-        each.host.add({!effect.writes, effect.writes});
-      });
-  for (Operation *launch : plan.launches)
-    for (auto [buffer, use] : taken[launch]) {
-      // Another name for the same memory has a copy of its own, by way of the
-      // host.
-      if (buffer == mirror.buffer)
-        mark(launch, [&, use = use](Touches &each) {
-          each.kernel.add(use);
-          each.isTaken = true;
-        });
-      else if (mayAlias(buffer, mirror.buffer, ArgumentAliasing::None))
-        mark(launch, [&, use = use](Touches &each) { each.host.add(use); });
-    }
+      mark(contact.op, [&](Touches &each) { each.host.add(contact.use); });
+  };
+  byHost.forEachNear(mirror.buffer, markAsHosts);
+  byLaunches.forEachNear(mirror.buffer, [&](const Contact &contact) {
+    // Another name for the same memory has a copy of its own, by way of the
+    // host.
+    if (contact.buffer != mirror.buffer)
+      return markAsHosts(contact);
+    mark(contact.op, [&](Touches &each) {
+      each.kernel.add(contact.use);
+      each.isTaken = true;
+    });
+  });
+  for (SmallVector<Operation *> &ops : llvm::make_second_range(touchedIn))
+    llvm::sort(ops, std::mem_fn(&Operation::isBeforeInBlock));
 }
 
 void TransferPlanner::walk(Mirror &mirror, Block &block, Validity &valid) {
-  for (Operation &op : block) {
-    auto found = touches.find(&op);
-    if (found == touches.end())
-      continue;
-    auto [kernel, host, isTaken] = found->second;
+  SmallVector<Operation *> touched = touchedIn.lookup(&block);
+  for (Operation &op : llvm::make_pointee_range(touched)) {
+    auto [kernel, host, isTaken] = touches.at(&op);
     auto need = [&](bool &isValid, bool isUpload) {
       if (std::exchange(isValid, true))
         return false;
@@ -300,9 +344,9 @@ void TransferPlanner::planMirror(Mirror &mirror) {
   // What comes before its definition, a copy cannot miss.
   if (Operation *definition = buffer.getDefiningOp();
       definition && definition->getBlock() == mirror.home)
-    for (Operation &op : llvm::make_range(mirror.home->begin(),
-                                          std::next(definition->getIterator())))
-      touches.erase(&op);
+    llvm::erase_if(touchedIn[mirror.home], [&](Operation *op) {
+      return !definition->isBeforeInBlock(op);
+    });
   Validity valid{true, isFresh};
   walk(mirror, *mirror.home, valid);
   if (!valid.host && !isTemporary) {
@@ -352,6 +396,8 @@ TransferPlan TransferPlanner::run() {
     addLaunch(op);
     return WalkResult::skip();
   });
+  for (const BufferEffect &effect : hostEffects)
+    byHost.add({effect.op, effect.buffer, {!effect.writes, effect.writes}});
   llvm::SetVector<std::pair<Value, Block *>> homes;
   for (Operation *launch : plan.launches) {
     for (Operation *op = launch->getParentOp(); op != function;
