@@ -6,6 +6,7 @@
 #include "core/backend/PtxSupport.h"
 #include "core/backend/Rewrites.h"
 #include "core/facts/Buffers.h"
+#include "core/support/Softmax.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
@@ -47,6 +48,7 @@ static LogicalResult simplifyKernels(ModuleOp module, gpu::GPUModuleOp kernels,
       failed(runInOrder(module, memref::createExpandReallocPass())))
     return failure();
   lowerCopies(kernels);
+  expandSoftmaxOps(kernels);
   expandArithmetic(kernels);
   if (failed(runInOrder(
           module, createConvertLinalgToLoopsPass(),

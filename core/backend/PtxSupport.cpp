@@ -1,6 +1,7 @@
 //===- PtxSupport.cpp - Which ops can become PTX, and on which chips ------===//
 
 #include "core/backend/PtxSupport.h"
+#include "core/support/Softmax.h"
 
 #include "core/facts/Buffers.h"
 #include "core/facts/GpuOps.h"
@@ -233,7 +234,7 @@ static Reason checkName(Operation *op) {
                      "gpu.warp_execute_on_lane_0", "memref.dma_", "affine.dma_",
                      "mpi.", "omp.", "shape.", "vector.vscale"}) ||
       (name.starts_with("linalg.") && !isa<linalg::LinalgOp>(op) &&
-       !isa<linalg::LinalgOp>(op->getParentOp())))
+       !isSoftmaxOfMemrefs(op) && !isa<linalg::LinalgOp>(op->getParentOp())))
     return "it must be lowered to simpler ops first";
   return {};
 }

@@ -100,7 +100,7 @@ bool LibraryBuilder::lower() {
                                     : getStem(value).str();
   };
   PlanOptions plan = options.plan;
-  plan.memory = HostMemory::Reachable;
+  plan.memory = HostMemory::CopyLater;
   built.left.count(chunk.getOps(), plan);
   UnitReport report = lowerChunk(chunk, plan, Lowering::Loopmap);
   built.left.mappedNests += report.scheduledNests;

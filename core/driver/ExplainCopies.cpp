@@ -63,7 +63,7 @@ std::vector<ExplainedCopy>
 loopmap::explainCopies(Parser &parser, const Document &document,
                        PlanOptions options, std::vector<Finding> &findings) {
   std::vector<ExplainedCopy> copies;
-  options.memory = HostMemory::Reachable;
+  options.memory = HostMemory::CopyLater;
   for (TextRange range : document.getChunks()) {
     ParsedUnit chunk = parser.parseChunk(document, range);
     if (!chunk.isValid())

@@ -232,7 +232,8 @@ void Linker::addBodies(const Document &document, ArrayRef<uint32_t> callees,
 }
 
 std::optional<Linkage> Linker::findLinkage(const Document &document,
-                                           const Unit &unit) const {
+                                           const Unit &unit,
+                                           Bodies bodies) const {
   if (unit.constant || nodes.empty())
     return std::nullopt;
   Linkage linkage;
@@ -249,7 +250,9 @@ std::optional<Linkage> Linker::findLinkage(const Document &document,
                  !llvm::is_contained(node.calledInKernels, callee);
         });
     addSummaries(node, linkage);
-    addBodies(document, isDeviceFunction ? node.called : node.calledInKernels,
+    addBodies(document,
+              isDeviceFunction || bodies == Bodies::All ? node.called
+                                                        : node.calledInKernels,
               linkage);
     llvm::append_range(linkage.remarks, node.launches);
 
@@ -280,14 +283,16 @@ std::optional<Linkage> Linker::findLinkage(const Document &document,
   return linkage;
 }
 
-Unit Linker::link(const Document &document, const Unit &unit) const {
-  std::optional<Linkage> linkage = findLinkage(document, unit);
+Unit Linker::link(const Document &document, const Unit &unit,
+                  Bodies bodies) const {
+  std::optional<Linkage> linkage = findLinkage(document, unit, bodies);
   return linkage ? document.getUnitTable().link(unit, std::move(*linkage))
                  : unit;
 }
 
 uint64_t Linker::getKey(const Document &document, const Unit &unit) const {
-  std::optional<Linkage> linkage = findLinkage(document, unit);
+  std::optional<Linkage> linkage =
+      findLinkage(document, unit, Bodies::OnDevice);
   if (!linkage)
     return unit.key;
   llvm::hash_code summary(unit.key);

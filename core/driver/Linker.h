@@ -24,9 +24,13 @@ public:
       ArrayRef<Parser *> parsers,
       function_ref<bool()> isStopped = [] { return false; });
 
+  /// Which callees come with their bodies.
+  enum class Bodies { OnDevice, All };
+
   /// The unit with the summaries of its callees, the bodies of those that run
   /// on the device, and its launches. These methods need `update` first.
-  Unit link(const Document &document, const Unit &unit) const;
+  Unit link(const Document &document, const Unit &unit,
+            Bodies bodies = Bodies::OnDevice) const;
 
   /// Changes with what the unit is told, and unlike the linked unit's key, not
   /// with the layout of the bodies that it is given.
@@ -62,8 +66,8 @@ private:
   void addSummaries(const Node &node, Linkage &linkage) const;
   void addBodies(const Document &document, ArrayRef<uint32_t> callees,
                  Linkage &linkage) const;
-  std::optional<Linkage> findLinkage(const Document &document,
-                                     const Unit &unit) const;
+  std::optional<Linkage> findLinkage(const Document &document, const Unit &unit,
+                                     Bodies bodies) const;
 
   std::optional<uint64_t> revision;
   /// Whether any `for` loop may become a kernel.

@@ -177,7 +177,7 @@ lowerKernelSide(const ParsedUnit &kernel, StringRef function,
   if (!options.kernels) {
     PlanOptions plan = options.plan;
     if (options.onDevice)
-      plan.memory = HostMemory::Reachable;
+      plan.memory = HostMemory::CopyLater;
     UnitReport report = lowerChunk(
         kernel, plan, options.with,
         addCallees(findNamedFunctions(kernel, function)), Scrutiny::Nests);

@@ -124,15 +124,17 @@ std::optional<LoopActions> loopmap::getLoopActions(Analysis &analysis,
   Operation *op = view ? view->findOp(offset) : nullptr;
   if (!op || !view->parsed->isValid())
     return std::nullopt;
-  auto place = [&](Fix fix) {
+  auto placeFrom = [&](const UnitView &origin, Fix fix) {
     for (TextEdit &edit : fix.edits)
-      moveToDocument(edit, view->layout, document);
+      moveToDocument(edit, origin.layout, document);
     return fix;
   };
+  auto place = [&](Fix fix) { return placeFrom(*view, std::move(fix)); };
   LoopActions actions{offset};
-  if (std::optional<Fix> fix =
-          suggestSchedule(*view->parsed, op, options, ide.lowering))
-    actions.mappings.push_back(place(*fix));
+  if (auto whole = findViewToSchedule(analysis, offset, options))
+    if (std::optional<Fix> fix = suggestSchedule(
+            *whole->parsed, whole->findOp(offset), options, ide.lowering))
+      actions.mappings.push_back(placeFrom(*whole, *fix));
   Operation *loop = getOutermostLoop(op);
   if (!loop)
     return actions.mappings.empty() ? std::nullopt : std::optional(actions);

@@ -68,17 +68,19 @@ std::optional<UnitView> Analysis::findView(size_t offset) {
   return view;
 }
 
-Unit Analysis::link(const Unit &unit, const PlanOptions &options) {
+Unit Analysis::link(const Unit &unit, const PlanOptions &options,
+                    Linker::Bodies bodies) {
   (void)linker.update(document, options, &parser);
-  return linker.link(document, unit);
+  return linker.link(document, unit, bodies);
 }
 
 std::optional<UnitView> Analysis::findLinkedView(size_t offset,
-                                                 const PlanOptions &options) {
+                                                 const PlanOptions &options,
+                                                 Linker::Bodies bodies) {
   const Unit *unit = document.findUnit(offset);
   if (!unit)
     return std::nullopt;
-  UnitView view = getView(link(*unit, options));
+  UnitView view = getView(link(*unit, options, bodies));
   return view.parsed->getModule() ? std::optional(view) : std::nullopt;
 }
 

@@ -42,7 +42,8 @@ public:
   Parser &getParser() const { return parser; }
   Linker &getLinker() { return linker; }
   /// The unit with all that its kernels and its host code need of others.
-  Unit link(const Unit &unit, const PlanOptions &options);
+  Unit link(const Unit &unit, const PlanOptions &options,
+            Linker::Bodies bodies = Linker::Bodies::OnDevice);
 
   /// The IR is shared, and must not be changed.
   UnitView getView(const Unit &unit);
@@ -51,8 +52,9 @@ public:
   /// The view of the unit at `offset`, if there is one and it parses.
   std::optional<UnitView> findView(size_t offset);
   /// The same for the linked unit.
-  std::optional<UnitView> findLinkedView(size_t offset,
-                                         const PlanOptions &options);
+  std::optional<UnitView>
+  findLinkedView(size_t offset, const PlanOptions &options,
+                 Linker::Bodies bodies = Linker::Bodies::OnDevice);
 
   /// Parses a text that is not in the document, such as an edited unit.
   ParsedUnit parseText(std::string text) const;

@@ -157,12 +157,14 @@ static std::string describeLoop(const ParsedUnit &unit, Operation *loop,
   return llvm::join(parts, "\n\n");
 }
 
-/// Empty unless `op` is a loop or a linalg op that nobody has mapped.
-static std::string describeAutoPolicy(const ParsedUnit &unit, Operation *op,
+/// Of the loop or the linalg op at `offset`. Empty if somebody has mapped it.
+static std::string describeAutoPolicy(Analysis &analysis, size_t offset,
                                       const IdeOptions &options) {
-  if (!unit.isValid() || !mayBeScheduled(op))
+  auto view = findViewToSchedule(analysis, offset, options.plan);
+  if (!view)
     return "";
-  ScheduleAccount account = describeSchedule(unit, op, options.plan);
+  ScheduleAccount account =
+      describeSchedule(*view->parsed, view->findOp(offset), options.plan);
   if (!account.left.empty())
     return "**The policy `auto`** leaves this on the CPU: " +
            escapeMarkdown(account.left) + ".";
@@ -412,7 +414,8 @@ std::optional<Hover> loopmap::getHover(Analysis &analysis, size_t offset,
   }
 
   if (isOnName) {
-    sections.push_back(describeAutoPolicy(*view->parsed, op, options));
+    if (mayBeScheduled(op))
+      sections.push_back(describeAutoPolicy(analysis, range.begin, options));
     if (view->parsed->isValid())
       sections.push_back(describeDeviceOp(*view->parsed, op, options));
     sections.push_back(

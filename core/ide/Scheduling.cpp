@@ -9,7 +9,9 @@
 
 using namespace loopmap;
 
-Operation *loopmap::findSchedulingRoot(Operation *op) {
+/// The outermost loop or linalg op that is or holds `op`. Null if there is
+/// none, or if `op` stands in a kernel.
+static Operation *findSchedulingRoot(Operation *op) {
   Operation *root = nullptr;
   for (; op; op = op->getParentOp()) {
     if (isa<gpu::LaunchOp, gpu::GPUModuleOp>(op) ||
@@ -21,12 +23,25 @@ Operation *loopmap::findSchedulingRoot(Operation *op) {
   return root;
 }
 
+std::optional<UnitView>
+loopmap::findViewToSchedule(Analysis &analysis, size_t offset,
+                            const PlanOptions &options) {
+  auto hasRoot = [&](const std::optional<UnitView> &view) {
+    return view && view->parsed->isValid() &&
+           findSchedulingRoot(view->findOp(offset));
+  };
+  // The first view is at hand, and the second may need parsing.
+  std::optional<UnitView> view = analysis.findLinkedView(offset, options);
+  if (hasRoot(view))
+    view = analysis.findLinkedView(offset, options, Linker::Bodies::All);
+  return hasRoot(view) ? view : std::nullopt;
+}
+
 static Schedule scheduleAround(const ParsedUnit &unit, Operation *op,
                                PlanOptions &options) {
   options.map = MappingPolicy::Auto;
-  Operation *root = findSchedulingRoot(op);
-  return root ? scheduleForTarget(root, options, getWrittenNames(unit))
-              : Schedule();
+  return scheduleForTarget(findSchedulingRoot(op), options,
+                           getWrittenNames(unit));
 }
 
 ScheduleAccount loopmap::describeSchedule(const ParsedUnit &unit, Operation *op,

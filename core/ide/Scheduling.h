@@ -3,14 +3,16 @@
 #ifndef LOOPMAP_CORE_IDE_SCHEDULING_H
 #define LOOPMAP_CORE_IDE_SCHEDULING_H
 
+#include "core/ide/Analysis.h"
 #include "core/ide/Launches.h"
 #include "core/source/Finding.h"
 
 namespace loopmap {
 
-/// The outermost loop or linalg op that is or holds `op`. Null if there is
-/// none, or if `op` stands in a kernel.
-Operation *findSchedulingRoot(Operation *op);
+/// The view at `offset`, with the bodies that a schedule may inline. None
+/// unless it is valid, and has a loop or a linalg op there that is no kernel.
+std::optional<UnitView> findViewToSchedule(Analysis &analysis, size_t offset,
+                                           const PlanOptions &options);
 
 struct ScheduleAccount {
   /// For each launch, its summary and the reasons for it.
@@ -19,6 +21,8 @@ struct ScheduleAccount {
   std::string left;
 };
 
+/// `op` is the one at the offset of such a view, here and below.
+///
 /// Of the part of the nest that holds `op`, or that `op` holds.
 ScheduleAccount describeSchedule(const ParsedUnit &unit, Operation *op,
                                  PlanOptions options);

@@ -28,7 +28,12 @@ inline constexpr llvm::StringLiteral levelNames[] = {
     "block", "warpgroup", "warp", "thread", "lane", "sequential"};
 
 /// Whether kernels get the host's buffers as they are, or copies on the device.
-enum class HostMemory { Reachable, Copy };
+enum class HostMemory {
+  Reachable,
+  Copy,
+  /// The kernels of `Copy`, for a caller that does not need the copies made.
+  CopyLater
+};
 
 inline constexpr llvm::StringLiteral hostMemoryNames[] = {"reachable", "copy"};
 

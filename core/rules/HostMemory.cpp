@@ -24,7 +24,7 @@ static Fix registerBuffer(const HostContext &context, Operation *source,
 }
 
 void loopmap::checkHostMemory(const HostContext &context) {
-  if (context.options.plan.memory == HostMemory::Copy)
+  if (context.options.plan.memory != HostMemory::Reachable)
     return;
   DenseMap<Operation *, Fix> fixes;
   for (const HostFault &fault : context.getFaults(HostFault::HostMemory)) {

@@ -1,6 +1,7 @@
 //===- AutoSchedule.cpp - The policy `auto` -------------------------------===//
 
 #include "core/schedule/AutoSchedule.h"
+#include "core/facts/Buffers.h"
 #include "core/facts/Callees.h"
 #include "core/facts/GpuOps.h"
 #include "core/facts/MemoryTypes.h"
@@ -8,9 +9,11 @@
 #include "core/nest/ForNest.h"
 #include "core/plan/KernelAnalysis.h"
 #include "core/schedule/GreedyMapper.h"
+#include "core/schedule/Inlining.h"
 #include "core/schedule/LoopForms.h"
 #include "core/schedule/Parallelism.h"
 #include "core/schedule/Registers.h"
+#include "core/support/Softmax.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -69,6 +72,7 @@ public:
   Surroundings surroundings;
 
 private:
+  bool isCopyAmongNests(Operation *op);
   std::string findObstacle(Operation *op);
   bool isWrittenForThreads(Operation *loop);
   std::string mapAsWritten(Operation *loop);
@@ -83,6 +87,8 @@ private:
   ConstantTable constants;
   /// A kernel calls these, so they must hold no launch.
   DenseSet<Operation *> deviceCallees;
+  /// Whether a loop or a linalg op uses the buffer.
+  DenseMap<Value, bool> usedInNests;
 };
 } // namespace
 
@@ -106,6 +112,24 @@ void Scheduler::findDeviceCallees(Operation *anyOp) {
     });
 }
 
+/// On the host, it would take a buffer off the device and back.
+bool Scheduler::isCopyAmongNests(Operation *op) {
+  auto isInNest = [](OpOperand *use) {
+    return mayBeScheduled(use->getOwner()) ||
+           (!isa<memref::CopyOp>(use->getOwner()) &&
+            use->getOwner()->getParentOfType<LoopLikeOpInterface>());
+  };
+  return options.memory != HostMemory::Reachable && isPlainCopy(op) &&
+         llvm::any_of(op->getOperands(), [&](Value memref) {
+           auto [entry, isNew] =
+               usedInNests.try_emplace(getUnderlyingBuffer(memref));
+           if (isNew)
+             entry->second =
+                 llvm::any_of(traceUses(entry->first).uses, isInNest);
+           return entry->second;
+         });
+}
+
 /// Why no kernel can hold `op`, or empty.
 std::string Scheduler::findObstacle(Operation *op) {
   std::string reason;
@@ -121,7 +145,7 @@ std::string Scheduler::findObstacle(Operation *op) {
       reason =
           "it works on tensors; bufferize first, as with --one-shot-bufferize";
     else if (mayBeScheduled(inner) && getLoopDims(inner).empty() &&
-             !isa<linalg::LinalgOp>(inner))
+             !isa<linalg::LinalgOp>(inner) && !isSoftmaxOfMemrefs(inner))
       reason = formatv("{0} has no form as loops; decompose it first",
                        inner->getName());
     else if (getGpuOp(inner).crew == GpuOp::Crew::Host ||
@@ -200,11 +224,14 @@ void Scheduler::cleanUp(Draft &draft) {
 
 std::string Scheduler::reschedule(Operation *op, StringRef onHost) {
   Draft draft(op, names);
-  if (failed(draft.normalize()))
-    return "MLIR cannot restate it as plain loops";
   Reasons reasons(names);
   if (!onHost.empty())
     reasons.add(onHost.str());
+  inlineHelpers(draft, surroundings.callees, maxScheduledOps, reasons);
+  if (options.memory != HostMemory::Reachable)
+    draft.restateCopies();
+  if (failed(draft.normalize()))
+    return "MLIR cannot restate it as plain loops";
   cleanUp(draft);
   privatizeScalars(draft, reasons);
   exposeParallelism(draft, options, reasons);
@@ -249,7 +276,8 @@ std::string Scheduler::reschedule(Operation *op, StringRef onHost) {
 }
 
 void Scheduler::visit(Operation *op, StringRef onHost) {
-  if (op->getNumRegions() == 0 && !mayBeScheduled(op))
+  bool isCandidate = mayBeScheduled(op) || isCopyAmongNests(op);
+  if (op->getNumRegions() == 0 && !isCandidate)
     return;
   if (isa<gpu::LaunchOp, gpu::GPUModuleOp>(op) || deviceCallees.contains(op) ||
       (isParallelLoop(op) && holdsKernel(op)) ||
@@ -259,8 +287,7 @@ void Scheduler::visit(Operation *op, StringRef onHost) {
     return;
 
   std::string reason;
-  if (mayBeScheduled(op) && op->getParentOfType<func::FuncOp>() &&
-      !holdsKernel(op)) {
+  if (isCandidate && op->getParentOfType<func::FuncOp>() && !holdsKernel(op)) {
     reason = findObstacle(op);
     if (reason.empty() && isWrittenForThreads(op))
       reason = isParallelLoop(op) ? mapAsWritten(op)

@@ -8,6 +8,7 @@ loopmap_add_layer(schedule
     Elements.cpp
     Fills.cpp
     GreedyMapper.cpp
+    Inlining.cpp
     LoopForms.cpp
     Parallelism.cpp
     Profile.cpp

@@ -1,7 +1,9 @@
 //===- Draft.cpp - A copy of a nest, on which a schedule works ------------===//
 
 #include "core/schedule/Draft.h"
+#include "core/facts/Buffers.h"
 #include "core/nest/AffineExpansion.h"
+#include "core/support/Softmax.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/Transforms/Transforms.h"
@@ -73,7 +75,32 @@ static LogicalResult expandLinalgOp(RewriterBase &rewriter,
   return success();
 }
 
+bool loopmap::isPlainCopy(Operation *op) {
+  auto isPlain = [](Type type) {
+    auto memref = dyn_cast<MemRefType>(type);
+    return memref && memref.getRank() > 0 && !memref.getMemorySpace() &&
+           memref.getElementType().isIntOrIndexOrFloat();
+  };
+  return isa<memref::CopyOp>(op) &&
+         llvm::all_of(op->getOperandTypes(), isPlain) &&
+         !mayAlias(op->getOperand(0), op->getOperand(1),
+                   ArgumentAliasing::None);
+}
+
+void Draft::restateCopies() const {
+  code.get().walk([](memref::CopyOp copy) {
+    if (!isPlainCopy(copy))
+      return;
+    copy.getContext()->loadDialect<linalg::LinalgDialect>();
+    OpBuilder builder(copy);
+    linalg::CopyOp::create(builder, copy.getLoc(), copy.getSource(),
+                           copy.getTarget());
+    copy.erase();
+  });
+}
+
 LogicalResult Draft::normalize() {
+  expandSoftmaxOps(*code);
   IRRewriter rewriter(written->getContext());
   WalkResult walk = code->walk([&](Operation *op) -> WalkResult {
     if (auto structured = dyn_cast<linalg::LinalgOp>(op))

@@ -24,6 +24,8 @@ struct Draft {
   OwningOpRef<scf::ExecuteRegionOp> code;
 
   Block &getBody() const { return code.get().getRegion().front(); }
+  /// Makes a linalg.copy of each plain copy.
+  void restateCopies() const;
   /// Leaves only scf.for and scf.parallel for loops.
   LogicalResult normalize();
   /// Takes the constants that `known` has, and moves the others to its start.
@@ -41,6 +43,9 @@ public:
 private:
   DenseMap<Block *, DenseMap<Attribute, Operation *>> firstOfBlock;
 };
+
+/// Whether `op` is a memref.copy whose elements may go in any order.
+bool isPlainCopy(Operation *op);
 
 /// A location without the name that it carries.
 Location getPlace(Location location);

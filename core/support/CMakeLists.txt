@@ -5,5 +5,6 @@ loopmap_add_layer(support
     Containment.cpp
     NativeCode.cpp
     SaveFile.cpp
+    Softmax.cpp
     Tidy.cpp
 )

@@ -1,6 +1,7 @@
 //===- NativeCode.cpp - Takes host code to the LLVM dialect ---------------===//
 
 #include "core/support/NativeCode.h"
+#include "core/support/Softmax.h"
 
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Affine/Transforms/Passes.h"
@@ -67,6 +68,7 @@ private:
 } // namespace
 
 LogicalResult loopmap::lowerToLoops(ModuleOp module) {
+  expandSoftmaxOps(module);
   PassSelection passes(module);
   if (passes.has({"vector.mask"}))
     passes.addForFunctions(vector::createLowerVectorMaskPass());

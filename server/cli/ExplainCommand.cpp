@@ -112,9 +112,11 @@ int loopmap::runExplain(CommandLine &line) {
       explainDocument(parser, *input->document, input->options);
   std::vector<ExplainedCopy> copies;
   PlanOptions options = input->options;
-  if (std::exchange(options.memory, HostMemory::Reachable) == HostMemory::Copy)
+  if (options.memory == HostMemory::Copy) {
     copies =
         explainCopies(parser, *input->document, options, explained.findings);
+    options.memory = HostMemory::CopyLater;
+  }
   if (!noPtxas)
     measureKernels(parser, *input->document, options, findCudaToolkit(), {},
                    explained.launches);

@@ -58,6 +58,49 @@ SCAN_AND_FILL = """func.func @f(%a: memref<999xf32>, %b: memref<999xf32>, %v: f3
   return
 }
 """
+HELPERS = """func.func private @square(%x: f32) -> f32 {
+  %y = arith.mulf %x, %x : f32
+  return %y : f32
+}
+func.func private @put(%a: memref<?xf32>, %i: index, %x: f32) {
+  %y = call @square(%x) : (f32) -> f32
+  memref.store %y, %a[%i] : memref<?xf32>
+  return
+}
+func.func @f(%a: memref<?xf32>, %b: memref<?xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %n = memref.dim %a, %c0 : memref<?xf32>
+  scf.for %i = %c0 to %n step %c1 {
+    %x = memref.load %a[%i] : memref<?xf32>
+    func.call @put(%b, %i, %x) : (memref<?xf32>, index, f32) -> ()
+  }
+  return
+}
+"""
+COPY_BACK = """func.func @f(%a: memref<999xf32>) {
+  %next = memref.alloc() : memref<999xf32>
+  memref.copy %a, %next : memref<999xf32> to memref<999xf32>
+  affine.for %t = 0 to 5 {
+    affine.for %i = 1 to 999 {
+      %x = affine.load %a[%i - 1] : memref<999xf32>
+      affine.store %x, %next[%i] : memref<999xf32>
+    }
+    memref.copy %next, %a : memref<999xf32> to memref<999xf32>
+  }
+  memref.dealloc %next : memref<999xf32>
+  return
+}
+"""
+
+
+def softmax(shape, dimension):
+    type = f"memref<{shape}xf32>"
+    return f"""func.func @f(%a: {type}, %b: {type}) {{
+  linalg.softmax dimension({dimension}) ins(%a : {type}) outs(%b : {type})
+  return
+}}
+"""
 
 
 class Auto(StandInTest):
@@ -108,6 +151,33 @@ class Auto(StandInTest):
         [launch] = self.launches(SCAN_AND_FILL)
         self.assertEqual(launch["writes"], ["%b"])
         self.loopmap("verify", AUTO, "-", stdin=SCAN_AND_FILL)
+
+    def test_a_call_does_not_hide_what_a_loop_does(self):
+        [launch] = self.launches(HELPERS)
+        self.assertEqual(launch["writes"], ["%b"])
+        self.loopmap("verify", AUTO, "--function=f", "--arg=a=700", "--arg=b=700", "-",
+                     stdin=HELPERS)
+        for old, new in [("@put(%b, %i", "@put(%b, %c0"),
+                         ("%x: f32) {", "%x: f32) attributes {no_inline} {"),
+                         ("%y = arith.mulf %x, %x :", "%y = func.call @square(%x) : (f32) ->")]:
+            with self.subTest(new):
+                self.assertEqual(self.launches(HELPERS.replace(old, new)), [])
+
+    def test_a_copy_between_nests_stays_on_the_device(self):
+        flags = [AUTO, "--memory=copy", "-"]
+        calls = self.on_device("loopmap", "verify", "--device=cuda", *flags, stdin=COPY_BACK).calls
+        self.assertEqual([call.name[:12] for call in calls if call.name.startswith("cuMemcpy")],
+                         ["cuMemcpyHtoD", "cuMemcpyDtoH"])
+        self.assertNotIn("%next comes back",
+                         self.loopmap("explain", *flags, stdin=COPY_BACK).stdout)
+        # The host may be the only one that can reach the source.
+        self.assertEqual(self.lower(COPY_BACK).count("memref.copy"), 2)
+
+    def test_softmax(self):
+        for text in (softmax("70x300", 1), softmax("5x40x33", 1), softmax("300x70", 0)):
+            for flags in ([], ["--reassociate"]):
+                self.assertEqual(len(self.launches(text, *flags)), 1)
+                self.loopmap("verify", AUTO, *flags, "-", stdin=text)
 
     def test_kernels_take_no_static_fields(self):
         ptx = self.lower(TRANSPOSE, "--emit=ptx")

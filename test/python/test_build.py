@@ -5,6 +5,7 @@ import math
 import os
 import re
 import subprocess
+import sys
 import unittest
 
 from cli_support import ROOT, run
@@ -101,6 +102,20 @@ class Build(StandInTest):
                                (-1 - 3 * 2**-8, -1 - 2**-6), (1e-300, 0)]:
             self.assertEqual(narrow(ctypes.c_double(value), ctypes.byref(result)), 0)
             self.assertEqual(result.value, rounded)
+
+    def test_softmax_agrees_with_its_definition(self):
+        """`verify` cannot show this, as both of its sides take the op as the same loops."""
+        self.loopmap("build", "-", "-o", "libs.so", stdin="""func.func @f(%a: memref<40x3xf64>) {
+          linalg.softmax dimension(0) ins(%a : memref<40x3xf64>) outs(%a : memref<40x3xf64>)
+          return }""")
+        # These overflow, or vanish, unless the maximum is taken off.
+        values = [(i % 3 - 1) * 900 + i / 16 for i in range(120)]
+        done = self.on_device(sys.executable, "-c", "import ctypes\n"
+                              f"a = (ctypes.c_double * 120)(*{values})\n"
+                              "assert ctypes.CDLL('./libs.so').f(a) == 0\nprint(*a)")
+        self.assertIn("cuLaunchKernel", [call.name for call in done.calls])
+        for i, got in zip(range(120), map(float, done.stdout.split()), strict=True):
+            self.assertAlmostEqual(got, 1 / sum(math.exp(x - values[i]) for x in values[i % 3::3]))
 
     def test_bad_arguments(self):
         for options, why in [({"out": "x"}, "overlap"), ({"out": "0"}, "null"),

@@ -63,6 +63,26 @@ class Loops(ServerTest):
         self.assertEqual(file.problems(), [])
         self.assertIn("gpu.memcpy", file.request("loopmap/preview", memory="copy")["text"])
 
+    def test_a_schedule_takes_in_a_helper(self):
+        file = self.open("""func.func private @flip(%x: f32) -> f32 {
+  %y = arith.negf %x : f32
+  return %y : f32
+}
+func.func @f(%a: memref<4096xf32>, %v: f32) {
+  affine.for %i = 0 to 4096 {
+    %flipped = func.call @flip(%v) : (f32) -> f32
+    affine.store %flipped, %a[%i] : memref<4096xf32>
+  }
+  return
+}
+""")
+        self.assertIn("stands in place of its call", file.hover("affine.f|or %i"))
+        [action] = [each for each in file.actions("affine.for %i").values()
+                    if each.get("isPreferred")]
+        file.apply(action["edit"])
+        self.assertRegex(file.text, r"%flipped\w* = arith.negf %v(?s:.*)thread_x")
+        self.assertEqual(file.problems(), [])
+
     def test_ptx_has_linked_lines(self):
         for text in [kernel(), "// 😀\r" + kernel().replace("\n", "\r")]:
             file = self.open(text)
