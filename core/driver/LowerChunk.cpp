@@ -52,6 +52,8 @@ private:
   UnitReport report;
   /// The last diagnostic of the context.
   Finding refusal{.rule = "cannot-lower"};
+  /// The functions that have got a launch.
+  SetVector<Operation *> hosts;
   bool isRefused = false;
   /// For `rewrites`: lowered copies.
   std::vector<Draft> drafts;
@@ -103,12 +105,12 @@ void UnitLowering::lower(Operation *op) {
   refuseStandIns(unit, code.code, own.findings);
   report.append(own);
   isRefused |= hasError(own.findings);
-  bool tidiesHost =
-      !rewrites && !code.code.nests.empty() && isa<FunctionOpInterface>(op);
+  if (!rewrites && !code.code.nests.empty())
+    hosts.insert(isa<FunctionOpInterface>(op)
+                     ? op
+                     : op->getParentOfType<FunctionOpInterface>());
   if (!isRefused && failed(replace(code.code)))
     refuse("the kernel that was written fails its check: ");
-  if (!isRefused && tidiesHost)
-    tidy(op);
 }
 
 void UnitLowering::reprint() {
@@ -146,6 +148,9 @@ UnitReport UnitLowering::run(ArrayRef<Operation *> scope) {
   llvm::append_range(ops, schedule.getCode());
   for (Operation *op : ops)
     lower(op);
+  hosts.remove(nullptr);
+  if (!isRefused)
+    llvm::for_each(hosts, tidy);
   if (rewrites && !isRefused) {
     llvm::move(schedule.drafts, std::back_inserter(drafts));
     reprint();

@@ -1,11 +1,13 @@
 """The features for mapped loops, and the settings."""
 
 import json
+import re
 import subprocess
 import unittest
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
+from cli_support import ROOT
 from editor import CAPABILITIES, ServerTest, kernel, mapping
 
 
@@ -82,6 +84,13 @@ func.func @f(%a: memref<4096xf32>, %v: f32) {
         file.apply(action["edit"])
         self.assertRegex(file.text, r"%flipped\w* = arith.negf %v(?s:.*)thread_x")
         self.assertEqual(file.problems(), [])
+
+    def test_the_preview_of_a_nest_repeats_no_constant(self):
+        file = self.open((ROOT / "examples/row-sum.mlir").read_text())
+        text = file.request("loopmap/preview", "scf.parallel (%row")["text"]
+        constants = re.findall(r"arith.constant .*", text)
+        self.assertIn("gpu.shuffle", text)
+        self.assertCountEqual(constants, set(constants))
 
     def test_ptx_has_linked_lines(self):
         for text in [kernel(), "// 😀\r" + kernel().replace("\n", "\r")]:

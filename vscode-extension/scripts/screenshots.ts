@@ -84,7 +84,7 @@ async function takePictures(code: Workbench, output: string): Promise<void> {
 
   await code.page.setViewportSize({ width, height: 620 });
   await code.open("smooth.mlir");
-  await code.goTo(21, 28);
+  await code.goTo(24, 28);
   await code.press("Control+Delete");
   await code.page.keyboard.insertText("in");
   await code.editor("smooth.mlir").locator(".squiggly-error").first().waitFor();
