@@ -34,7 +34,10 @@ static SmallVector<func::CallOp> inlineCall(func::CallOp call,
   copies.map(callee.getArguments(), call.getOperands());
   for (Operation &op : callee.front().without_terminator())
     builder.clone(op, copies)->walk([&](Operation *copy) {
-      copy->setLoc(getPlace(call.getLoc()));
+      // A constant leaves the loop, and must not take the call's comment along.
+      Operation *origin =
+          copy->hasTrait<OpTrait::ConstantLike>() ? call->getParentOp() : call;
+      copy->setLoc(getPlace(origin->getLoc()));
       if (auto inner = dyn_cast<func::CallOp>(copy))
         calls.push_back(inner);
     });

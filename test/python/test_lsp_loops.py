@@ -67,12 +67,13 @@ class Loops(ServerTest):
 
     def test_a_schedule_takes_in_a_helper(self):
         file = self.open("""func.func private @flip(%x: f32) -> f32 {
-  %y = arith.negf %x : f32
+  %one = arith.constant 1.0 : f32
+  %y = arith.subf %one, %x : f32
   return %y : f32
 }
 func.func @f(%a: memref<4096xf32>, %v: f32) {
   affine.for %i = 0 to 4096 {
-    %flipped = func.call @flip(%v) : (f32) -> f32
+    %flipped = func.call @flip(%v) : (f32) -> f32 // Mine.
     affine.store %flipped, %a[%i] : memref<4096xf32>
   }
   return
@@ -82,7 +83,7 @@ func.func @f(%a: memref<4096xf32>, %v: f32) {
         [action] = [each for each in file.actions("affine.for %i").values()
                     if each.get("isPreferred")]
         file.apply(action["edit"])
-        self.assertRegex(file.text, r"%flipped\w* = arith.negf %v(?s:.*)thread_x")
+        self.assertRegex(file.text, r"%flipped\w* = arith.subf .* // Mine.(?s:.*)thread_x")
         self.assertEqual(file.problems(), [])
 
     def test_the_preview_of_a_nest_repeats_no_constant(self):
