@@ -27,8 +27,9 @@ Schedule loopmap::scheduleForTarget(ArrayRef<Operation *> scope,
 }
 
 std::string loopmap::describeLeftNest(const LeftNest &left) {
-  return (isa<LoopLikeOpInterface>(left.op) ? "this loop" : "this op") +
-         (" stays on the CPU: " + left.reason);
+  return llvm::formatv(
+      "{0}this {1} stays on the CPU: {2}", left.isPart ? "a part of " : "",
+      isa<LoopLikeOpInterface>(left.op) ? "loop" : "op", left.reason);
 }
 
 std::vector<Finding> loopmap::reportLeftNests(const ParsedUnit &unit,

@@ -78,7 +78,8 @@ private:
   std::string mapAsWritten(Operation *loop);
   std::string reschedule(Operation *op, StringRef onHost);
   std::string findPlanObstacle(Operation *root, const ValueNames &draftNames);
-  std::string explainOrder(Draft &draft, const Reasons &reasons);
+  std::string explainOrder(Operation *code, const Reasons &reasons);
+  void noteLeftLoops(const Draft &draft, const Reasons &reasons);
   void cleanUp(Draft &draft);
 
   const PlanOptions &options;
@@ -203,10 +204,10 @@ std::string Scheduler::mapAsWritten(Operation *loop) {
   return "";
 }
 
-/// Of the loop that is left at the top of `draft`.
-std::string Scheduler::explainOrder(Draft &draft, const Reasons &reasons) {
+/// Of the first scf.for in `code`, which is part of a draft.
+std::string Scheduler::explainOrder(Operation *code, const Reasons &reasons) {
   std::string reason = "it has no parallel loop";
-  draft.code->walk<WalkOrder::PreOrder>([&](scf::ForOp loop) {
+  code->walk<WalkOrder::PreOrder>([&](scf::ForOp loop) {
     ValueNames draftNames = reasons.getNames();
     reason = findOrder(loop, options, draftNames);
     if (reason.empty())
@@ -214,6 +215,34 @@ std::string Scheduler::explainOrder(Draft &draft, const Reasons &reasons) {
     return WalkResult::interrupt();
   });
   return reason;
+}
+
+/// The loops of a finished draft that neither are in a launch nor hold one.
+void Scheduler::noteLeftLoops(const Draft &draft, const Reasons &reasons) {
+  DenseMap<Location, Operation *> written;
+  draft.written->walk([&](LoopLikeOpInterface loop) {
+    written[getPlace(loop.getLoc())] = loop;
+  });
+  DenseSet<Location> launched;
+  draft.code.get().walk(
+      [&](scf::ParallelOp loop) { launched.insert(getPlace(loop.getLoc())); });
+  DenseSet<Operation *> noted;
+  draft.code.get().walk<WalkOrder::PreOrder>([&](LoopLikeOpInterface loop) {
+    if (!holdsKernel(loop)) {
+      Location place = getPlace(loop.getLoc());
+      Operation *op = written.lookup_or(place, draft.written);
+      std::string reason = explainOrder(loop, reasons);
+      if (noted.insert(op).second)
+        schedule.left.push_back(
+            {op, reason.empty() ? "it is too short to fill the GPU" : reason,
+             holdsOp(op, [&](Operation *inner) {
+               return launched.contains(getPlace(inner->getLoc()));
+             })});
+    } else if (!isParallelLoop(loop)) {
+      return WalkResult::advance();
+    }
+    return WalkResult::skip();
+  });
 }
 
 void Scheduler::cleanUp(Draft &draft) {
@@ -246,7 +275,7 @@ std::string Scheduler::reschedule(Operation *op, StringRef onHost) {
                             draft.code->getOperation()->isAncestor(around);
                    }) &&
       llvm::count_if(draft.getBody(), llvm::IsaPred<scf::ForOp>) < 2)
-    return explainOrder(draft, reasons);
+    return explainOrder(*draft.code, reasons);
 
   std::vector<ScheduledNest> nests;
   for (size_t next = 0; next < bands.size(); ++next) {
@@ -270,6 +299,7 @@ std::string Scheduler::reschedule(Operation *op, StringRef onHost) {
   if (std::string obstacle = findPlanObstacle(*draft.code, reasons.getNames());
       !obstacle.empty())
     return obstacle;
+  noteLeftLoops(draft, reasons);
   llvm::append_range(schedule.nests, nests);
   schedule.drafts.push_back(std::move(draft));
   return "";

@@ -12,6 +12,8 @@ struct LeftNest {
   Operation *op;
   /// A clause, in lower case.
   std::string reason;
+  /// Whether the rest of `op` has got a launch.
+  bool isPart = false;
 };
 
 /// Mapped loops for the plain loops and linalg ops of some functions. The

@@ -152,6 +152,17 @@ class Auto(StandInTest):
         self.assertEqual(launch["writes"], ["%b"])
         self.loopmap("verify", AUTO, "-", stdin=SCAN_AND_FILL)
 
+    def test_a_loop_beside_a_launch_is_not_left_in_silence(self):
+        in_time = COPY_BACK.replace("memref.copy %next, %a : memref<999xf32> to memref<999xf32>",
+                                    """affine.for %k = 1 to 999 {
+          %y = affine.load %a[%k - 1] : memref<999xf32>
+          affine.store %y, %a[%k] : memref<999xf32> }""")
+        for text, remark in [(SCAN_AND_FILL, r"a part of this loop stays.*%i.*\n.*:2:3"),
+                             (in_time, r": this loop stays.*%k.*\n.*:9:5")]:
+            done = self.loopmap("check", AUTO, "-", stdin=text)
+            self.assertRegex(done.stdout, remark)
+            self.assertEqual(done.stdout.count("[left-on-cpu]"), 1)
+
     def test_a_call_does_not_hide_what_a_loop_does(self):
         [launch] = self.launches(HELPERS)
         self.assertEqual(launch["writes"], ["%b"])
