@@ -102,7 +102,8 @@ class Editor:
         self.version += 1
         replaced = {"start": position(self.line, self.column),
                     "end": position(self.line, self.column + len(self.typed))}
-        self.typed = f"{self.version:05}"
+        # As in typing, the text after the edit moves.
+        self.typed = f"{self.version:05}" + "0" * (self.version % 2)
         change = ({"range": replaced, "text": self.typed} if self.is_incremental else
                   {"text": self.before + self.typed + self.after})
         return encode("textDocument/didChange", {

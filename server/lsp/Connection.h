@@ -30,8 +30,11 @@ inline json::Value makeString(StringRef text) {
 inline std::string writeJSON(function_ref<void(json::OStream &)> write) {
   std::string text;
   llvm::raw_string_ostream stream(text);
+  // Strings are written one character at a time.
+  stream.SetBuffered();
   json::OStream os(stream);
   write(os);
+  stream.flush();
   return text;
 }
 

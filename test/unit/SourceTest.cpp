@@ -267,7 +267,7 @@ TEST(Document, AnEditEqualsAFreshScan) {
     lines.reserve(document.getLines().getLineCount());
     for (size_t i = 0; i < document.getLines().getLineCount(); ++i)
       lines.push_back(document.getLines().getLineRange(i));
-    return std::pair(units, lines);
+    return std::tuple(units, lines, document.getSlashPairs().vec());
   };
   StringRef insertions[] = {"",
                             " ",
@@ -278,6 +278,7 @@ TEST(Document, AnEditEqualsAFreshScan) {
                             "(",
                             ")",
                             "\"",
+                            "/",
                             "//",
                             "=",
                             "x",

@@ -7,7 +7,27 @@ using namespace loopmap;
 
 Document::Document(std::string contents)
     : text(std::move(contents)), lines(text), rejection(findRejection(text)) {
+  findSlashPairs({0, 0}, text.size());
   scanAll();
+}
+
+void Document::findSlashPairs(TextRange replaced, size_t newLength) {
+  // The edit may make or break a pair that starts just before it.
+  size_t from = replaced.begin - (replaced.begin > 0);
+  size_t newEnd = replaced.begin + newLength;
+  std::vector<size_t> fresh;
+  // The search for one byte is far quicker than that for two.
+  StringRef searched = getText().take_front(newEnd);
+  for (size_t at = searched.find('/', from); at != StringRef::npos;
+       at = searched.find('/', at + 1))
+    if (text[at + 1] == '/')
+      fresh.push_back(at);
+
+  auto first = llvm::lower_bound(slashPairs, from);
+  auto last = llvm::lower_bound(slashPairs, replaced.end);
+  for (size_t &pair : llvm::make_range(last, slashPairs.end()))
+    pair += newEnd - replaced.end;
+  slashPairs.insert(slashPairs.erase(first, last), fresh.begin(), fresh.end());
 }
 
 void Document::scanAll() {
@@ -19,12 +39,25 @@ void Document::replace(TextRange range, StringRef replacement) {
   text.replace(range.begin, range.end - range.begin, replacement.data(),
                replacement.size());
   lines.update(text, range, replacement.size());
+  findSlashPairs(range, replacement.size());
   ++revision;
   rejection = findRejection(text);
   if (rejection || items.empty())
     scanAll();
   else
     scanEdit(range, replacement.size());
+}
+
+/// With a location for each op, this is most of the cost of an edit.
+static void moveItems(MutableArrayRef<Item> items, size_t distance) {
+  // Items lie too far apart for the processor to fetch them ahead by itself.
+  constexpr size_t fetchedAhead = 24;
+  for (auto [index, item] : llvm::enumerate(items)) {
+    LLVM_PREFETCH(&items[std::min(index + fetchedAhead, items.size() - 1)],
+                  /*rw=*/1, /*locality=*/1);
+    item.range = {item.range.begin + distance, item.range.end + distance};
+    item.lookahead += distance;
+  }
 }
 
 void Document::scanEdit(TextRange replaced, size_t newLength) {
@@ -50,10 +83,7 @@ void Document::scanEdit(TextRange replaced, size_t newLength) {
   if (scanner.atEnd())
     last = items.end();
 
-  for (Item &item : llvm::make_range(last, items.end())) {
-    item.range = {item.range.begin + growth, item.range.end + growth};
-    item.lookahead += growth;
-  }
+  moveItems(MutableArrayRef(items).drop_front(last - items.begin()), growth);
   if (!std::equal(first, last, fresh.begin(), fresh.end(),
                   UnitTable::haveSameShape)) {
     items.insert(items.erase(first, last),

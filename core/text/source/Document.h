@@ -28,6 +28,9 @@ public:
   uint64_t getRevision() const { return revision; }
   const LineIndex &getLines() const { return lines; }
 
+  /// Where each `//` stands, in order, whether or not it starts a comment.
+  ArrayRef<size_t> getSlashPairs() const { return slashPairs; }
+
   /// Why the text is not read at all: it is bytecode, UTF-16 or too long. Such
   /// a document has one chunk and no units.
   const std::optional<Finding> &getRejection() const { return rejection; }
@@ -48,12 +51,14 @@ public:
   const Unit *findUnit(size_t offset) const;
 
 private:
+  void findSlashPairs(TextRange replaced, size_t newLength);
   void scanAll();
   void scanEdit(TextRange replaced, size_t newLength);
 
   uint64_t revision = 0;
   std::string text;
   LineIndex lines;
+  std::vector<size_t> slashPairs;
   std::optional<Finding> rejection;
   std::vector<Item> items;
   UnitTable table{text, items};
