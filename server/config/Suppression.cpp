@@ -1,6 +1,7 @@
 //===- Suppression.cpp - Comments that silence findings -------------------===//
 
 #include "core/text/source/Document.h"
+#include "core/text/syntax/SyntaxTree.h"
 #include "server/config/Names.h"
 #include "server/config/Settings.h"
 
@@ -68,8 +69,9 @@ private:
   std::set<size_t> errorLines, warningLines;
   /// In order, and apart from each other.
   std::vector<TextRange> announcedOps;
-  /// The end of the last chunk that was searched in vain for a closing bracket.
-  size_t unclosedUntil = 0;
+  /// The last item that an error was announced in.
+  const Item *announcedItem = nullptr;
+  std::optional<SyntaxTree> announcedTree;
   std::set<uint32_t> failingChunks;
 };
 
@@ -79,14 +81,15 @@ Suppressions::Suppressions(const Document &document,
                            std::vector<Finding> &faults)
     : document(document), text(document.getText()), lines(document.getLines()),
       faults(faults) {
-  // Slashes are rare in IR, and the search for one byte is far quicker than
-  // that for a word.
-  for (size_t at = text.find('/'); at != StringRef::npos;) {
-    size_t line = lines.getLine(at), end = lines.getLineRange(line).end;
-    StringRef rest = text.slice(at, end);
+  size_t lineEnd = 0;
+  for (size_t slashes : document.getSlashPairs()) {
+    if (slashes < lineEnd)
+      continue;
+    size_t line = lines.getLine(slashes);
+    lineEnd = lines.getLineRange(line).end;
+    StringRef rest = text.slice(slashes, lineEnd);
     if (rest.contains(directivePrefix) || rest.contains(announcement))
       readComment(line);
-    at = text.find('/', end);
   }
   findAnnouncedOps();
 }
@@ -289,26 +292,31 @@ void Suppressions::readAnnouncement(StringRef rest, size_t line) {
     (isError ? errorLines : warningLines).insert(line);
 }
 
-/// The end of the line on which all that opens on `line` is closed. If it never
-/// is, the end of `line`.
+/// The end of the line on which all that opens on `line` is closed. A bracket
+/// that never is does not count.
 size_t Suppressions::findOpEnd(size_t line) {
   TextRange range = lines.getLineRange(line);
-  if (range.begin < unclosedUntil)
+  std::optional<uint32_t> index = document.findItem(range.end);
+  if (!index || document.getItems()[*index].range.end < range.begin)
     return range.end;
-  size_t depth = 0;
-  Lexer lexer(text, range.begin);
-  Token token = lexer.next();
-  for (; token.kind != Token::End && token.kind != Token::ChunkMarker &&
-         (depth > 0 || token.range.begin < range.end);
-       token = lexer.next()) {
-    depth += token.is('(') || token.is('[') || token.is('{');
-    if (depth == 0 || !(token.is(')') || token.is(']') || token.is('}')))
-      continue;
-    if (--depth == 0)
-      range = lines.getLineRange(lines.getLine(token.range.begin));
-  }
-  if (depth > 0)
-    unclosedUntil = token.range.begin;
+  auto extendTo = [&](size_t offset) {
+    range.end =
+        std::max(range.end, lines.getLineRange(lines.getLine(offset)).end);
+  };
+  const Item &item = document.getItems()[*index];
+  if (const UnitTable::Scope *body = document.getUnitTable().getBody(*index);
+      body && body->end != UnitTable::none)
+    extendTo(document.getItems()[body->end].range.end);
+  if (std::exchange(announcedItem, &item) != &item)
+    announcedTree.emplace(item.range.in(text), SyntaxTree::Values::Unbound);
+  const SyntaxTree &tree = *announcedTree;
+  size_t start = item.range.begin;
+  for (size_t token = tree.findToken(std::max(range.begin, start) - start);
+       tree.tokens[token].kind != Token::End &&
+       start + tree.tokens[token].range.begin < range.end;
+       token = tree.skipGroup(token))
+    if (size_t last = tree.skipGroup(token) - 1; !tree.isMissing(last))
+      extendTo(start + tree.tokens[last].range.begin);
   return range.end;
 }
 

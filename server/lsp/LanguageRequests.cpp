@@ -3,6 +3,7 @@
 #include "core/features/ide/Bytecode.h"
 #include "core/features/ide/Completion.h"
 #include "core/features/ide/Documentation.h"
+#include "core/features/ide/Folding.h"
 #include "core/features/ide/Hover.h"
 #include "core/features/ide/Navigation.h"
 #include "core/features/ide/Outline.h"

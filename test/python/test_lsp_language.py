@@ -104,6 +104,13 @@ class Navigation(ServerTest):
         self.assertEqual([(each["startLine"], each["endLine"]) for each in folds],
                          [(0, 1), (2, 13), (6, 11), (7, 10)])
 
+    def test_a_missing_brace_disturbs_no_other_fold(self):
+        broken = kernel().replace("    } {mapping", "    // {mapping", 1)
+        file = self.open(f"module {{\n{broken}// a\n// b\n{kernel(name='next')}}}\n")
+        self.assertEqual(
+            [(each["startLine"], each["endLine"]) for each in file.request("foldingRange")],
+            [(0, 28), (1, 12), (5, 10), (6, 9), (14, 15), (16, 27), (20, 25), (21, 24)])
+
 
 class Completion(ServerTest):
     def complete(self, line):

@@ -4,6 +4,7 @@
 #include "core/analysis/facts/GpuOps.h"
 #include "core/analysis/nest/LoopNest.h"
 #include "core/analysis/plan/Description.h"
+#include "core/text/syntax/SyntaxTree.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -15,19 +16,13 @@ std::string loopmap::stripLocations(StringRef text) {
   if (!text.contains("loc("))
     return text.str();
   std::vector<TextEdit> edits;
-  Lexer lexer(text);
-  size_t end = 0;
-  for (Token token = lexer.next(); token.kind != Token::End;
-       end = token.range.end, token = lexer.next()) {
-    if (token.range.in(text) != "loc" ||
-        !text.substr(token.range.end).starts_with('('))
+  SyntaxTree tree(text, SyntaxTree::Values::Unbound);
+  for (size_t token = 0; tree.tokens[token].kind != Token::End; ++token) {
+    if (tree.spell(token) != "loc" || !tree.tokens[token + 1].is('('))
       continue;
-    for (int depth = 0;
-         token.kind != Token::End && (depth > 0 || !token.is(')'));) {
-      token = lexer.next();
-      depth += token.is('(') - token.is(')');
-    }
-    edits.push_back({{end, token.range.end}, ""});
+    size_t begin = tree.getTrivia(token).begin;
+    token = tree.skipGroup(token + 1) - 1;
+    edits.push_back({{begin, tree.tokens[token].range.end}, ""});
   }
   return applyEdits(text, edits);
 }

@@ -3,7 +3,7 @@
 #include "core/features/edits/MeetNeeds.h"
 #include "core/analysis/facts/GpuOps.h"
 #include "core/analysis/proof/Needs.h"
-#include "core/text/syntax/Lexer.h"
+#include "core/text/syntax/SyntaxTree.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Support/DebugStringHelper.h"
@@ -47,24 +47,23 @@ static std::optional<Dim3> findLargestBlock(Kernel &kernel,
 static std::optional<TextEdit> addFunctionAttribute(const ParsedUnit &unit,
                                                     Operation *function,
                                                     const std::string &entry) {
-  StringRef text = unit.getText();
   TextRange range = unit.getRange(function);
-  Lexer lexer(text.take_front(range.end), range.begin);
-  Token before = lexer.next();
-  if (before.kind != Token::Word)
+  SyntaxTree tree(range.in(unit.getText()), SyntaxTree::Values::Unbound);
+  if (tree.tokens.front().kind != Token::Word)
     return std::nullopt;
-  int depth = 0;
-  for (Token token = lexer.next(); token.kind != Token::End;
-       before = std::exchange(token, lexer.next())) {
-    depth +=
-        (token.is('(') || token.is('<')) - (token.is(')') || token.is('>'));
-    if (depth != 0 || !token.is('{'))
+  auto insert = [&](size_t offset, std::string text) {
+    return TextEdit{{range.begin + offset, range.begin + offset},
+                    std::move(text)};
+  };
+  for (size_t token = 1; tree.tokens[token].kind != Token::End;
+       token = tree.skipGroup(token)) {
+    const Token &brace = tree.tokens[token];
+    if (!brace.is('{'))
       continue;
-    if (before.range.in(text) != "attributes")
-      return TextEdit{{token.range.begin, token.range.begin},
-                      "attributes {" + entry + "} "};
-    return TextEdit{{token.range.end, token.range.end},
-                    lexer.next().is('}') ? entry : entry + ", "};
+    if (tree.spell(token - 1) != "attributes")
+      return insert(brace.range.begin, "attributes {" + entry + "} ");
+    return insert(brace.range.end,
+                  tree.tokens[token + 1].is('}') ? entry : entry + ", ");
   }
   return std::nullopt;
 }

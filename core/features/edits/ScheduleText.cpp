@@ -5,7 +5,7 @@
 #include "core/text/recovery/Releases.h"
 #include "core/text/source/Foreign.h"
 #include "core/text/source/Insertion.h"
-#include "core/text/syntax/Lexer.h"
+#include "core/text/syntax/SyntaxTree.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -26,33 +26,29 @@ static SmallVector<std::string> wrapAsComment(ArrayRef<std::string> sentences) {
 }
 
 /// A linalg op has its attributes before `ins`.
-static std::optional<TextEdit> placeScheduleAttr(StringRef text, TextRange op,
+static std::optional<TextEdit> placeScheduleAttr(const SyntaxTree &tree,
                                                  StringRef value) {
   std::string entry = (scheduleAttrName + " = " + value).str();
-  std::optional<size_t> dictionary, old;
-  int depth = 0;
-  Lexer lexer(text.take_front(op.end), op.begin);
-  for (Token token = lexer.next(); token.kind != Token::End;
-       token = lexer.next()) {
-    StringRef word = token.range.in(text);
-    if (token.is('{') && depth++ == 0 && !dictionary)
-      dictionary = token.range.end;
-    if (token.is('}') && --depth == 1 && old)
-      return TextEdit{{*old, token.range.end}, entry};
-    if (depth == 1 && word.trim('"') == scheduleAttrName)
-      old = token.range.begin;
-    if (depth != 0 || word != "ins")
-      continue;
-    // Its value is no dictionary, or stands behind an alias.
-    if (old)
+  size_t token = 0;
+  while (!tree.tokens[token].is('{') && tree.spell(token) != "ins") {
+    if (tree.tokens[token].kind == Token::End)
       return std::nullopt;
-    if (!dictionary)
-      return TextEdit{{token.range.begin, token.range.begin},
-                      "{" + entry + "} "};
-    bool isEmpty = text.substr(*dictionary).ltrim().starts_with('}');
-    return TextEdit{{*dictionary, *dictionary}, isEmpty ? entry : entry + ", "};
+    token = tree.skipGroup(token);
   }
-  return std::nullopt;
+  TextRange place = tree.tokens[token].range;
+  if (!tree.tokens[token].is('{'))
+    return TextEdit{{place.begin, place.begin}, "{" + entry + "} "};
+  size_t end = tree.skipGroup(token) - 1;
+  for (size_t key = token + 1; key < end; key = tree.skipGroup(key)) {
+    if (tree.spell(key).trim('"') != scheduleAttrName)
+      continue;
+    // Its value may be no dictionary, or stand behind an alias.
+    if (!tree.tokens[key + 2].is('{'))
+      return std::nullopt;
+    return TextEdit{tree.getRange(key, tree.skipGroup(key + 2)), entry};
+  }
+  return TextEdit{{place.end, place.end},
+                  end == token + 1 ? entry : entry + ", "};
 }
 
 std::vector<TextEdit> loopmap::setScheduleAttr(const ParsedUnit &unit,
@@ -62,10 +58,12 @@ std::vector<TextEdit> loopmap::setScheduleAttr(const ParsedUnit &unit,
   if (op->getName().getDialectNamespace() != "linalg" ||
       name.in(unit.getText()).starts_with('"'))
     return {};
-  std::optional<TextEdit> edit = placeScheduleAttr(
-      unit.getText(), {name.begin, unit.getRange(op).end}, value);
-  if (!edit || edit->range.in(unit.getText()) == edit->text)
+  SyntaxTree tree(unit.getText().slice(name.begin, unit.getRange(op).end),
+                  SyntaxTree::Values::Unbound);
+  std::optional<TextEdit> edit = placeScheduleAttr(tree, value);
+  if (!edit || edit->range.in(tree.text) == edit->text)
     return {};
+  edit->range = {name.begin + edit->range.begin, name.begin + edit->range.end};
   // The reasons of an earlier choice are the user's text by now.
   if (op->hasAttr(scheduleAttrName))
     return {*edit};
@@ -84,14 +82,11 @@ std::optional<TextEdit> loopmap::replaceFunction(const ParsedUnit &unit,
       inDocument.end - inDocument.begin != range.end - range.begin)
     return std::nullopt;
   SmallVector<StringRef> comments;
-  Lexer lexer(text.take_front(range.end), range.begin);
-  size_t done = range.begin;
-  for (Token token = lexer.next(); token.kind != Token::End;
-       done = token.range.end, token = lexer.next())
-    for (StringRef line :
-         llvm::split(text.slice(done, token.range.begin), '\n'))
-      if (!line.trim().empty())
-        comments.push_back(line.trim());
+  SyntaxTree tree(range.in(text), SyntaxTree::Values::Unbound);
+  for (size_t token : llvm::seq(tree.tokens.size()))
+    tree.forEachComment(token, [&](TextRange comment) {
+      comments.push_back(comment.in(tree.text).rtrim());
+    });
 
   std::string printed;
   llvm::raw_string_ostream os(printed);

@@ -11,34 +11,33 @@
 
 using namespace loopmap;
 
+/// For the ops of an item that starts at `offset`.
+static void addPlainLoops(const SyntaxTree &tree,
+                          const Statement::Region &region, size_t offset,
+                          SmallVectorImpl<size_t> &starts) {
+  for (const Statement *op : region.body) {
+    StringRef name = tree.getName(*op);
+    if (name == "scf.for" || name == "affine.for" ||
+        name.starts_with("tosa.") ||
+        (name.starts_with("linalg.") && name != "linalg.yield" &&
+         name != "linalg.index"))
+      starts.push_back(offset + tree.tokens[op->name].range.begin);
+    else if (!llvm::is_contained({"scf.parallel", "scf.forall",
+                                  "affine.parallel", "gpu.launch"},
+                                 name))
+      for (const Statement::Region &inner : op->regions)
+        addPlainLoops(tree, inner, offset, starts);
+  }
+}
+
 SmallVector<size_t> loopmap::findPlainLoops(const Document &document,
                                             const Item &item) {
   SmallVector<size_t> starts;
   if (item.kind != Item::Symbol || item.seemsDeviceFunction())
     return starts;
-  StringRef text = document.getText().take_front(item.range.end);
-  Lexer lexer(text, item.range.begin);
-  // The braces that were open before the loop that the lexer is in.
-  std::optional<int64_t> outside;
-  int64_t depth = 0;
-  for (Token token = lexer.next(); token.kind != Token::End;
-       token = lexer.next()) {
-    depth += token.is('{') - token.is('}');
-    if (token.is('}') && outside >= depth)
-      outside.reset();
-    if (outside || (token.kind != Token::Word && token.kind != Token::String))
-      continue;
-    StringRef name = token.range.in(text).trim('"');
-    bool isFor = name == "scf.for" || name == "affine.for";
-    if (isFor || name.starts_with("tosa.") ||
-        (name.starts_with("linalg.") && name != "linalg.yield" &&
-         name != "linalg.index"))
-      starts.push_back(token.range.begin);
-    if (isFor || llvm::is_contained({"scf.parallel", "scf.forall",
-                                     "affine.parallel", "gpu.launch"},
-                                    name))
-      outside = depth;
-  }
+  SyntaxTree tree(item.range.in(document.getText()),
+                  SyntaxTree::Values::Unbound);
+  addPlainLoops(tree, tree.top, item.range.begin, starts);
   return starts;
 }
 

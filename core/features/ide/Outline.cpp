@@ -1,4 +1,4 @@
-//===- Outline.cpp - Symbols and folding ranges ---------------------------===//
+//===- Outline.cpp - The symbols of a document, as a tree -----------------===//
 
 #include "core/features/ide/Outline.h"
 
@@ -107,78 +107,4 @@ Symbols loopmap::getOutline(const Document &document,
       document.findDump(chunks[1].range.begin))
     return {chunks.begin() + 1, chunks.end()};
   return chunks.size() == 1 ? std::move(chunks.front().children) : chunks;
-}
-
-namespace {
-struct NestedFold {
-  Fold fold;
-  size_t depth;
-};
-} // namespace
-
-/// Adds the runs of comment lines between two tokens.
-static void addCommentFolds(const Document &document, size_t firstLine,
-                            size_t endLine, size_t depth,
-                            std::vector<NestedFold> &folds) {
-  for (size_t line = firstLine; line < endLine; ++line) {
-    size_t first = line;
-    while (line < endLine && document.getLines()
-                                 .getLineRange(line)
-                                 .in(document.getText())
-                                 .contains("//"))
-      ++line;
-    if (line > first + 1)
-      folds.push_back({{first, line - 1, /*isComment=*/true}, depth});
-  }
-}
-
-std::vector<Fold> loopmap::getFolds(const Document &document, size_t limit) {
-  const LineIndex &lines = document.getLines();
-  std::vector<NestedFold> folds;
-  SmallVector<size_t> openedOn;
-  Lexer lexer(document.getText());
-  Token token;
-  size_t line = 0, nextLine = 0;
-  do {
-    token = lexer.next();
-    if (token.startsLine || token.kind == Token::End) {
-      line = token.startsLine ? lines.getLine(token.range.begin)
-                              : lines.getLineCount();
-      addCommentFolds(document, nextLine, line, openedOn.size(), folds);
-      nextLine = line + 1;
-    }
-    if (token.kind == Token::ChunkMarker) {
-      openedOn.clear();
-    } else if (token.is('{') || token.kind == Token::MetadataBegin) {
-      openedOn.push_back(line);
-    } else if ((token.is('}') || token.kind == Token::MetadataEnd) &&
-               !openedOn.empty()) {
-      // The closing line stays in view, since a loop's mapping is on it.
-      if (size_t first = openedOn.pop_back_val(); line > first + 1)
-        folds.push_back({{first, line - 1}, openedOn.size()});
-    }
-  } while (token.kind != Token::End);
-
-  for (TextRange chunk : document.getChunks())
-    if (auto dump = chunk.end > chunk.begin ? document.findDump(chunk.begin)
-                                            : std::nullopt)
-      folds.push_back(
-          {{lines.getLine(chunk.begin) - 1, lines.getLine(chunk.end - 1),
-            /*isComment=*/false, dump->str()},
-           0});
-
-  if (folds.size() > limit) {
-    llvm::stable_sort(folds, [](const NestedFold &a, const NestedFold &b) {
-      return a.depth < b.depth;
-    });
-    folds.resize(limit);
-  }
-  llvm::stable_sort(folds, [](const NestedFold &a, const NestedFold &b) {
-    return a.fold.firstLine < b.fold.firstLine;
-  });
-  std::vector<Fold> result;
-  result.reserve(folds.size());
-  for (const NestedFold &each : folds)
-    result.push_back(each.fold);
-  return result;
 }

@@ -1,4 +1,4 @@
-//===- Outline.h - Symbols and folding ranges -----------------------------===//
+//===- Outline.h - The symbols of a document, as a tree -------------------===//
 
 #ifndef LOOPMAP_CORE_FEATURES_IDE_OUTLINE_H
 #define LOOPMAP_CORE_FEATURES_IDE_OUTLINE_H
@@ -27,18 +27,6 @@ OutlineSymbol describeItem(StringRef text, const Item &item);
 /// Needs no IR, so a broken function is still listed.
 std::vector<OutlineSymbol> getOutline(const Document &document,
                                       const DialectCatalog &catalog);
-
-struct Fold {
-  size_t firstLine;
-  size_t lastLine;
-  bool isComment = false;
-  /// For an IR dump, its pass.
-  std::string label;
-};
-
-/// Regions, IR dumps and runs of comment lines, in source order. If there are
-/// more than `limit`, the outer ones are kept.
-std::vector<Fold> getFolds(const Document &document, size_t limit);
 
 } // namespace loopmap
 

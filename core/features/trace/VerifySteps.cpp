@@ -2,7 +2,7 @@
 
 #include "core/features/trace/Tracer.h"
 
-#include "core/text/syntax/Lexer.h"
+#include "core/text/syntax/SyntaxTree.h"
 
 #include "llvm/ADT/SetVector.h"
 
@@ -21,23 +21,17 @@ static TextRange findChunkOf(const Document &document,
 /// Adds the functions that `names` lacks, with their arguments' names.
 static void readArgumentNames(StringRef text,
                               llvm::StringMap<SmallVector<StringRef>> &names) {
-  Lexer lexer(text);
-  bool isInHeader = false;
-  for (Token token = lexer.next(); token.kind != Token::End;
-       token = lexer.next()) {
-    StringRef word = token.range.in(text);
-    isInHeader |= token.kind == Token::Word && word.ends_with(".func");
-    if (token.kind != Token::SymbolName || !std::exchange(isInHeader, false))
+  SyntaxTree tree(text, SyntaxTree::Values::Unbound);
+  for (const Statement &function : tree.all) {
+    std::optional<size_t> symbol = tree.findSymbol(function);
+    if (!symbol || !tree.getName(function).ends_with(".func") ||
+        tree.isGeneric(function))
       continue;
     SmallVector<StringRef> own;
-    int depth = 0;
-    do {
-      token = lexer.next();
-      depth += token.is('(') - token.is(')');
-      if (token.kind == Token::ValueName)
-        own.push_back(token.range.in(text).drop_front());
-    } while (depth > 0 && token.kind != Token::End);
-    names.try_emplace(word.trim("@\""), std::move(own));
+    for (size_t token : llvm::seq(*symbol, tree.skipGroup(*symbol + 1)))
+      if (tree.tokens[token].kind == Token::ValueName)
+        own.push_back(tree.spell(token).drop_front());
+    names.try_emplace(tree.spell(*symbol).trim("@\""), std::move(own));
   }
 }
 
