@@ -13,6 +13,7 @@ FILES = [path for folder in ("examples", "test/cases", "test/kernels")
 MESSY = """\
 
 
+#set=affine_set<(d0):(d0>=0,d0-4==0)>
 #map=affine_map<(d0,d1)->(d0+d1*2,d1-1)>
 func.func   @f( %a :memref< 4xf32 >,%n:index )->f32
 {
@@ -33,6 +34,7 @@ func.func   @f( %a :memref< 4xf32 >,%n:index )->f32
     ^next (%w : f32) : return %w : f32
       }"""
 TIDY = """\
+#set = affine_set<(d0) : (d0 >= 0, d0 - 4 == 0)>
 #map = affine_map<(d0, d1) -> (d0 + d1 * 2, d1 - 1)>
 func.func @f(%a: memref<4xf32>, %n: index) -> f32 {
   %c0 = arith.constant 0 : index

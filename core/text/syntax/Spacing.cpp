@@ -133,10 +133,10 @@ std::optional<size_t> Spacing::getWidthBeforeColon(size_t token) const {
     return open.size() <= 1 ? std::optional<size_t>(0) : std::nullopt;
   if (token < statement->name)
     return 0;
-  // A word may be a key, as in `offset: [0]`.
-  if (previous.kind == Token::Word)
+  // A word may be a key, as in `offset: [0]`, and a block's name a label.
+  if (previous.kind == Token::Word || previous.kind == Token::BlockName)
     return std::nullopt;
-  if (open.empty() || isIn('{'))
+  if (open.empty() || isIn('{') || (isIn('<') && open.back().isAffine))
     return 1;
   if (!isIn('('))
     return std::nullopt;
@@ -197,7 +197,8 @@ std::optional<size_t> Spacing::getPrintedWidth(size_t token) const {
   if (next.is(':'))
     return getWidthBeforeColon(token);
   if (!open.empty() && open.back().isAffine &&
-      (isAffineOperator(token) || isAffineOperator(token - 1)))
+      (isAffineOperator(token) || isAffineOperator(token - 1) ||
+       isComparing(token)))
     return 1;
   if (next.is('('))
     return getWidthBeforeParenthesis(token);
