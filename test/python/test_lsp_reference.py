@@ -159,12 +159,15 @@ class Completion(Typed):
             ("%a = memref.alloc() : memref<f32, #gpu.address_space<",
              ["global", "workgroup", "private"]),
             ("a.b {c = #gpu<dim ", ["x", "y", "z"]),
+            ('linalg.generic {iterator_types = ["parallel", "r|"]}', ["parallel", "reduction"]),
+            ('%a = vector.contract {iterator_types = ["', ["parallel", "reduction"]),
             ("a.b {c = #gpu.loop_dim_map<map = (d0) -> (d0), ", ["processor", "bound"]),
         ]:
             with self.subTest(line):
                 self.assertEqual(self.labels(line), expected)
         for line, label in [("%a = arith.cmpi ", "slt"), ("%a = index.cmp ", "ult"),
-                            ("%a = vector.reduction <", "maxsi"),
+                            ("%a = vector.reduction <", "maxsi"), ('%a = llvm.icmp "', "slt"),
+                            ('%a = llvm.fcmp "o|" %x, %x : f32', "oeq"),
                             ("a.b {c = #gpu.", "address_space"), ("a.b : !llvm.", "ptr"),
                             ("%a = arith.cmpi slt, %", "%n"), ("scf.if %c {\n  ", "arith")]:
             with self.subTest(line):
@@ -187,6 +190,10 @@ class RunLines(Typed):
             ('mlir-opt -pass-pipeline="builtin.module(canonicalize{', "top-down"),
             ('mlir-opt -pass-pipeline="builtin.module(canonicalize{top-down},', "cse"),
             ("mlir-opt %s \\\n// RUN:   --c", "--cse"),
+            ("mlir-opt --gpu-l", "--gpu-lower-to-nvvm-pipeline"),
+            ('mlir-opt --gpu-lower-to-nvvm-pipeline="', "cubin-chip"),
+            ("mlir-opt --sparsifier=enable-runtime-library=", "false"),
+            ("mlir-opt --pass-pipeline='builtin.module(loopmap-lower{", "require-proof"),
         ]:
             with self.subTest(line):
                 self.assertIn(label, self.labels(line, self.wrap))

@@ -8,6 +8,7 @@ loopmap_add_layer(ide
     CheckVariables.cpp
     Completion.cpp
     Documentation.cpp
+    Folding.cpp
     Highlighting.cpp
     Hover.cpp
     Isolation.cpp
@@ -21,6 +22,7 @@ loopmap_add_layer(ide
     NearestNest.cpp
     NestValues.cpp
     Outline.cpp
+    PassReference.cpp
     RunLines.cpp
     ScheduleCompletion.cpp
     Scheduling.cpp

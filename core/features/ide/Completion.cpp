@@ -254,6 +254,9 @@ Completions loopmap::complete(Analysis &analysis, size_t offset,
 
   if (!token || token->kind == Token::Word || token->kind == Token::Punctuation)
     result.items = completeAttribute(analysis, cursor);
+  else if (token->kind == Token::String &&
+           !token->range.in(text).drop_front().contains('"'))
+    result.items = completeString(analysis, token->range.begin);
   if (!result.items.empty())
     return result;
 

@@ -423,3 +423,28 @@ std::vector<Completion> loopmap::completeAttribute(Analysis &analysis,
   }
   return items;
 }
+
+std::vector<Completion> loopmap::completeString(Analysis &analysis,
+                                                size_t quote) {
+  std::vector<Completion> items;
+  std::optional<TypedOp> typed = analysis.findTypedOp(quote);
+  if (!typed)
+    return items;
+  const SyntaxTree &tree = typed->syntax->tree;
+  const Statement &statement = *typed->statement;
+  std::optional<ReferenceEntry> op = findOpReference(
+      analysis.getParser().getDialects(), tree.getName(statement));
+  // The generic form has attributes in place of these strings.
+  if (!op || tree.isGeneric(statement))
+    return items;
+  StringRef name;
+  if (typed->next == statement.name + 1)
+    name = op->syntax.split((op->name + " \"").str()).second.split('"').first;
+  else if (std::optional<size_t> list =
+               tree.findOpener(typed->next, statement.name + 2);
+           list && tree.tokens[*list].is('[') && tree.tokens[*list - 1].is('='))
+    name = tree.spell(*list - 2);
+  if (const ReferencePart *part = op->findPart(name))
+    addCases(*part, "", items);
+  return items;
+}

@@ -52,6 +52,10 @@ void completeReferences(const DialectCatalog &catalog, StringRef prefix,
 /// in place of the word that starts at `offset`.
 std::vector<Completion> completeAttribute(Analysis &analysis, size_t offset);
 
+/// The values of an enum that is written as a string, which starts at `quote`:
+/// `llvm.icmp "slt"`, or `iterator_types = ["parallel"]`.
+std::vector<Completion> completeString(Analysis &analysis, size_t quote);
+
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_FEATURES_IDE_DOCUMENTATION_H

@@ -3,6 +3,7 @@
 #include "core/features/ide/RunLines.h"
 
 #include "core/features/ide/Documentation.h"
+#include "core/features/ide/PassReference.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -31,7 +32,10 @@ static StringRef takeLastWord(StringRef text) {
 }
 
 static std::optional<ReferenceEntry> findPass(StringRef name) {
-  return findReference(("--" + name.ltrim('-')).str());
+  for (const ReferenceEntry &pass : getPassReferences())
+    if (pass.name.ltrim('-') == name.ltrim('-'))
+      return pass;
+  return std::nullopt;
 }
 
 /// The command so far, with the RUN lines above that end in a backslash.
@@ -102,7 +106,7 @@ Completions loopmap::completeRunLine(StringRef text, TextRange comment,
     return {{offset, offset}};
   Completions result{{word.range.begin, offset}};
   if (!word.pass) {
-    for (const ReferenceEntry &pass : listReferences("--"))
+    for (const ReferenceEntry &pass : getPassReferences())
       result.items.push_back(
           {.kind = Completion::Kind::Symbol,
            .label =

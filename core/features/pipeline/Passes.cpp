@@ -176,10 +176,14 @@ static const PassOption &findOption(StringRef name) {
   return *option;
 }
 
-void StagePass::declareOptions() {
+static SmallVector<StringRef> listOptionNames(const Stage &stage) {
   SmallVector<StringRef> names;
   llvm::SplitString(stage.options, names);
-  for (StringRef name : names) {
+  return names;
+}
+
+void StagePass::declareOptions() {
+  for (StringRef name : listOptionNames(stage)) {
     const PassOption &option = findOption(name);
     if (option.getFlag)
       flags.emplace_back(*this, option.name, llvm::cl::desc(option.help),
@@ -238,4 +242,19 @@ void loopmap::registerLoopmapPasses() {
   llvm::for_each(getRegisteredStages(), registerStage);
   registerStage(&wholePipeline);
   registerTransformPasses();
+}
+
+SmallVector<PassHelp, 0> loopmap::describeStagePasses() {
+  SmallVector<PassHelp, 0> passes;
+  auto describe = [&](const Stage *stage) {
+    passes.push_back({stage->name, stage->description});
+    for (StringRef name : listOptionNames(*stage)) {
+      const PassOption &option = findOption(name);
+      passes.back().options.push_back(
+          {option.name, option.help, option.getFlag != nullptr});
+    }
+  };
+  llvm::for_each(getRegisteredStages(), describe);
+  describe(&wholePipeline);
+  return passes;
 }

@@ -16,6 +16,20 @@ struct Stage;
 /// transforms.
 void registerLoopmapPasses();
 
+/// What `--help` says of a pass.
+struct PassHelp {
+  struct Option {
+    llvm::StringRef name, summary;
+    bool isFlag;
+  };
+
+  llvm::StringRef name, summary;
+  llvm::SmallVector<Option, 0> options;
+};
+
+/// Of each stage that is registered, and of `loopmap-lower`.
+llvm::SmallVector<PassHelp, 0> describeStagePasses();
+
 /// A pass that runs `stage` as a part of `run`.
 std::unique_ptr<mlir::Pass> createStagePass(const Stage &stage,
                                             PipelineRun &run);

@@ -207,6 +207,8 @@ StringRef loopmap::findEquivalentFormat(StringRef op) {
             "$memref `[` $indices `]` attr-dict `:` type($memref)")
       .Case("affine.store",
             "$value `,` $memref `[` $indices `]` attr-dict `:` type($memref)")
+      .Cases({"llvm.icmp", "llvm.fcmp"},
+             "`\"predicate\"` $lhs `,` $rhs attr-dict `:` type($lhs)")
       .Case("arith.select",
             "$condition `,` $true_value `,` $false_value attr-dict `:` "
             "(type($condition) `,`)? type($result)")

@@ -96,7 +96,8 @@ void EntryWriter::addPart(PartKind kind, const Variable &variable,
   std::string prefix;
   if (variable.constraint) {
     const Record &base = getBase(*variable.constraint);
-    if (const Record *values = findEnum(base)) {
+    const Record *element = getRecord(base, "elementAttr");
+    if (const Record *values = findEnum(element ? *element : base)) {
       for (const Record *each : values->getValueAsListOfDefs("enumerants"))
         cases.push_back(getString(*each, "str"));
       prefix = getCasePrefix(base);
