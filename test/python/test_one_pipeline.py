@@ -32,6 +32,23 @@ FREED_TOO_SOON = """func.func @f(%v: f32) {
   return
 }
 """
+LAUNCHED_NARROWLY = """module attributes {gpu.container_module} {
+  gpu.module @m {
+    gpu.func @k(%a: memref<32xindex>) kernel {
+      %t = gpu.thread_id x
+      memref.store %t, %a[%t] : memref<32xindex>
+      gpu.return
+    }
+  }
+  func.func @f(%a: memref<32xindex>) {
+    %c1 = arith.constant 1 : index
+    gpu.launch_func @m::@k blocks in (%c1, %c1, %c1) threads in (%c1, %c1, %c1)
+      args(%a : memref<32xindex>)
+    OP
+    return
+  }
+}
+"""
 
 
 def run_passes(text, passes):
@@ -97,6 +114,13 @@ class OnePipeline(ScratchTest):
             self.assertIn("1 not decided", counts)
         self.assertIn("[not-proven]",
                       run_passes(UNKNOWN_BODY, "loopmap-check{require-proof}").stderr)
+
+    def test_an_unknown_op_that_names_a_kernel_may_launch_it(self):
+        foreign = '"acme.launch"() {kernel = @m::@k} : () -> ()'
+        for op, status in [("", 0), (foreign, 1)]:
+            passed = run_passes(LAUNCHED_NARROWLY.replace("OP", op), "loopmap-check{require-proof}")
+            self.assertEqual(passed.returncode, status, passed.stderr)
+        self.assertIn("[not-proven]", passed.stderr)
 
 
 if __name__ == "__main__":

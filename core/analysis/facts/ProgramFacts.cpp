@@ -86,6 +86,23 @@ void ProgramFacts::survey() {
     if (isPlainCall(op) && !function->isAncestor(op))
       called.insert(function);
   });
+  if (!sites.empty())
+    addUnreadSites();
+}
+
+/// Any other op that names a kernel may launch it, with any sizes and operands.
+void ProgramFacts::addUnreadSites() {
+  sight->walk([&](Operation *op) {
+    if (isa<gpu::LaunchFuncOp>(op))
+      return;
+    op->getAttrDictionary().walk([&](SymbolRefAttr name) {
+      if (name.getNestedReferences().empty())
+        return;
+      if (auto known = sites.find(lookUp(op, name));
+          known != sites.end() && known->second.back())
+        known->second.push_back(nullptr);
+    });
+  });
 }
 
 ArrayRef<Operation *> ProgramFacts::getCalls(Operation *function) {
@@ -338,7 +355,6 @@ SmallVector<Operation *, 1> ProgramFacts::getSites(Operation *kernel) {
       if (gpu::LaunchFuncOp site = linkedSites.back().launch)
         site->setLoc(place);
     }
-  // A launch that cannot be read is null, and says nothing of the kernel.
   return llvm::map_to_vector<1>(linkedSites, [](SlicedLaunch &site) {
     return site.launch.getOperation();
   });

@@ -79,7 +79,8 @@ public:
   bool isKernel(Operation *op);
   /// Whether it is a `gpu.func`, or reads ids outside all nests and launches.
   bool needsKernel(Operation *function);
-  /// The launches of `kernel`. Those of other units belong to this object.
+  /// The launches of `kernel`. Those of other units belong to this object. One
+  /// that cannot be read is null, and says nothing of the kernel.
   SmallVector<Operation *, 1> getSites(Operation *kernel);
   /// A copy of one of those, with what its operands come from.
   SlicedLaunch sliceSite(Operation *site, const ValueNames &names);
@@ -90,6 +91,7 @@ private:
   bool seesSymbols() const { return sight->hasTrait<OpTrait::SymbolTable>(); }
   bool isLinkedTo(Operation *function) const;
   void survey();
+  void addUnreadSites();
   void summarizeAll();
 
   Operation *sight;

@@ -83,7 +83,7 @@ static std::string findFunctionToRun(const ParsedUnit &unit, StringRef name,
   for (Operation *op : unit.getOps())
     if (program.isKernel(op) && SymbolTable::getSymbolName(op) == name)
       for (Operation *site : program.getSites(op))
-        if (auto host = site->getParentOfType<func::FuncOp>())
+        if (auto host = site ? site->getParentOfType<func::FuncOp>() : nullptr)
           return host.getSymName().str();
   return "";
 }
