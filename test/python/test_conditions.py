@@ -329,6 +329,12 @@ class Faults(unittest.TestCase):
                           for host in (seen, seen + "\n" + seen.replace("gpu.", "gpux."))],
                          ["proven", "not decided"])
 
+    def test_memory_that_is_used_by_the_byte_is_counted_in_bytes(self):
+        text = LOWERED.replace("INDEX", "%t").replace("%v: f32", "%v: i8").replace(
+            "%p : f32", "%p : i8").replace(", f32\n", ", f64\n")
+        found = report(text.replace('%t, %n :', '%t, %width :'), "--block", "32")["diagnostics"]
+        self.assertIn("writes byte 128 of @tile, which has 128 bytes", found[0]["message"])
+
     def test_a_branch_of_the_host_guards_a_launch(self):
         body = "%in = arith.cmpi slt, %t, %n : index\nscf.if %in { STORE[%t] : ROW }"
         self.assertEqual([verdict(gpu_func(body, host=f"{FITS}cf.cond_br %fits, {ways}\n^run:\n"

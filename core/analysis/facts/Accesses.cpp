@@ -11,6 +11,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "mlir/Interfaces/VectorInterfaces.h"
 
@@ -277,6 +278,8 @@ std::string loopmap::describeElement(const Place &place, Valuation &valuation,
     indices.push_back(index ? std::to_string(*index) : "?");
   }
   if (place.isFlat)
-    return "element " + indices.front() + " of " + name;
+    return (getElementTypeOrSelf(place.memref).isInteger(8) ? "byte "
+                                                            : "element ") +
+           indices.front() + " of " + name;
   return name + "[" + llvm::join(indices, ", ") + "]";
 }

@@ -349,7 +349,8 @@ void BoundsCheck::addExtentOfSource() {
         added && bytes > 0)
       count = vars.floorDiv(*added, *bytes);
     extents.push_back(
-        {place.subscripts.front(), count, "element", place.memref, std::nullopt,
+        {place.subscripts.front(), count, bytes == 1 ? "byte" : "element",
+         place.memref, std::nullopt,
          kind != BufferKind::Argument && kind != BufferKind::Unknown});
   } else {
     Linear element;
