@@ -33,11 +33,15 @@ async function takePictures(code: Workbench, output: string): Promise<void> {
   await code.editor("mistakes.mlir").locator(".squiggly-error").first().waitFor();
   await code.goTo(18, 8);
   await code.run("Go to Next Problem (Error, Warning, Info)");
+  await code.page.mouse.move(0, 0);
+  await take("findings");
+
+  await code.open("mistakes.mlir");
   await code.goTo(13, 20);
   await code.page.mouse.move(0, 0);
   await code.press("Control+k", "Control+i");
   await code.page.locator(".monaco-hover", { hasText: "grid" }).waitFor();
-  await take("findings");
+  await take("hover");
 
   await code.open("row-sum.mlir");
   await code.run("Loopmap: Preview Lowering");
