@@ -105,6 +105,75 @@ class Mutants(InFolder):
                                  schedules.to_python(pair[1])(m, n), pair)
 
 
+class RareDifferences(InFolder):
+    """The two sides differ only where %n is 25001, which no test tries."""
+
+    def prove(self, arguments, first, second, before="", result="", returned=""):
+        constants = "".join(f"%c{n} = arith.constant {n} : index\n" for n in range(9))
+        found, = self.verify(*(f"""func.func @f({arguments}, %n: i16) {result} {{
+            {constants}%seven = arith.constant 7.0 : f32
+            %a = arith.constant 12000 : i16
+            %b = arith.constant 13001 : i16
+            %rest = arith.subi %n, %a : i16
+            %rare = arith.cmpi eq, %rest, %b : i16
+            {before}
+            scf.if %rare {{ {body} }}
+            return {returned} }}""" for body in (first, second)), "--prove")
+        return found
+
+    def assert_not_proven(self, *parts, **more):
+        self.assertEqual("not-proven", self.prove(*parts, **more)["verdict"])
+
+    def test_bytes_that_are_read_as_floats_are_not_unset(self):
+        self.assert_not_proven(
+            "%raw: memref<16xi8>", "", "memref.store %seven, %o[%c0] : memref<4xf32>",
+            before="""%v = memref.view %raw[%c0][] : memref<16xi8> to memref<4xf32>
+                %o = memref.alloc() : memref<4xf32>
+                memref.copy %v, %o : memref<4xf32> to memref<4xf32>""",
+            result="-> memref<4xf32>", returned="%o : memref<4xf32>")
+
+    def test_a_bound_near_the_limit_counts_if_no_counter_overflows(self):
+        found = self.prove(
+            "%o: memref<1xi16>", "", "memref.store %a, %o[%c0] : memref<1xi16>",
+            before="""%zero = arith.constant 0 : i16
+                %step = arith.constant 10000 : i16
+                scf.for %i = %zero to %n step %step : i16 {
+                  memref.store %i, %o[%c0] : memref<1xi16> }""")
+        self.assertEqual("different", found["verdict"])
+
+    def test_a_vector_of_three_takes_the_bytes_of_four(self):
+        body = """%raw = memref.alloc() : memref<128xi8>
+            %shift = arith.constant SHIFT : index
+            %v = memref.view %raw[%c0][] : memref<128xi8> to memref<4xvector<3xf32>>
+            %w = memref.view %raw[%shift][] : memref<128xi8> to memref<4xf32>
+            memref.store %seven, %w[%c0] : memref<4xf32>
+            %ones = arith.constant dense<1.0> : vector<3xf32>
+            memref.store %ones, %v[%c3] : memref<4xvector<3xf32>>
+            %x = memref.load %w[%c0] : memref<4xf32>
+            memref.store %x, %o[%c0] : memref<1xf32>"""
+        self.assert_not_proven("%o: memref<1xf32>",
+                               *(body.replace("SHIFT", shift) for shift in ("64", "48")))
+
+    def test_a_view_does_not_run_on_into_the_next_row(self):
+        keep = "\nmemref.store %x, %o[%c0] : memref<1xf32>"
+        rows = "memref<?x?xf32, strided<[?, 1]>>"
+        for whole, read in [
+            ("memref<?x?xf32>",
+             f"""%s = memref.subview %m[0, 0][%c2, %c4][1, 1] : memref<?x?xf32> to {rows}
+             %d = memref.cast %s : {rows} to memref<?x?xf32>
+             %f = memref.collapse_shape %d [[0, 1]] : memref<?x?xf32> into memref<?xf32>
+             %x = memref.load %f[%c5] : memref<?xf32>"""),
+            ("memref<4x4xf32, strided<[?, 1]>>",
+             f"""%s = memref.subview %m[0, 0][%c1, %c8][1, 1]
+               : memref<4x4xf32, strided<[?, 1]>> to {rows}
+             %x = memref.load %s[%c0, %c5] : {rows}"""),
+        ]:
+            found = self.prove(f"%m: {whole}, %o: memref<1xf32>",
+                               f"%x = memref.load %m[%c1, %c1] : {whole}" + keep, read + keep,
+                               before=f"%far = memref.load %m[%c1, %c3] : {whole}")
+            self.assertIn(found["verdict"], ["not-proven", "different", "out-of-bounds"], whole)
+
+
 class Kernels(unittest.TestCase):
     def test_automatic_schedules_are_proven(self):
         for path in sorted((ROOT / "test/kernels").glob("*.mlir")):

@@ -170,20 +170,24 @@ bool DataflowBuilder::walkFor(size_t position) {
   Set runs = lower < upper;
   require(!runs | (makeConstant(outer, 0) < step),
           "a step may not be positive");
-  if (Type type = kind == LoopKind::Sequential ? op.op->getOperand(0).getType()
-                                               : Type();
-      type && type.isInteger() && !type.isInteger(64))
-    require(!runs |
-                (upper + step <=
-                 makeConstant(outer,
-                              llvm::maxIntN(type.getIntOrFloatBitWidth()) + 1)),
+  auto requireNoOverflow = [&](const FlowScope &body, const Aff &counter) {
+    Type type =
+        kind == LoopKind::Sequential ? op.op->getOperand(0).getType() : Type();
+    if (!type || !type.isInteger() || type.isInteger(64))
+      return;
+    llvm::SaveAndRestore inside(scope, &body);
+    require(counter + extend(step, countDims(body.domain)) <=
+                makeConstant(body.domain,
+                             llvm::maxIntN(type.getIntOrFloatBitWidth())),
             "the counter of a loop may overflow");
+  };
   auto carried = llvm::zip(llvm::drop_begin(op.in, 3), llvm::drop_begin(op.out),
                            program.instructions[op.target].in);
 
   // A loop that runs at most once needs no dimension.
   Set repeats = outer & (lower + step < upper) & runs;
   if (isEmpty(repeats)) {
+    requireNoOverflow({outer & runs, scope->levels}, lower);
     facts[op.out[0]] = {{lower}};
     for (auto [first, value, next] : carried)
       facts[value] = facts[first];
@@ -220,6 +224,7 @@ bool DataflowBuilder::walkFor(size_t position) {
                               ? FlowScope::Level::Sequential
                               : FlowScope::Level::Parallel,
                           getPosition(op)});
+  requireNoOverflow(inner, counter);
   facts[op.out[0]] = {{counter}};
   for (auto [first, value, next] : carried)
     facts[value] =

@@ -70,12 +70,6 @@ static EqualityProof compareExecutions(const Execution &first,
   return {.holds = true};
 }
 
-static bool hasOpenStrides(Type type) {
-  auto memref = dyn_cast<MemRefType>(type);
-  return memref && !memref.getLayout().isIdentity() &&
-         ShapedType::isDynamicShape(memref.getStridesAndOffset().first);
-}
-
 static bool hasOpenLayout(Type type) {
   auto memref = dyn_cast<MemRefType>(type);
   return hasOpenStrides(type) ||
@@ -200,6 +194,11 @@ static std::vector<std::string> listAssumptions(func::FuncOp first,
       }))
     assumes.push_back(
         ("buffers are aligned as " + options.sides[1] + " asks").str());
+  if (holdsOp(second, [](Operation *op) {
+        auto alloc = dyn_cast<gpu::AllocOp>(op);
+        return alloc && !alloc.getHostShared();
+      }))
+    assumes.emplace_back("only kernels and copies use the device's memory");
   return assumes;
 }
 

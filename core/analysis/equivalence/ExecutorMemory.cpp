@@ -139,10 +139,15 @@ TermId Executor::readCells(Place place, Type type) {
   TermId &value = buffer.cells[place.first];
   if (!value)
     value = terms.getInput(buffer.scalar, *buffer.input, place.first);
-  for (int64_t rest = 1; rest < place.count; ++rest)
-    if (buffer.cells[place.first + rest] != continuedTerm)
-      return undefinedTerm;
-  return terms.getType(value) == type ? value : undefinedTerm;
+  ArrayRef<TermId> rest =
+      ArrayRef(buffer.cells).slice(place.first + 1, place.count - 1);
+  auto areAll = [&](TermId wanted) {
+    return llvm::all_of(rest, [&](TermId cell) { return cell == wanted; });
+  };
+  if (value == undefinedTerm && (areAll(continuedTerm) || areAll(value)))
+    return undefinedTerm;
+  return areAll(continuedTerm) && terms.getType(value) == type ? value
+                                                               : opaqueTerm;
 }
 
 void Executor::writeCells(Place place, TermId value) {

@@ -11,6 +11,8 @@
 #include "core/analysis/equivalence/Dataflow.h"
 #include "core/analysis/equivalence/Provers.h"
 
+#include "llvm/ADT/ScopeExit.h"
+
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -185,6 +187,9 @@ chooseSuspects(const Set &sizes, TypeRange types, const ProofOptions &options) {
     positive = isl_set_lower_bound_si(positive.copy(), isl_dim_set, number,
                                       -(1 << 30));
   isl_point *point = isl_set_sample_point(isl_set_lexmin(positive.copy()));
+  llvm::scope_exit freeing([&] { isl_point_free(point); });
+  if (isl_point_is_void(point) != isl_bool_false)
+    return {};
   int next = 0;
   auto getNext = [&] {
     isl_val *value = isl_point_get_coordinate_val(point, isl_dim_set, next++);
@@ -202,10 +207,9 @@ chooseSuspects(const Set &sizes, TypeRange types, const ProofOptions &options) {
       for (int64_t size : argument.shape)
         parts.push_back(ShapedType::isDynamic(size) ? getNext()
                                                     : std::to_string(size));
-    if (!parts.empty() && isl_point_is_void(point) == isl_bool_false)
+    if (!parts.empty())
       suspects.push_back(std::to_string(number) + "=" + llvm::join(parts, "x"));
   }
-  isl_point_free(point);
   return suspects;
 }
 

@@ -24,6 +24,21 @@ bool equivalence::isWorkgroupMemory(MemRefType type) {
          (number && number.getValue() == 3);
 }
 
+bool equivalence::hasOpenStrides(Type type) {
+  auto memref = dyn_cast<MemRefType>(type);
+  return memref && !memref.getLayout().isIdentity() &&
+         ShapedType::isDynamicShape(memref.getStridesAndOffset().first);
+}
+
+/// Whether its scalars lie side by side, with no padding and no packing.
+static bool hasPlainBytes(Type element) {
+  auto [scalar, lanes] = getScalars(element);
+  return lanes == 1 ||
+         (llvm::isPowerOf2_32(lanes) &&
+          (!scalar.isIntOrFloat() ||
+           scalar.getIntOrFloatBitWidth() == 8 * getScalarBytes(scalar)));
+}
+
 static ArrayRef<Register> getViewSizes(ArrayRef<Register> view) {
   view = view.drop_front(ViewLayout::FirstSize);
   return view.take_front(view.size() / 2);
@@ -142,6 +157,26 @@ bool Translator::translateReshape(Operation *op) {
   return true;
 }
 
+void Translator::assertInsideSource(OffsetSizeAndStrideOpInterface slice) {
+  Registers source = get(slice->getOperand(0));
+  for (auto [offset, size, step, limit] :
+       llvm::zip(slice.getMixedOffsets(), slice.getMixedSizes(),
+                 slice.getMixedStrides(), getViewSizes(source))) {
+    Register first = getIndex(offset), count = getIndex(size);
+    Register last = compute(Meaning::Add,
+                            compute(Meaning::Multiply,
+                                    compute(Meaning::Add, count, index(-1)),
+                                    getIndex(step)),
+                            first);
+    emitIf(compare(arith::CmpIPredicate::sgt, count, index(0)), [&] {
+      for (Register end : {first, last}) {
+        emit(Code::Assert, compare(arith::CmpIPredicate::sge, end, index(0)));
+        emit(Code::Assert, compare(arith::CmpIPredicate::slt, end, limit));
+      }
+    });
+  }
+}
+
 bool Translator::translateView(Operation *op) {
   auto copyBuffer = [&](Code code, ArrayRef<Register> in, int64_t number = 0) {
     Registers buffer = allocate(1);
@@ -173,6 +208,15 @@ bool Translator::translateView(Operation *op) {
                  compare(arith::CmpIPredicate::eq, held, index(wanted)));
             held = index(wanted);
           }
+        // The type leaves these strides dynamic, and yet fixes them.
+        if (to.getLayout().isIdentity() && !from.getLayout().isIdentity()) {
+          Registers dense = makeView(to, view.front(), getViewSizes(view));
+          for (auto [held, wanted] :
+               llvm::zip(getViewStrides(view), getViewStrides(dense)))
+            if (held != wanted)
+              emit(Code::Assert,
+                   compare(arith::CmpIPredicate::eq, held, wanted));
+        }
         values[cast] = view;
         return true;
       })
@@ -185,6 +229,10 @@ bool Translator::translateView(Operation *op) {
         return true;
       })
       .Case([&](memref::SubViewOp slice) {
+        // Open strides are run as dense ones, where an access past the end of a
+        // row would land in the next.
+        if (llvm::any_of(program.function.getArgumentTypes(), hasOpenStrides))
+          assertInsideSource(slice);
         Registers source = get(slice.getSource()), sizes, strides;
         Registers in = {source[ViewLayout::Buffer]};
         Register offset = source[ViewLayout::Offset];
@@ -227,7 +275,7 @@ bool Translator::translateView(Operation *op) {
         view[ViewLayout::Start] =
             compute(Meaning::Add, shift, source[ViewLayout::Start]);
         values[bytes] = view;
-        return true;
+        return hasPlainBytes(bytes.getType().getElementType());
       })
       .Case([&](memref::ReinterpretCastOp cast) {
         Registers source = get(cast.getSource());

@@ -128,6 +128,8 @@ struct Program {
 std::pair<Type, unsigned> getScalars(Type type);
 unsigned getScalarBytes(Type scalar);
 bool isWorkgroupMemory(MemRefType type);
+/// Whether it is a memref whose strides do not follow from its type and sizes.
+bool hasOpenStrides(Type type);
 
 /// Rewrites the function's module into the ops that `translate` knows. It gives
 /// the obstacle if it fails.

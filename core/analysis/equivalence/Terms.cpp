@@ -20,7 +20,7 @@ static uint64_t hashTerm(const Term &term) {
 
 TermTable::TermTable(OperatorTable &operators)
     : operators(operators), slots(1 << 12) {
-  for (uint32_t id : llvm::seq(inFlightTerm + 1))
+  for (uint32_t id : llvm::seq(opaqueTerm + 1))
     terms.push_back({getLeafOperator(nullptr),
                      Term::Special,
                      /*isTainted=*/id != noTerm,
@@ -46,7 +46,7 @@ TermId TermTable::intern(Term term) {
   };
   if (2 * terms.size() > slots.size()) {
     slots.assign(4 * slots.size(), noTerm);
-    for (TermId id = inFlightTerm + 1; id < terms.size(); ++id)
+    for (TermId id = opaqueTerm + 1; id < terms.size(); ++id)
       find(terms[id]) = id;
   }
   TermId &id = find(term);

@@ -19,6 +19,8 @@ inline constexpr TermId undefinedTerm = 1;
 inline constexpr TermId continuedTerm = 2;
 /// What an async copy is about to write.
 inline constexpr TermId inFlightTerm = 3;
+/// A value that is defined, but is not followed: bytes read as another type.
+inline constexpr TermId opaqueTerm = 4;
 
 struct Term {
   enum Kind : uint8_t { Special, Constant, Input, Operation };

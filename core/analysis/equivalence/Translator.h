@@ -76,6 +76,7 @@ private:
              unsigned lane = 0, Code code = Code::Store);
   /// `indices`, with the last moved on by `steps`.
   Registers advance(ArrayRef<Register> indices, int64_t steps);
+  void assertInsideSource(OffsetSizeAndStrideOpInterface slice);
   bool translateView(Operation *op);
   bool translateReshape(Operation *op);
   bool translateMemory(Operation *op);
