@@ -154,6 +154,22 @@ class RareDifferences(InFolder):
         self.assert_not_proven("%o: memref<1xf32>",
                                *(body.replace("SHIFT", shift) for shift in ("64", "48")))
 
+    def test_a_vector_packs_what_a_memref_pads(self):
+        row = "memref<8xi1>"
+        self.assert_not_proven(
+            f"%m: {row}, %o: {row}", f"memref.copy %m, %o : {row} to {row}",
+            f"""%v = vector.load %m[%c0] : {row}, vector<8xi1>
+            vector.store %v, %o[%c0] : {row}, vector<8xi1>""")
+
+    def test_a_kernel_that_cannot_run_is_not_equal(self):
+        for faulty in [
+            "%s = memref.alloca() : memref<1xf32>\nmemref.dealloc %s : memref<1xf32>",
+            """gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+               threads(%tx, %ty, %tz) in (%sx = %c1, %sy = %c1, %sz = %c1)
+               workgroup(%s : memref<100000xf32, 3>) { gpu.terminator }""",
+        ]:
+            self.assert_not_proven("%o: memref<1xf32>", "", faulty)
+
     def test_a_view_does_not_run_on_into_the_next_row(self):
         keep = "\nmemref.store %x, %o[%c0] : memref<1xf32>"
         rows = "memref<?x?xf32, strided<[?, 1]>>"

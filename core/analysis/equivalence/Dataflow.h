@@ -70,7 +70,8 @@ struct FlowBuffer {
   SmallVector<Aff> sizes;
   /// What it holds at first.
   FlowNode *contents;
-  bool isWorkgroup = false, isFreed = false, isConstant = false;
+  bool isWorkgroup = false, isOnStack = false, isFreed = false,
+       isConstant = false;
   /// Of a view of bytes: its buffer. Of that buffer: the ranges that are
   /// viewed.
   FlowBuffer *whole = nullptr;

@@ -318,10 +318,13 @@ bool DataflowBuilder::checkLaunch(const Instruction &op) {
     int64_t limit = (at < 3 ? target.maxGrid : target.maxBlock)[at % 3];
     legal = legal & (makeConstant(legal, 0) < size) &
             (size <= makeConstant(legal, limit));
-    if (at >= 3)
-      threads *= std::clamp<int64_t>(getLargestConstant(size).value_or(limit),
-                                     0, limit);
-    flow.mayLaunchIllegally |= at >= 3 && threads > target.maxThreads;
+    if (at < 3)
+      continue;
+    int64_t most =
+        std::clamp<int64_t>(getLargestConstant(size).value_or(limit), 0, limit);
+    threads *=
+        isEmpty(legal & (makeConstant(legal, most) < size)) ? most : limit;
+    flow.mayLaunchIllegally |= threads > target.maxThreads;
   }
   flow.mayLaunchIllegally |= !isEmpty(getDomain() - legal);
   return true;

@@ -112,7 +112,7 @@ bool DataflowBuilder::allocate(const Instruction &op) {
   if (op.code == Code::Free) {
     const View *view = facts[op.in[0]].view.get();
     if (!view || view->buffer->scope != scope ||
-        view->buffer->contents != undefined ||
+        view->buffer->contents != undefined || view->buffer->isOnStack ||
         std::exchange(view->buffer->isFreed, true))
       return fail("a buffer is not freed where it is allocated");
     return true;
@@ -127,6 +127,7 @@ bool DataflowBuilder::allocate(const Instruction &op) {
   }
   FlowBuffer &buffer = addBuffer(op.out[0], op.name, sizes, undefined);
   buffer.isWorkgroup = isWorkgroupMemory(op.memref);
+  buffer.isOnStack = isa<memref::AllocaOp>(op.op);
   if (op.code == Code::Allocate)
     return true;
   auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(

@@ -73,7 +73,8 @@ private:
     std::vector<TermId> cells;
     std::optional<uint32_t> input;
     std::vector<RaceDetector::History> histories;
-    bool isWorkgroup = false, isFreed = false, isWritten = false;
+    bool isWorkgroup = false, isOnStack = false, isFreed = false,
+         isWritten = false;
     /// Whether it is constant, or was read at an index that depends on data.
     bool isReadOnly = false;
   };

@@ -37,8 +37,11 @@ bool Executor::allocate(Thread &thread, const Instruction &op) {
     elements = llvm::SaturatingMultiply<uint64_t>(elements, size.number);
   }
   std::optional<size_t> buffer = addBuffer(op.name, op.memref, elements);
-  thread.registers[op.out[0]] = {int64_t(buffer.value_or(0))};
-  return buffer.has_value();
+  if (!buffer)
+    return false;
+  buffers[*buffer].isOnStack = isa<memref::AllocaOp>(op.op);
+  thread.registers[op.out[0]] = {int64_t(*buffer)};
+  return true;
 }
 
 bool Executor::findGlobal(Thread &thread, const Instruction &op) {
@@ -83,7 +86,7 @@ bool Executor::release(Thread &thread, const Instruction &op) {
   if (number.term)
     return failOnData(number, "a buffer");
   Buffer &buffer = buffers[number.number];
-  if (buffer.isFreed || buffer.input)
+  if (buffer.isFreed || buffer.input || buffer.isOnStack)
     return fail(buffer.name + " is freed, and is not its to free");
   if (!watch({size_t(number.number), 0, int64_t(buffer.cells.size())}, true))
     return false;

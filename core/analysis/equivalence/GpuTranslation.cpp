@@ -38,6 +38,15 @@ void Translator::emitLaunch(ArrayRef<Register> sizes,
                             function_ref<void()> writeBody) {
   if (isInThreads)
     stop("a launch stands in a kernel");
+  int64_t sharedBytes = 0;
+  for (Value buffer : shared) {
+    auto type = cast<MemRefType>(buffer.getType());
+    auto [scalar, lanes] = getScalars(type.getElementType());
+    if (type.hasStaticShape())
+      sharedBytes += type.getNumElements() * lanes * getScalarBytes(scalar);
+  }
+  if (sharedBytes > options.target->maxSharedMemory)
+    stop("a launch takes more workgroup memory than the target allows");
   emit(Code::Launch, sizes);
   Registers all(GridSizes);
   all.append(sizes.begin(), sizes.end());

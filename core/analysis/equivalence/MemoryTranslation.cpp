@@ -30,13 +30,15 @@ bool equivalence::hasOpenStrides(Type type) {
          ShapedType::isDynamicShape(memref.getStridesAndOffset().first);
 }
 
+bool equivalence::fillsItsBytes(Type scalar) {
+  return !scalar.isIntOrFloat() ||
+         scalar.getIntOrFloatBitWidth() == 8 * getScalarBytes(scalar);
+}
+
 /// Whether its scalars lie side by side, with no padding and no packing.
 static bool hasPlainBytes(Type element) {
   auto [scalar, lanes] = getScalars(element);
-  return lanes == 1 ||
-         (llvm::isPowerOf2_32(lanes) &&
-          (!scalar.isIntOrFloat() ||
-           scalar.getIntOrFloatBitWidth() == 8 * getScalarBytes(scalar)));
+  return lanes == 1 || (llvm::isPowerOf2_32(lanes) && fillsItsBytes(scalar));
 }
 
 static ArrayRef<Register> getViewSizes(ArrayRef<Register> view) {

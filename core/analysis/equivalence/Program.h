@@ -127,6 +127,8 @@ struct Program {
 /// The type and number of the scalars that a value or an element is made of.
 std::pair<Type, unsigned> getScalars(Type type);
 unsigned getScalarBytes(Type scalar);
+/// If not, as for `i1`, a memref pads each and a vector packs them.
+bool fillsItsBytes(Type scalar);
 bool isWorkgroupMemory(MemRefType type);
 /// Whether it is a memref whose strides do not follow from its type and sizes.
 bool hasOpenStrides(Type type);

@@ -246,6 +246,7 @@ bool Translator::translateVectorAccess(Operation *op, Value memref,
   ArrayRef<int64_t> shape = getLaneShape(type);
   auto transfer = dyn_cast<VectorTransferOpInterface>(op);
   if (isa<VectorType>(getElementTypeOrSelf(memref)) ||
+      !fillsItsBytes(getElementTypeOrSelf(memref)) ||
       (!transfer && shape.size() > indices.size()))
     return false;
   AffineMap map =
