@@ -164,6 +164,8 @@ class Needs(unittest.TestCase):
             (nest(), "%n <= 32", "Assert that %n <= 32"),
             (nest(row="memref<?xf32>"), "%n <= dimension 0 of %a", "Assert"),
             (gpu_func("STORE[%t] : ROW"), "blockDim.x <= 32", "Declare blocks of 32 × 1 × 1"),
+            (gpu_func("STORE[%t] : ROW").replace("kernel  {", "kernel{"), "blockDim.x <= 32",
+             "Declare"),
             (gpu_func("STORE[%t] : ROW", attributes="attributes {x = 1}"), "blockDim.x <= 32",
              "Declare"),
             (gpu_func("%id = gpu.global_id x\nSTORE[%id] : ROW"), "gridDim.x * blockDim.x <= 32",
@@ -242,6 +244,15 @@ class Assumptions(unittest.TestCase):
         hidden = text.replace("%t = gpu", "%b = foo.id : index\n%u = arith.addi %b, %b : index\n"
                               "%t = gpu")
         self.assertNotIn("gridDim", self.assumes(hidden))
+
+    def test_spirvs_size_counts_where_no_launch_is_in_sight(self):
+        def declare(size, host=""):
+            return gpu_func("STORE[%t] : ROW", host=host, attributes=(
+                "attributes {spirv.entry_point_abi = "
+                f"#spirv.entry_point_abi<workgroup_size = [{size}, 1, 1]>}}"))
+        self.assertEqual([verdict(text)["verdict"] for text in
+                          (declare(32), declare(64), declare(32, launch_func("%c64")))],
+                         ["proven", "faulty", "faulty"])
 
     def test_a_size_that_only_a_bound_gives(self):
         text = gpu_func("STORE[%t] : ROW").replace("thread_id x", "thread_id x upper_bound 32")

@@ -5,6 +5,7 @@
 #include "core/base/ir/DeclaredOps.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
 #include "mlir/IR/BuiltinAttributes.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -92,8 +93,15 @@ static PartialShape readUpperBounds(Operation *code, const Target &target) {
   return bounds;
 }
 
-/// From IREE's `#iree_codegen.translation_info<... workgroup_size = [64, 2]>`.
+/// From `#spirv.entry_point_abi<workgroup_size = [64, 2, 1]>`, or the same in
+/// IREE's `#iree_codegen.translation_info`.
 static SmallVector<int64_t, 3> readWorkgroupSize(Operation *function) {
+  if (auto abi = function->getAttrOfType<spirv::EntryPointABIAttr>(
+          spirv::getEntryPointABIAttrName());
+      abi && abi.getWorkgroupSize() &&
+      llvm::all_of(abi.getWorkgroupSize().asArrayRef(),
+                   [](int32_t size) { return size > 0; }))
+    return SmallVector<int64_t, 3>(abi.getWorkgroupSize().asArrayRef());
   auto info = function->getAttrOfType<OpaqueAttr>("translation_info");
   StringRef rest =
       info ? info.getAttrData().split("workgroup_size").second.ltrim(" =\t\r\n")

@@ -61,7 +61,7 @@ static std::optional<TextEdit> addFunctionAttribute(const ParsedUnit &unit,
     if (!brace.is('{'))
       continue;
     if (tree.spell(token - 1) != "attributes")
-      return insert(brace.range.begin, "attributes {" + entry + "} ");
+      return insert(tree.getTrivia(token).begin, " attributes {" + entry + "}");
     return insert(brace.range.end,
                   tree.tokens[token + 1].is('}') ? entry : entry + ", ");
   }

@@ -25,10 +25,19 @@ static SmallVector<std::string> wrapAsComment(ArrayRef<std::string> sentences) {
   return lines;
 }
 
+/// The token that names the schedule, in any dictionary of the op.
+static std::optional<size_t> findScheduleKey(const SyntaxTree &tree) {
+  std::optional<size_t> key;
+  tree.forEachOwnToken(tree.all.front(), [&](size_t token) {
+    if (!key && tree.spell(token).trim('"') == scheduleAttrName)
+      key = token;
+  });
+  return key;
+}
+
 /// A linalg op has its attributes before `ins`.
-static std::optional<TextEdit> placeScheduleAttr(const SyntaxTree &tree,
-                                                 StringRef value) {
-  std::string entry = (scheduleAttrName + " = " + value).str();
+static std::optional<TextEdit> addAttribute(const SyntaxTree &tree,
+                                            const std::string &entry) {
   size_t token = 0;
   while (!tree.tokens[token].is('{') && tree.spell(token) != "ins") {
     if (tree.tokens[token].kind == Token::End)
@@ -38,17 +47,18 @@ static std::optional<TextEdit> placeScheduleAttr(const SyntaxTree &tree,
   TextRange place = tree.tokens[token].range;
   if (!tree.tokens[token].is('{'))
     return TextEdit{{place.begin, place.begin}, "{" + entry + "} "};
-  size_t end = tree.skipGroup(token) - 1;
-  for (size_t key = token + 1; key < end; key = tree.skipGroup(key)) {
-    if (tree.spell(key).trim('"') != scheduleAttrName)
-      continue;
-    // Its value may be no dictionary, or stand behind an alias.
-    if (!tree.tokens[key + 2].is('{'))
-      return std::nullopt;
-    return TextEdit{tree.getRange(key, tree.skipGroup(key + 2)), entry};
-  }
   return TextEdit{{place.end, place.end},
-                  end == token + 1 ? entry : entry + ", "};
+                  tree.tokens[token + 1].is('}') ? entry : entry + ", "};
+}
+
+static SmallVector<std::string> listComments(const SyntaxTree &tree,
+                                             size_t first, size_t end) {
+  SmallVector<std::string> comments;
+  for (size_t token : llvm::seq(first, end))
+    tree.forEachComment(token, [&](TextRange comment) {
+      comments.emplace_back(comment.in(tree.text).rtrim());
+    });
+  return comments;
 }
 
 std::vector<TextEdit> loopmap::setScheduleAttr(const ParsedUnit &unit,
@@ -60,14 +70,26 @@ std::vector<TextEdit> loopmap::setScheduleAttr(const ParsedUnit &unit,
     return {};
   SyntaxTree tree(unit.getText().slice(name.begin, unit.getRange(op).end),
                   SyntaxTree::Values::Unbound);
-  std::optional<TextEdit> edit = placeScheduleAttr(tree, value);
-  if (!edit || edit->range.in(tree.text) == edit->text)
+  std::string entry = (scheduleAttrName + " = " + value).str();
+  std::optional<TextEdit> edit;
+  SmallVector<std::string> comments;
+  // An old schedule may be no dictionary, or stand behind an alias.
+  if (!op->hasAttr(scheduleAttrName)) {
+    edit = addAttribute(tree, entry);
+    comments = wrapAsComment(reasons);
+  } else if (auto key = findScheduleKey(tree);
+             key && tree.tokens[*key + 2].is('{')) {
+    size_t end = tree.skipGroup(*key + 2);
+    edit = {tree.getRange(*key, end), entry};
+    // The reasons of the earlier choice are the user's text by now.
+    comments = listComments(tree, *key + 1, end);
+  }
+  if (!edit || edit->range.in(tree.text) == entry)
     return {};
   edit->range = {name.begin + edit->range.begin, name.begin + edit->range.end};
-  // The reasons of an earlier choice are the user's text by now.
-  if (op->hasAttr(scheduleAttrName))
+  if (comments.empty())
     return {*edit};
-  return {insertBefore(unit, op, wrapAsComment(reasons)), *edit};
+  return {insertBefore(unit, op, comments), *edit};
 }
 
 std::optional<TextEdit> loopmap::replaceFunction(const ParsedUnit &unit,
@@ -81,12 +103,7 @@ std::optional<TextEdit> loopmap::replaceFunction(const ParsedUnit &unit,
   if (unit.isPatched() || findStandIn(function) ||
       inDocument.end - inDocument.begin != range.end - range.begin)
     return std::nullopt;
-  SmallVector<StringRef> comments;
   SyntaxTree tree(range.in(text), SyntaxTree::Values::Unbound);
-  for (size_t token : llvm::seq(tree.tokens.size()))
-    tree.forEachComment(token, [&](TextRange comment) {
-      comments.push_back(comment.in(tree.text).rtrim());
-    });
 
   std::string printed;
   llvm::raw_string_ostream os(printed);
@@ -98,7 +115,7 @@ std::optional<TextEdit> loopmap::replaceFunction(const ParsedUnit &unit,
   std::string indent = "\n" + LineStyle::at(text, range.begin).indent.str();
   auto [header, body] = StringRef(printed).rtrim().split('\n');
   std::string result = header.str();
-  for (StringRef comment : comments)
+  for (StringRef comment : listComments(tree, 0, tree.tokens.size()))
     result += indent + "  " + comment.str();
   for (StringRef line : llvm::split(body, '\n'))
     result += indent + line.str();
