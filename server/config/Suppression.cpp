@@ -292,8 +292,8 @@ void Suppressions::readAnnouncement(StringRef rest, size_t line) {
     (isError ? errorLines : warningLines).insert(line);
 }
 
-/// The end of the line on which all that opens on `line` is closed. A bracket
-/// that never is does not count.
+/// The end of the line on which the op that starts on `line` ends, and all that
+/// opens there is closed. A bracket that never is does not count.
 size_t Suppressions::findOpEnd(size_t line) {
   TextRange range = lines.getLineRange(line);
   std::optional<uint32_t> index = document.findItem(range.end);
@@ -311,9 +311,13 @@ size_t Suppressions::findOpEnd(size_t line) {
     announcedTree.emplace(item.range.in(text), SyntaxTree::Values::Unbound);
   const SyntaxTree &tree = *announcedTree;
   size_t start = item.range.begin;
-  for (size_t token = tree.findToken(std::max(range.begin, start) - start);
-       tree.tokens[token].kind != Token::End &&
-       start + tree.tokens[token].range.begin < range.end;
+  size_t first = tree.findToken(std::max(range.begin, start) - start);
+  if (const Statement *op = tree.findAt(tree.tokens[first].range.begin);
+      op && op->first == first && !tree.isMissing(op->end - 1) &&
+      start + tree.tokens[first].range.begin < range.end)
+    extendTo(start + tree.getRange(*op).end);
+  for (size_t token = first; tree.tokens[token].kind != Token::End &&
+                             start + tree.tokens[token].range.begin < range.end;
        token = tree.skipGroup(token))
     if (size_t last = tree.skipGroup(token) - 1; !tree.isMissing(last))
       extendTo(start + tree.tokens[last].range.begin);

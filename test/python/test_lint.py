@@ -342,6 +342,8 @@ class Comments(ScratchTest):
             (1, "// expected-error @-9 {{a}}\n@@", ["duplicate-processor"]),
         ]:
             self.assert_rules(edit_line(DUPLICATE, line, change), rules)
+        wrapped = edit_line(DUPLICATE, 7, "// expected-error @+1 {{a}}\n@@")
+        self.assert_rules(wrapped.replace(" step", "\n        step"), [])
         broken = "// expected-error @+1 {{expected}}\nfunc.func @f() { arith.addi\n// -----\n"
         self.assertEqual(self.rules(broken + DUPLICATE), ["duplicate-processor"])
 
