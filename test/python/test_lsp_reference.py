@@ -159,6 +159,7 @@ class Completion(Typed):
             ("%a = memref.alloc() : memref<f32, #gpu.address_space<",
              ["global", "workgroup", "private"]),
             ("a.b {c = #gpu<dim ", ["x", "y", "z"]),
+            ('gpu.printf "|"', []), ('%a = llvm.icmp "eq"', []),
             ('linalg.generic {iterator_types = ["parallel", "r|"]}', ["parallel", "reduction"]),
             ('%a = vector.contract {iterator_types = ["', ["parallel", "reduction"]),
             ("a.b {c = #gpu.loop_dim_map<map = (d0) -> (d0), ", ["processor", "bound"]),

@@ -233,8 +233,14 @@ Completions loopmap::complete(Analysis &analysis, size_t offset,
     }
     cursor = result.replaced.begin = token->range.begin + 1;
     break;
-  case Token::Word:
-  case Token::String: {
+  case Token::String:
+    if (token->range.in(text).drop_front().contains('"'))
+      return result;
+    if (!isAtOpName(analysis, token->range.begin))
+      return {{token->range.begin + 1, offset},
+              completeString(analysis, token->range.begin)};
+    [[fallthrough]];
+  case Token::Word: {
     size_t dot = token->range.in(text).find('.');
     cursor = result.replaced.begin =
         token->range.begin +
@@ -254,9 +260,6 @@ Completions loopmap::complete(Analysis &analysis, size_t offset,
 
   if (!token || token->kind == Token::Word || token->kind == Token::Punctuation)
     result.items = completeAttribute(analysis, cursor);
-  else if (token->kind == Token::String &&
-           !token->range.in(text).drop_front().contains('"'))
-    result.items = completeString(analysis, token->range.begin);
   if (!result.items.empty())
     return result;
 
