@@ -84,6 +84,14 @@ func.func @rows(%v: f32) {
 }
 """
 BROKEN = "func.func @broken(%a) {\n}\n"
+ON_TENSORS = """\
+!bytes = tensor<256x256xi8>
+!sums = tensor<256x256xi32>
+func.func @f(%a: !bytes, %b: !bytes, %c: !sums) -> !sums {
+  %r = linalg.matmul ins(%a, %b : !bytes, !bytes) outs(%c : !sums) SCHEDULE -> !sums
+  return %r : !sums
+}
+"""
 
 
 def loopmap(*args, text):
@@ -148,6 +156,29 @@ class Writing(ServerTest):
                     self.assertEqual(file.text, loopmap("map", "--policy=auto", text=text).stdout)
                     self.assertEqual((result["left"], result["needLoopmap"]),
                                      ([], int(text == MATVEC)))
+
+    def test_mapping_one_op_on_tensors_maps_its_function(self):
+        file = self.open(ON_TENSORS.replace("SCHEDULE", ""))
+        self.assertEqual(self.map(file, "linalg.mat|mul")["left"], [])
+        self.assertIn("nvgpu.mma.sync", file.text)
+
+    def test_a_greedy_nest_that_upstream_cannot_take_is_counted(self):
+        between = kernel("", "").replace("    scf.parallel (%j)", """\
+    %old = memref.load %a[%i, %c0] : memref<?x32xf32>
+    memref.store %old, %a[%i, %c1] : memref<?x32xf32>
+    scf.parallel (%j)""")
+        for place in (0, None):
+            self.assertEqual([self.map(self.open(text), place)["needLoopmap"]
+                              for text in (kernel("", ""), between)], [0, 1])
+
+    def test_a_new_schedule_replaces_the_old_and_keeps_its_comments(self):
+        file = self.open(ON_TENSORS.replace(
+            "SCHEDULE", "{loopmap.schedule = { // Measured.\n stages = 2}}"))
+        [action] = [action for title, action in file.actions("linalg.mat|mul").items()
+                    if title.startswith("Write the schedule")]
+        file.apply(action["edit"])
+        self.assertEqual(file.problems(), [])
+        self.assertRegex(file.text, r"// Measured.\n.*schedule = {tile = .*stages = 2}}")
 
     def test_mapping_all_keeps_the_policy_and_tells_what_it_leaves(self):
         for broken in ("", BROKEN):

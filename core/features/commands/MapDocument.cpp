@@ -18,10 +18,10 @@
 
 using namespace loopmap;
 
-unsigned loopmap::countNestsForLoopmap(const Schedule &schedule,
+unsigned loopmap::countNestsForLoopmap(ArrayRef<Operation *> code,
                                        const PlanOptions &options,
                                        ProgramFacts &program) {
-  FoundNests found = readNests(schedule.getCode(), options);
+  FoundNests found = findNests(code, options);
   return llvm::count_if(found.mapped, [&](const LoopNest &nest) {
     KernelAnalysis analysis(
         nest, options, [](Value) { return std::string(); }, program);
@@ -70,7 +70,8 @@ MappedDocument loopmap::scheduleLoops(const ParsedUnit &unit,
   TextReporter reporter(unit);
   reportLeftNests(schedule, reporter);
   MappedDocument mapped{.findings = reporter.take().findings};
-  mapped.nestsForLoopmap = countNestsForLoopmap(schedule, options, program);
+  mapped.nestsForLoopmap =
+      countNestsForLoopmap(schedule.getCode(), options, program);
   Reprinter reprinter(unit, options.release);
   // A schedule takes no stand-in.
   for (Draft &draft : schedule.drafts)

@@ -10,7 +10,6 @@
 namespace loopmap {
 
 class ProgramFacts;
-struct Schedule;
 
 struct MappedDocument {
   std::vector<TextEdit> edits;
@@ -21,7 +20,7 @@ struct MappedDocument {
   std::vector<Note> untiled;
   /// Before the edits.
   LeftOnHost left;
-  /// The scheduled nests that MLIR's own lowering cannot take.
+  /// The new nests that MLIR's own lowering cannot take.
   unsigned nestsForLoopmap = 0;
 };
 
@@ -41,8 +40,8 @@ MappedDocument scheduleLoops(const ParsedUnit &unit,
                              ArrayRef<Operation *> scope,
                              const PlanOptions &options);
 
-/// The nests of a schedule that MLIR's own lowering would skip or miscompile.
-unsigned countNestsForLoopmap(const Schedule &schedule,
+/// The nests in `code` that MLIR's own lowering would skip or miscompile.
+unsigned countNestsForLoopmap(ArrayRef<Operation *> code,
                               const PlanOptions &options,
                               ProgramFacts &program);
 

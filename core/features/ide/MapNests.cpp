@@ -3,9 +3,13 @@
 #include "core/features/ide/MapNests.h"
 #include "core/compile/schedule/GreedyMapper.h"
 #include "core/features/check/CheckDocument.h"
+#include "core/features/check/CheckUnit.h"
 #include "core/features/ide/NearestNest.h"
 #include "core/features/pipeline/Scheduling.h"
+#include "core/features/pipeline/Tensors.h"
 #include "core/text/source/OpSyntax.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace loopmap;
 
@@ -20,11 +24,31 @@ static void addMapped(MappedDocument &all, MappedDocument own,
   all.nestsForLoopmap += own.nestsForLoopmap;
 }
 
-static MappedDocument scheduleAnyway(const ParsedUnit &unit,
-                                     ArrayRef<Operation *> scope,
-                                     PlanOptions options) {
-  options.map = MappingPolicy::Auto;
-  return scheduleLoops(unit, scope, options);
+static PlanOptions withPolicy(PlanOptions options, MappingPolicy policy) {
+  options.map = policy;
+  return options;
+}
+
+/// The ops on tensors of one function are scheduled together.
+static MappedDocument scheduleNest(const ParsedUnit &unit, Operation *root,
+                                   const PlanOptions &options) {
+  if (auto function = root->getParentOfType<func::FuncOp>();
+      function && needsBufferization(root, options))
+    root = function;
+  return scheduleLoops(unit, root, options);
+}
+
+/// Of the nests that `chosen` would map.
+static unsigned countNewNestsForLoopmap(const ParsedUnit &unit,
+                                        const ChosenMappings &chosen,
+                                        const IdeOptions &options) {
+  SmallVector<Operation *> roots;
+  for (auto [loop, mapping] : chosen)
+    if (getOutermostLoop(loop) == loop)
+      roots.push_back(loop);
+  ProgramFacts program = getProgramFacts(unit);
+  return countNestsForLoopmap(roots, withPolicy(options.plan, options.policy),
+                              program);
 }
 
 MappedDocument loopmap::mapNearestNest(Analysis &analysis, size_t offset,
@@ -44,28 +68,34 @@ MappedDocument loopmap::mapNearestNest(Analysis &analysis, size_t offset,
   }
   const ParsedUnit &unit = *nest->view.parsed;
   MappedDocument own, mapped;
-  if (!nest->root)
+  if (!nest->root) {
     own.findings = unit.getObstacles(options.plan.release);
-  else if (nest->needsSchedule)
-    own = scheduleAnyway(unit, nest->root, options.plan);
-  else if (!options.schedules())
-    own.edits = mapLoops(unit, getOutermostLoop(nest->root), options.policy);
+  } else if (nest->needsSchedule) {
+    own = scheduleNest(unit, nest->root,
+                       withPolicy(options.plan, MappingPolicy::Auto));
+  } else if (!options.schedules()) {
+    Operation *root = getOutermostLoop(nest->root);
+    own.edits = mapLoops(unit, root, options.policy);
+    own.nestsForLoopmap = countNewNestsForLoopmap(
+        unit, mapGreedily(root, options.policy), options);
+  }
   addMapped(mapped, std::move(own), nest->view.layout, document);
   return mapped;
 }
 
 /// The loops get their mappings in the IR too, so that a schedule passes them.
-static std::vector<TextEdit> mapParallelLoops(const ParsedUnit &unit,
-                                              MappingPolicy policy) {
-  std::vector<TextEdit> edits;
+static MappedDocument mapParallelLoops(const ParsedUnit &unit,
+                                       const IdeOptions &options) {
+  MappedDocument mapped;
   for (Operation *op : unit.getOps()) {
-    ChosenMappings chosen = mapGreedily(op, policy);
+    ChosenMappings chosen = mapGreedily(op, options.policy);
+    mapped.nestsForLoopmap += countNewNestsForLoopmap(unit, chosen, options);
     for (auto [loop, mapping] : chosen)
-      llvm::append_range(edits, setMapping(unit, loop, mapping));
+      llvm::append_range(mapped.edits, setMapping(unit, loop, mapping));
     for (auto [loop, mapping] : chosen)
       loop->setAttr(mappingAttrName, mapping);
   }
-  return edits;
+  return mapped;
 }
 
 MappedDocument loopmap::mapAllNests(Analysis &analysis,
@@ -89,9 +119,10 @@ MappedDocument loopmap::mapAllNests(Analysis &analysis,
       continue;
     }
     if (!options.schedules())
-      add({mapParallelLoops(unit, options.policy)});
+      add(mapParallelLoops(unit, options));
     if (!inKernels.contains(written.ownItems.front()))
-      add(scheduleAnyway(unit, unit.getOps(), options.plan));
+      add(scheduleLoops(unit, unit.getOps(),
+                        withPolicy(options.plan, MappingPolicy::Auto)));
   }
   return mapped;
 }

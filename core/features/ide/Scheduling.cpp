@@ -185,7 +185,7 @@ std::optional<Fix> loopmap::suggestSchedule(const ParsedUnit &unit,
     return std::nullopt;
   Fix fix{"Map to GPU (auto" + describeGain(schedule)};
   if (lowering == Lowering::Upstream &&
-      countNestsForLoopmap(schedule, options, program) != 0)
+      countNestsForLoopmap(schedule.getCode(), options, program) != 0)
     fix.title += "; needs Loopmap's lowering";
   fix.title += ")";
   Reprinter reprinter(unit, options.release);
