@@ -93,6 +93,24 @@ class Meanings(DeclaredTest):
         body = "%few = arith.cmpi ult, %t, %c4 : index\n scf.if %few {\n rt.sync\n }"
         self.assertEqual(self.judge(function(body))[2], "found")
 
+    def test_an_attribute_may_change_what_a_barrier_means(self):
+        for rest in ["scope(warp)", "warp", "1", '{scope = "warp"}', "#rt.scope<warp>"]:
+            self.assertEqual(self.reverse("%out", "%out", BINDINGS, "rt.sync " + rest), "unknown")
+            self.assertIn("may change what 'rt.sync' means", self.found[0]["message"])
+        ops = OPS | {"rt.sync": "gpu.barrier with scope(block)"}
+        for barrier, races in [
+            ("rt.sync scope(block)", "none"),
+            ('"rt.sync"() <{scope = "block"}> : () -> ()', "none"),
+            ("rt.sync scope(warp)", "unknown"),
+            ('"rt.sync"() <{scope = "warp"}> : () -> ()', "unknown"),
+        ]:
+            self.assertEqual(self.reverse("%out", "%out", BINDINGS, barrier, ops), races, barrier)
+
+    def test_an_attribute_may_change_what_a_store_or_an_id_means(self):
+        for op in ["rt.put %v into %out[%t] {wide}", "rt.put mode(wide) %v into %out[%t]",
+                   "%y = rt.tid y : index\n rt.put %v into %out[%y]"]:
+            self.assertEqual(self.judge(function(f"{BINDINGS}\n {op}"))[1], "unknown", op)
+
     def test_an_identity_of_a_buffer_is_that_buffer(self):
         before = f"{BINDINGS}\n %same = rt.hint %out : {ROW}"
         self.assertEqual(self.reverse("%same", "%out", before), "found")
@@ -229,6 +247,50 @@ class Presets(DeclaredTest):
         self.assertEqual(self.judge(text.replace("SIZE", "64, 1, 1")), ("none",) * 3)
         self.assertEqual(self.judge(text.replace("SIZE", "64, 2"))[0], "found")
         self.assertEqual(self.judge(text.replace("SIZE", "128"))[1], "found")
+
+    def test_slices_of_dispatch_tensors(self):
+        def judge(step=16, rows="16", blocks="4", target="%out", result="tensor<16x8xf32>"):
+            whole = "!iree_tensor_ext.dispatch.tensor<readwrite:tensor<64x8xf32>>"
+            grid = f"attributes {{gpu.known_grid_size = array<i32: {blocks}, 1, 1>}}"
+            return self.judge(f"""func.func @k() {grid if blocks else ""} {{
+              %c0 = arith.constant 0 : index
+              %c16 = arith.constant 16 : index
+              %c17 = arith.constant 17 : index
+              {subspan("in", 0, type=whole)} {subspan("out", 1, type=whole)}
+              %b = hal.interface.workgroup.id[0] : index
+              %i = affine.apply affine_map<(b) -> (b * {step})>(%b)
+              %t = iree_tensor_ext.dispatch.tensor.load %in, offsets = [0, 0],
+                  sizes = [{rows}, 8], strides = [1, 1] : {whole} -> {result}
+              iree_tensor_ext.dispatch.tensor.store %t, {target}, offsets = [%i, 0],
+                  sizes = [{"%c16" if "?" in result else rows}, 8], strides = [1, 1]
+                  : {result} -> {whole}
+              return
+            }}""")[:2]
+
+        self.assertEqual(judge(), ("none", "none"))
+        self.assertEqual(judge(step=1, rows="1", result="tensor<8xf32>"), ("none", "none"))
+        self.assertEqual(judge(rows="%c16", result="tensor<?x8xf32>"), ("none", "none"))
+        self.assertEqual(judge(rows="%c17", result="tensor<?x8xf32>"), ("none", "unknown"))
+        self.assertEqual(judge(step=15), ("found", "none"))
+        self.assertEqual(judge(target="%in"), ("found", "none"))
+        self.assertEqual(judge(blocks="5"), ("none", "found"))
+        # Its compiler launches it with one block.
+        self.assertEqual(judge(step=64, blocks=""), ("none", "unknown"))
+
+    def test_a_swizzled_buffer_is_known_while_it_has_no_other_user(self):
+        shared = "memref<64xf32, #gpu.address_space<workgroup>>"
+        text = f"""func.func @k(%v: f32) {{
+          %s = memref.alloc() : {shared}
+          %h = iree_codegen.swizzle_hint %s[#iree_codegen.rotate_rows<8, 4>] : {shared}
+          scf.forall (%t) in (64) {{
+            %mirror = affine.apply affine_map<(t) -> (63 - t)>(%t)
+            memref.store %v, %h[%t] : {shared}
+            %x = memref.load SOURCE : {shared}
+          }} {{mapping = [#gpu.thread<x>]}}
+          return
+        }}"""
+        for source, races in ("%h[%t]", "none"), ("%h[%mirror]", "found"), ("%s[%t]", "unknown"):
+            self.assertEqual(self.judge(text.replace("SOURCE", source))[0], races)
 
     def test_a_preset_can_be_turned_off(self):
         before = subspan("a", 0) + subspan("b", 1)

@@ -178,6 +178,47 @@ class UnknownOps(ServerTest):
         self.assertEqual(file.problems(), [("syntax", "}"), ("out-of-bounds", "memref.load")])
 
 
+class OtherProjects(ScratchTest):
+    """Each text is valid in the project that has its ops."""
+
+    def test_nothing_is_an_error_and_the_code_around_is_checked(self):
+        overrun = "%c9 = arith.constant 9 : index\n  %x = memref.load %m[%c9] : memref<4xf32>"
+        head = "(%m: memref<4xf32>, %n: index)"
+        launch = f"""scf.forall (%i) in (2) {{
+  {overrun}
+  }} {{mapping = [#gpu.thread<x>]}}"""
+
+        def inside(text):
+            return f"func.func @k{head} {{\n  {text}\n  {launch}\n  return\n}}\n"
+
+        for text in [
+            "acme.func private @g(%a: f32) -> %a\nacme.func @h(%a: f32) -> %a as i32\n"
+            + inside(""),
+            f"acme.func @k{head} -> (f32, %m) {{\n  {launch}\n  acme.return\n}}",
+            f"acme.test @k{head} {{\n  {launch}\n}}",
+            f"acme.func @k{head} {{\n  {launch}\n  return %n : tile<i32>\n}}",
+            "acme.global @d : !acme.device = #acme.target\n" + inside(""),
+            inside("%r = acme.pack slices({\n    [0, 4] = %n\n  }) : index"),
+            inside("acme.run(%n) : (index) -> (%n, %n) = (%own: index) {\n    acme.end\n  }"),
+            inside('%p = "acme.cast"(%n) : (index) -> memref<?x!llvm.ptr>'),
+            inside("nvvm.barrier\n  acme.wait"),
+            inside('%a = acme.id : f32 loc(callsite(\n  "f"("a":1:1)\n  at "g"("b":1:1)))'),
+            inside("%a = arith.addi %n, %n : index loc(#at)") + "#at = #acme.place<3>",
+            inside("acme.link {to = #acme.url<first,\n    at = [http://a.b/c]>}"),
+            inside("acme.stage {\n  ^entry(%u: memref<4xf32, #acme.space>):\n    acme.end\n  }"),
+            "func.func private @g()\n" + inside(
+                '"acme.wrap"() ({\n    func.call @g() : () -> ()\n  }) : () -> ()'),
+        ]:
+            with self.subTest(text):
+                self.assertEqual(self.rules(text), ["out-of-bounds"])
+
+    def test_without_such_a_project_a_memref_holds_no_pointer(self):
+        foreign = 'func.func @a(%p: memref<?x!llvm.ptr>) {\n  acme.use %p\n  return\n}\n'
+        plain = "func.func private @b(memref<?x!llvm.ptr>)\n"
+        self.assertEqual(self.rules(foreign), [])
+        self.assertEqual(self.rules(foreign + plain), ["syntax"])
+
+
 class FixAll(ServerTest):
     def request(self, file, **context):
         return file.request("codeAction", range=file.whole_range(),

@@ -10,7 +10,9 @@ from editor import CAPABILITIES, Client, ServerTest
 BASE = """#ifndef RT_BASE
 #define RT_BASE
 include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
+include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/FunctionInterfaces.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
@@ -58,6 +60,30 @@ def Rt_KernelOp : Rt_Op<"kernel", [FunctionOpInterface]> {
 def Rt_ReturnOp : Rt_Op<"return", [Terminator]> { let assemblyFormat = "attr-dict"; }
 """
 ROW = "memref<64xf32>"
+# A dialect whose types and attributes are all in TableGen.
+GEN = """include "rt/Base.td"
+def Gen : Dialect {
+  let name = "gen";
+  let useDefaultTypePrinterParser = 1;
+  let useDefaultAttributePrinterParser = 1;
+}
+def Mode : I32EnumAttr<"Mode", "", [I32EnumAttrCase<"Fast", 0, "fast">,
+                                    I32EnumAttrCase<"Exact", 1, "exact">]>;
+def ModeAttr : EnumAttr<Gen, Mode, "mode"> { let assemblyFormat = "`<` $value `>`"; }
+def KindAttr : EnumAttr<Gen, Mode, "kind">;
+def Queue : TypeDef<Gen, "Queue"> { let mnemonic = "queue"; }
+def Bits : TypeDef<Gen, "Bits"> { let mnemonic = "bits"; let hasCustomAssemblyFormat = 1; }
+def SetOp : Op<Gen, "set"> {
+  let arguments = (ins Mode:$plain, OptionalAttr<ModeAttr>:$mode, OptionalAttr<I32Attr>:$n);
+  let assemblyFormat = "$plain (`or` $mode^)? `,` $n attr-dict";
+}
+def BitsOp : Op<Gen, "bits"> {
+  let results = (outs Bits:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+def PackageOp : Op<Gen, "package", [SymbolTable]> { let regions = (region AnyRegion:$body); }
+def TestOp : Op<Gen, "test", [NoTerminator]> { let regions = (region AnyRegion:$body); }
+"""
 
 
 def kernel(body):
@@ -113,8 +139,11 @@ class Learnt(ScratchTest):
             ("%r = rt.ruond %v by %v", "did you mean 'rt.round'?"),
             ("%r = rt.round %v", "takes 2 operands, and is given 1"),
             ('%r = "rt.round"(%v) : (f32) -> f32', "takes 2 operands, and is given 1"),
+            ("%v = rt.round %v by %v", "redefinition of SSA value '%v'"),
             ("%r:2 = rt.round %v by %v", "has 1 result, and is given 2"),
             ("%r = rt.round %v bye %v", "expects 'by' here"),
+            ('"rt.round"(%v, %v) : (f32, f32) -> ()', "has 1 result, and is given 0"),
+            ('"rt.when"() : () -> ()', "has 1 region, and is given 0"),
             ("rt.copy %a[] into %own", "expects ':' after this"),
             ("%r = rt.round %t by %v", "'value' of 'rt.round' must be 32-bit float"),
             (f"rt.copy %a[] into %n : {ROW}, memref<4xi8>", "'to' of 'rt.copy' must be memref of"),
@@ -126,6 +155,39 @@ class Learnt(ScratchTest):
             found = self.messages(body)
             self.assertEqual(len(found), message is not None, (body, found))
             self.assertTrue(not message or message in found[0], (body, found))
+
+    def test_enums_types_and_attributes(self):
+        self.write("include/rt/Gen.td", GEN)
+        for body, message, fix in [
+            ("gen.set fast or <exact>, 3 {a = #gen.mode<fast>, b = #gen<kind exact>}", None, None),
+            ('gen.set "fast" or #gen.mode<exact>, {t = !gen.queue, u = !gen.unlike}', None, None),
+            # The parsers of these are in C++, which may know more.
+            ("rt.run @k {t = !rt.tokens}\n %x = gen.bits : i32", None, None),
+            ("gen.set fsat,", "'gen.set' has no case 'fsat'; it takes fast, exact", "fast"),
+            ("gen.set fast or <slow>,", "'gen.set' has no case 'slow'", None),
+            ("gen.set fast, {a = #gen.mode<exakt>}", "'#gen.mode' has no case 'exakt'", "exact"),
+            ("gen.set fast, {a = #gen<kind slow>}", "'#gen.kind' has no case 'slow'", None),
+            ("gen.set fast, {a = #gen.mdoe<fast>}", "no attribute '#gen.mdoe'", "#gen.mode"),
+            ("gen.set fast, {t = !gen.qeue}", "no type '!gen.qeue'", "!gen.queue"),
+        ]:
+            with self.subTest(body):
+                found = self.report(kernel(body))["diagnostics"]
+                self.assertEqual(len(found), message is not None, found)
+                if message:
+                    self.assertIn(message, found[0]["message"])
+                    self.assertEqual([each["title"] for each in found[0]["fixes"]],
+                                     [f"Change to '{fix}'"] if fix else [])
+
+    def test_a_module_is_known_by_its_trait(self):
+        self.write("include/rt/Gen.td", GEN)
+        twice = 'gen.package "p" {\n' + f"  memref.global @g : {ROW}\n" * 2 + "}"
+        self.assertIn("redefinition of symbol", self.report(twice)["diagnostics"][0]["message"])
+
+    def test_only_a_function_that_needs_a_terminator_lacks_one(self):
+        self.write("include/rt/Gen.td", GEN)
+        text = "OP @k(%v: f32) {\n  %x = arith.negf %v : f32\n}"
+        self.assertEqual(self.rules(text.replace("OP", "gen.test")), [])
+        self.assertEqual(self.rules(text.replace("OP", "rt.kernel")), ["syntax"])
 
     def test_a_guessed_type_gives_no_error(self):
         found = self.messages("%x = other.make : i64\n %r = rt.round %x by %v")
@@ -188,6 +250,20 @@ class Learnt(ScratchTest):
         self.write("include/rt/More.td", 'def Rt_MoreOp : Rt_Op<"more", [Pure]>;')
         self.write("include/rt/All.td", 'include "rt/Ops.td"\ninclude "rt/More.td"')
         self.assertEqual(self.messages("rt.more"), [])
+        self.write("include/rt/More.td", 'def Rt_MoreOp : Rt_PureOp<"more">;')
+        self.write("include/rt/All.td", 'include "rt/Ops.td"\n'
+                   'class Rt_PureOp<string name> : Rt_Op<name, [Pure]>;\ninclude "rt/More.td"')
+        self.assertEqual(self.messages("rt.more"), [])
+
+    def test_a_file_that_includes_itself_keeps_its_ops(self):
+        self.write("include/rt/Back.td", '\ninclude "rt/Ops.td"')
+        for name, place in ("rt/Ops.td", ("Ops.td", 1)), ("Back.td", ("Back.td", 2)):
+            write_project(self.folder, f'include "{name}"\n' + OPS)
+            report = self.report(kernel("%r = rt.round %v by %v"))
+            (found,) = report["diagnostics"]
+            self.assertIn("includes itself", found["message"])
+            self.assertEqual((os.path.basename(found["file"]), found["start"]["line"]), place)
+            self.assertEqual(report["kernels"][0]["races"], "none")
 
     def test_an_op_that_two_files_define_differently_is_unknown(self):
         self.write("include/old/Ops.td", OPS.replace('"wait">', '"wait", [Pure]>'))
@@ -269,6 +345,37 @@ class Adoption(ScratchTest):
                          .stdout.count("info[syntax]"), 1)
         self.assertEqual(self.rules(text, "--mlir-version", "22"), ["syntax", "syntax"])
 
+    def test_later_syntax_with_no_row_is_known_by_its_kind(self):
+        load = f"%x = vector.load %a[%t] ATTRIBUTES : {ROW}, vector<1xf32>"
+        for body, verdict in [
+            (load.replace("ATTRIBUTES", "alignment = 4"), "proven"),
+            (load.replace("ATTRIBUTES", "<{nontemporal = true}>"), "proven"),
+            (load.replace("ATTRIBUTES", "<alignment = 4, nontemporal = true>"), "proven"),
+            (load.replace("ATTRIBUTES", "alignment(4)"), "not decided"),
+            ("xegpu.fence memory_kind = global, fence_scope = cluster", "proven"),
+            ("%x = ub.poison : !amdgpu.later_handle<4>", "proven"),
+            ("%x = memref.alloca() : memref<4xf32, #gpu.address_space<constant>>", "proven"),
+        ]:
+            with self.subTest(body):
+                text = kernel("\n".join(body.replace("%x", f"%x{n}") for n in range(25)))
+                text = text.replace(", %w: !rt.token", "")
+                report = json.loads(self.loopmap("check", "--format=json", "-", stdin=text).stdout)
+                self.assertEqual([each["severity"] for each in report["diagnostics"]
+                                  if each["rule"] == "syntax"], ["info"])
+                self.assertEqual(report["kernels"][0]["verdict"], verdict)
+                self.assertIn("syntax", self.rules(text, "--mlir-version", "22"))
+
+    def test_a_slip_is_not_taken_for_later_syntax(self):
+        for body in [
+            f"%x = vector.load %a[%t] alingment = 4 : {ROW}, vector<1xf32>",
+            "xegpu.fence memory_kind = global, fence_scope = workgrop",
+            "%x = arith.cmpi greater, %t, %t : index",
+            "%x = ub.poison : !nvgpu.mbarrier.tokn",
+            "%x = memref.alloca() : memref<4xf32, #gpu.address_space<shared>>",
+            "%x = vector.load %a[%nowhere] alignment = 4 : memref<64xf32>, vector<1xf32>",
+        ]:
+            self.assertEqual(self.rules(kernel(body)), ["syntax"], body)
+
     def test_an_unknown_op_of_an_upstream_dialect_is_an_error_only_as_a_near_miss(self):
         self.assertEqual(self.rules(kernel("%x = arith.flush_denormals %v : f32")), [])
         for op in "arith.ngef", "math.epx", "vector.brodcast", "llvm.fnegg":
@@ -300,7 +407,7 @@ class Editor(ServerTest):
         signature = file.request("signatureHelp", "by |%v")
         self.assertIn("%value by %step", signature["signatures"][0]["label"])
         self.assertEqual(signature["activeParameter"], 1)
-        for place, name, line in ("rt.ro|und", "Ops.td", 1), ("!rt.to|ken", "Base.td", 10):
+        for place, name, line in ("rt.ro|und", "Ops.td", 1), ("!rt.to|ken", "Base.td", 12):
             (found,) = file.request("definition", place)
             self.assertEqual((found["uri"], found["range"]["start"]["line"]),
                              ((self.folder / "include/rt" / name).as_uri(), line))

@@ -79,6 +79,23 @@ class Typing(ServerTest):
                                              re.finditer("%c0" + NAME, file.text)})
         self.assertEqual(lines, set())
 
+    def test_a_definition_whose_uses_are_there_already(self):
+        text = """func.func @f(%n: index, %m: i32) {
+
+  %x = arith.addi %c, %c : TYPE
+  %y = arith.muli %c, %x : TYPE
+  return
+}"""
+        for line in "%c = arith.constant 10 : index", "%c = arith.index_cast %n : index to i32":
+            file = self.open(text.replace("TYPE", line.split()[-1]))
+            at = file.text.index("\n") + 1
+            for count, character in enumerate("  " + line):
+                file.edit(at + count, at + count, character)
+                if "=" in line[:max(count - 1, 0)]:
+                    self.assertEqual(self.error_lines(file), {1} if count <= len(line) else set(),
+                                     file.text)
+            file.close()
+
     def test_half_typed_after_a_comma(self):
         file = self.open((ROOT / "test/cases/editing/half-typed-after-comma.mlir").read_text())
         self.assertEqual(self.error_lines(file), {3})

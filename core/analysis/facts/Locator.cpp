@@ -2,6 +2,7 @@
 
 #include "core/analysis/facts/Locator.h"
 #include "core/analysis/facts/Sizes.h"
+#include "core/base/ir/DeclaredOps.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -106,10 +107,13 @@ bool Locator::locateTransfer() {
 }
 
 bool Locator::locateSlice() {
-  auto slice = cast<OffsetSizeAndStrideOpInterface>(op);
+  std::optional<DeclaredSlice> slice = findDeclaredSlice(op);
+  if (auto own = dyn_cast<OffsetSizeAndStrideOpInterface>(op))
+    slice = {.offsets = own.getMixedOffsets(),
+             .sizes = own.getMixedSizes(),
+             .strides = own.getMixedStrides()};
   for (auto [offset, size, stride] :
-       llvm::zip(slice.getMixedOffsets(), slice.getMixedSizes(),
-                 slice.getMixedStrides())) {
+       llvm::zip(slice->offsets, slice->sizes, slice->strides)) {
     Linear element = addElement(model.get(size));
     access.written.subscripts.push_back(
         vars.multiply(element, model.get(stride)) + model.get(offset));
@@ -166,7 +170,8 @@ bool Locator::locate() {
   if (isa<VectorTransferOpInterface>(op))
     return locateTransfer();
   if (isa<tensor::ExtractSliceOp, tensor::InsertSliceOp,
-          tensor::ParallelInsertSliceOp>(op))
+          tensor::ParallelInsertSliceOp>(op) ||
+      findDeclaredSlice(op))
     return locateSlice();
   if (auto load = dyn_cast<vector::GatherOp>(op))
     return locateGather(load.getOffsets(), load.getIndices(), load.getMask());

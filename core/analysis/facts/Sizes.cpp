@@ -82,6 +82,8 @@ std::optional<Linear> IndexModel::modelSize(Value memref, unsigned dim) {
       !buffer->numbers.empty() &&
       uint64_t(buffer->numbers[0]) + dynamic < op->getNumOperands())
     return get(op->getOperand(buffer->numbers[0] + dynamic));
+  if (std::optional<DeclaredSlice> slice = findDeclaredSlice(op))
+    return get(slice->tensorSizes[dim]);
   using Size = std::optional<Linear>;
   return llvm::TypeSwitch<Operation *, Size>(op)
       .Case<memref::SubViewOp, tensor::ExtractSliceOp>([&](auto view) {

@@ -33,6 +33,7 @@ struct UnsharedCollector {
   void addRequirement(Value tensor, const Linear &condition);
   void addAgreement(Value first, Value other, bool writesOther);
   void addLoops(ArrayRef<Linear> loops);
+  void addSlice(const DeclaredSlice &slice);
 };
 } // namespace
 
@@ -160,6 +161,16 @@ void UnsharedCollector::addLoops(ArrayRef<Linear> loops) {
   }
 }
 
+/// No size is negative, and the tensor is as large as its slice.
+void UnsharedCollector::addSlice(const DeclaredSlice &slice) {
+  SmallVector<Linear> sizes;
+  for (OpFoldResult size : slice.tensorSizes)
+    addRequirement(slice.buffer, sizes.emplace_back(model.get(size)));
+  addCover(slice.tensor, sizes, /*writes=*/false, /*isExact=*/true);
+  for (auto [size, own] : llvm::zip(sizes, getSizes(model, slice.tensor)))
+    addRequirement(slice.tensor, size - own);
+}
+
 /// Whether nothing of `op` can be a subscript, or a size that may be wrong.
 static bool leavesNothingToCheck(Operation *op) {
   auto isHarmless = [](Type type) {
@@ -261,6 +272,8 @@ bool UnsharedCollector::collectTensorOp() {
 void UnsharedCollector::collect() {
   if (std::optional<SmallVector<Linear>> loops = getLoopSizes(model, op))
     return addLoops(*loops);
+  if (std::optional<DeclaredSlice> slice = findDeclaredSlice(op))
+    return addSlice(*slice);
   StringRef name = op->getName().getStringRef();
   if (isa<memref::CopyOp>(op) || name == "linalg.softmax" ||
       name == "bufferization.materialize_in_destination")

@@ -9,6 +9,7 @@
 #include "core/analysis/proof/HiddenControl.h"
 #include "core/analysis/proof/Needs.h"
 #include "core/analysis/proof/SplitCounters.h"
+#include "core/base/ir/DeclaredOps.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -285,6 +286,11 @@ std::optional<OutOfBounds> BoundsCheck::check(const Extent &extent,
     return std::nullopt;
   if (cause != Cause::Caller)
     solution = solveForAnyLaunch(kernel, plain, std::move(solution), budget);
+  // A compiler that tiles reads a block's id also where one tile covers all.
+  if (solution.verdict == Verdict::Found && findDeclaredSlice(access.op) &&
+      !isInFirstBlock(solution))
+    if (auto sizes = getSmallestLaunch(kernel, plain.fault); !sizes.empty())
+      solution = {.verdict = Verdict::Unknown, .obstacle = sizes.back().first};
   bool isOpen = solution.verdict == Verdict::Unknown || cause == Cause::Caller;
   std::optional<Solution> called = isOpen && isBinding
                                        ? solveForCallers(kernel, query, budget)

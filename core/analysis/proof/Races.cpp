@@ -181,7 +181,7 @@ Operation *RaceFinder::findBarrierPlace(const Suspect &suspect,
 static bool isOnTileOfOtherProject(Operation *op, Operation *kernel) {
   bool isOnTile =
       op->getName().getDialectNamespace() == "linalg" ||
-      isa<memref::CopyOp>(op) ||
+      isa<memref::CopyOp>(op) || findDeclaredSlice(op) ||
       (isa<vector::TransferWriteOp>(op) &&
        holdsOp(kernel,
                llvm::IsaPred<vector::ContractionOp, vector::MultiDimReductionOp,

@@ -12,7 +12,7 @@
 #include "core/base/support/LLVM.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
-#include "mlir/IR/Operation.h"
+#include "mlir/IR/OpDefinition.h"
 
 namespace loopmap {
 
@@ -58,6 +58,9 @@ struct DeclaredOp {
   ///   Register  the dimension
   ///   Effects   those on each operand, and last those on any memory
   ArrayRef<int64_t> numbers;
+  /// If its effect is on a slice: the operand that is the buffer, and then the
+  /// offsets, sizes and strides. The next operands give the dynamic ones.
+  ArrayRef<int64_t> slice;
 
   bool touchesNothing() const { return kind != Kind::Effects; }
   Bounds getBounds(unsigned result) const;
@@ -78,6 +81,20 @@ bool isDeclaredArithmetic(Operation *op);
 
 /// The operand that `value` is declared to be, or null.
 Value getIdentitySource(Value value);
+
+/// An op that loads a slice of a buffer as a tensor, or stores one.
+struct DeclaredSlice {
+  Value buffer, tensor;
+  SmallVector<OpFoldResult> offsets, sizes, strides;
+  /// The sizes, without the ones of 1 that the tensor drops.
+  SmallVector<OpFoldResult> tensorSizes;
+};
+std::optional<DeclaredSlice> findDeclaredSlice(Operation *op);
+
+/// Gives the result of `op` a type that the analyses know. `getWrittenType`
+/// still has the one of its text.
+void replaceWrittenType(Operation *op, Type type);
+Type getWrittenType(Value value);
 
 /// Takes the marks off IR that is to be printed.
 void forgetDeclarations(Operation *root);

@@ -231,7 +231,7 @@ LogicalResult Reprinter::add(Draft draft) {
   PrintedDraft printed = namer.print();
   printed.text = writeForRelease(printed.text, release);
   if (unit.isPatched())
-    printed.text = unquoteMemorySpaces(printed.text);
+    printed.text = restoreForeignValues(printed.text);
   FailureOr<SmallVector<std::string>> lines = mergeWithWritten(unit, printed);
   if (failed(lines))
     return failure();
@@ -257,7 +257,7 @@ void Reprinter::insertBefore(Draft draft) {
   std::string printed =
       writeForRelease(Namer(*this, draft).print().text, release);
   if (unit.isPatched())
-    printed = unquoteMemorySpaces(printed);
+    printed = restoreForeignValues(printed);
   SmallVector<StringRef> all;
   StringRef(printed).rtrim().split(all, '\n');
   // The draft's own op has a first line, a terminator and a last line.

@@ -326,8 +326,8 @@ static std::string describeOp(const ParsedUnit &unit, Operation *op) {
 }
 
 static std::string describeDefinition(const ParsedUnit &unit, Value value) {
-  std::string text =
-      codeBlock(unit.getName(value) + " : " + printElided(value.getType()));
+  std::string text = codeBlock(unit.getName(value) + " : " +
+                               printElided(getWrittenType(value)));
   if (auto argument = dyn_cast<BlockArgument>(value))
     return text + formatv("\n\nArgument #{0} of block #{1} of {2}",
                           argument.getArgNumber(),
@@ -437,6 +437,8 @@ static std::string describeStandIn(Operation *op,
   case DeclaredOp::Kind::Buffer:
     return "Loopmap takes this op to name a buffer, as an argument does.";
   case DeclaredOp::Kind::Effects:
+    if (!declared->slice.empty())
+      return "Loopmap takes this op to touch only the slice that it names.";
     return "Loopmap takes this op to have only the effects that its TableGen "
            "declares.";
   default:

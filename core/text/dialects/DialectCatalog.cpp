@@ -120,6 +120,8 @@ static void addItems(StringRef extracted, ProjectDialect &dialect) {
       entry.file = item.file;
       entry.line = item.line;
       dialect.references.try_emplace(entry.name, entry);
+    } else if (item.kind == TableGenItem::Kind::Sigils) {
+      dialect.generatedSigils = item.text;
     } else {
       dialect.faults.push_back(
           {item.file.str(), item.line, item.column, item.text.str()});
@@ -193,10 +195,15 @@ const OpDefinition *DialectCatalog::findOp(StringRef name) const {
   return found == dialect->ops.end() ? nullptr : &found->second;
 }
 
-bool DialectCatalog::mayDefine(StringRef op) const {
-  auto [dialect, mnemonic] = op.split('.');
-  std::string quoted = ("<\"" + mnemonic + "\"").str(),
-              listed = (", \"" + mnemonic + "\"").str();
+bool DialectCatalog::mayDefine(StringRef name) const {
+  auto [dialect, mnemonic] = name.ltrim("#!").split('.');
+  std::string quoted = ("\"" + mnemonic + "\"").str();
+  auto isIn = [&](StringRef text) {
+    return llvm::any_of(ArrayRef<StringRef>{"<", ", ", "mnemonic = "},
+                        [&](StringRef before) {
+                          return text.contains((before + quoted).str());
+                        });
+  };
   for (const TableGenFiles::File *root :
        state->scan(settings).findRoots(dialect)) {
     std::error_code code;
@@ -207,8 +214,7 @@ bool DialectCatalog::mayDefine(StringRef op) const {
       if (StringRef(entry->path()).ends_with(".td") &&
           llvm::sys::fs::is_regular_file(entry->path()))
         if (auto text = llvm::MemoryBuffer::getFile(entry->path());
-            text && ((*text)->getBuffer().contains(quoted) ||
-                     (*text)->getBuffer().contains(listed)))
+            text && isIn((*text)->getBuffer()))
           return true;
   }
   return false;

@@ -44,6 +44,8 @@ struct ProjectDialect {
   std::map<StringRef, OpDefinition> ops;
   /// Of the dialect, and of its ops, types and attributes.
   std::map<StringRef, ReferenceEntry> references;
+  /// `!` if it has no types but those of the .td files, and `#` likewise.
+  StringRef generatedSigils;
   /// With one, some of its ops may be missing.
   std::vector<TableGenFault> faults;
 };
@@ -77,8 +79,8 @@ public:
   const ProjectDialect *findDialect(StringRef name) const;
   const OpDefinition *findOp(StringRef name) const;
   /// Whether a .td file in a folder of the dialect's files has the name of this
-  /// op in a string, as one that the settings leave out may.
-  bool mayDefine(StringRef op) const;
+  /// op, type or attribute in a string, as one that the settings leave out may.
+  bool mayDefine(StringRef name) const;
   /// Parses those of several dialects at once.
   void load(ArrayRef<StringRef> dialects) const;
 

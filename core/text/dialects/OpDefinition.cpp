@@ -19,7 +19,9 @@ OpDefinition::list(Variable::Kind kind) const {
 OpDefinition OpDefinition::getUnknown(StringRef name) {
   return {.name = name,
           .variables = {{Variable::Kind::Operand, Variable::Arity::Many},
-                        {Variable::Kind::Result, Variable::Arity::Many}}};
+                        {Variable::Kind::Result, Variable::Arity::Many},
+                        {Variable::Kind::Region, Variable::Arity::Many},
+                        {Variable::Kind::Successor, Variable::Arity::Many}}};
 }
 
 std::string OpDefinition::pack() const {
@@ -34,10 +36,12 @@ std::string OpDefinition::pack() const {
   add(llvm::utostr(traits));
   add(llvm::utostr(effects));
   for (const Variable &each : variables) {
-    for (unsigned number : {unsigned(each.kind), unsigned(each.arity),
-                            each.effects, each.typeGroup})
+    for (unsigned number :
+         {unsigned(each.kind), unsigned(each.arity), each.effects,
+          each.typeGroup, unsigned(each.hasOwnSyntax)})
       add(llvm::utostr(number));
-    for (StringRef field : {each.name, each.condition, each.summary, each.type})
+    for (StringRef field :
+         {each.name, each.condition, each.summary, each.type, each.cases})
       add(field);
   }
   return text;
@@ -59,6 +63,7 @@ OpDefinition OpDefinition::unpack(StringRef text) {
   while (!text.empty())
     op.variables.push_back({Variable::Kind(nextNumber()),
                             Variable::Arity(nextNumber()), nextNumber(),
-                            nextNumber(), next(), next(), next(), next()});
+                            nextNumber(), nextNumber() != 0, next(), next(),
+                            next(), next(), next()});
   return op;
 }

@@ -35,11 +35,16 @@ struct OpDefinition {
     unsigned effects = 0;
     /// Variables with the same number have the same type, unless it is 0.
     unsigned typeGroup = 0;
+    /// Whether C++ of its type reads what `type(...)` stands for, so that `i32`
+    /// may mean `!acme.i32`.
+    bool hasOwnSyntax = false;
     StringRef name;
     /// What its type must meet: in C++, and in words.
     StringRef condition, summary;
     /// Its type, if it can have only one that is built in.
     StringRef type;
+    /// Of an enum that is written as its keywords, with `, ` between them.
+    StringRef cases;
   };
 
   enum Trait : unsigned {
@@ -50,7 +55,10 @@ struct OpDefinition {
     IsConstant = 8,
     /// It takes offsets, sizes and strides.
     IsSlice = 16,
-    IsTerminator = 32
+    IsTerminator = 32,
+    IsSymbolTable = 64,
+    /// Its blocks need no terminator, or one is implied.
+    MayLackTerminator = 128
   };
 
   StringRef name;

@@ -55,6 +55,38 @@ static std::string spellBuiltType(StringRef call) {
       .Default("");
 }
 
+/// Nothing unless the generated parser takes just these keywords.
+static std::string listKeywords(const Record &attribute) {
+  const Record *values =
+      attribute.isSubClassOf("EnumAttrInfo") ? &attribute : nullptr;
+  std::string format = getString(attribute, "assemblyFormat").str();
+  llvm::erase_if(format, llvm::isSpace);
+  if (attribute.isSubClassOf("EnumAttr") &&
+      !isSet(attribute, "hasCustomAssemblyFormat") &&
+      (format == "$value" || format == "`<`$value`>`"))
+    values = getRecord(attribute, "enum");
+  if (!values)
+    return "";
+  return llvm::join(llvm::map_range(values->getValueAsListOfDefs("enumerants"),
+                                    [](const Record *each) {
+                                      return getString(*each, "str");
+                                    }),
+                    ", ");
+}
+
+/// A format lets the class of a type parse it, if the constraint names one.
+static bool hasOwnSyntax(const Record &constraint) {
+  if (!constraint.isSubClassOf("TypeDef")) {
+    StringRef name = getString(constraint, "cppType");
+    name.consume_front("::");
+    return !name.consume_front("mlir::") || name.contains(':');
+  }
+  StringRef format = getString(constraint, "assemblyFormat").trim();
+  return getString(constraint, "mnemonic").empty() ||
+         isSet(constraint, "hasCustomAssemblyFormat") ||
+         !(format.empty() || format.starts_with("`<`"));
+}
+
 unsigned DefinitionWriter::readEffects(ArrayRef<const Record *> effects) {
   unsigned bits = 0;
   for (const Record *effect : effects) {
@@ -83,8 +115,9 @@ void DefinitionWriter::addVariable(const Variable &variable,
     const Record &base = getBase(*constraint);
     // Their own parsers may take nothing.
     if (!base.isSubClassOf("Attr") || base.isSubClassOf("DialectAttr") ||
-        base.getName() == "UnitAttr")
+        base.getName() == "UnitAttr" || isSet(*constraint, "isOptional"))
       added.arity = Arity::Optional;
+    added.cases = strings.save(listKeywords(base));
     return;
   }
   if (variable.is("VariadicOfVariadic"))
@@ -99,14 +132,17 @@ void DefinitionWriter::addVariable(const Variable &variable,
   if (const Record *base = getRecord(*constraint, "baseType");
       base && added.arity != Arity::One)
     constraint = base;
+  added.hasOwnSyntax = hasOwnSyntax(*constraint);
   added.summary = strings.save(joinLines(getString(*constraint, "summary")));
   added.type =
       strings.save(spellBuiltType(getString(*constraint, "builderCall")));
   if (constraint->isSubClassOf("TypeDef") &&
       getDialectName(*constraint) != "builtin") {
     added.condition = "isOfDialect($_self)";
-    added.summary = strings.save("!" + getDialectName(*constraint) + "." +
-                                 getString(*constraint, "mnemonic"));
+    if (StringRef mnemonic = getString(*constraint, "mnemonic");
+        !mnemonic.empty())
+      added.summary =
+          strings.save("!" + getDialectName(*constraint) + "." + mnemonic);
   } else if (const Record *predicate = getRecord(*constraint, "predicate")) {
     added.condition =
         strings.save(mlir::tblgen::Pred(predicate).getCondition());
@@ -146,6 +182,10 @@ void DefinitionWriter::addTrait(const Record &trait) {
           .Case("IsTerminator", OpDefinition::IsTerminator)
           .Case("ConstantLike", OpDefinition::IsConstant)
           .Case("OffsetSizeAndStrideOpInterface", OpDefinition::IsSlice)
+          .Case("SymbolTable", OpDefinition::IsSymbolTable)
+          .Case("NoTerminator", OpDefinition::MayLackTerminator)
+          .StartsWith("SingleBlockImplicitTerminator",
+                      OpDefinition::MayLackTerminator)
           .Default(0);
 }
 

@@ -10,6 +10,12 @@
 using namespace loopmap;
 using llvm::createStringError;
 
+SmallVector<StringRef> loopmap::splitIntoWords(StringRef text) {
+  SmallVector<StringRef> words;
+  llvm::SplitString(text, words, " \t\r\n\"'#@!,:=()[]{}<>");
+  return words;
+}
+
 llvm::Expected<OpMeaning> loopmap::parseOpMeaning(StringRef text) {
   using enum OpMeaning::Kind;
   SmallVector<StringRef> words;
@@ -21,16 +27,26 @@ llvm::Expected<OpMeaning> loopmap::parseOpMeaning(StringRef text) {
                      .Case("pure", Pure)
                      .Case("uniform", Uniform)
                      .Case("identity", Identity)
+                     .Case("swizzle", Swizzle)
                      .Case("buffer", Buffer)
+                     .Case("load_slice", LoadSlice)
+                     .Case("store_slice", StoreSlice)
                      .Default(Like);
   if (meaning.kind == Like) {
     std::optional<ReferenceEntry> op = findReference(first);
     if (!op || !first.contains('.') || !llvm::isAlpha(first.front()))
       return createStringError(
           "unknown meaning '" + first +
-          "'; expected pure, uniform, identity, buffer, unknown or an op of "
+          "'; expected pure, uniform, identity, swizzle, buffer, load_slice, "
+          "store_slice, unknown or an op of "
           "MLIR, such as gpu.barrier");
     meaning.like = first;
+    if (words.size() > 2 && words[1] == "with") {
+      for (StringRef word :
+           splitIntoWords(text.substr(words[1].end() - text.begin())))
+        meaning.allowedWords.emplace_back(word);
+      words.truncate(1);
+    }
     if (words.size() == 2 && op->findPart("dimension") &&
         llvm::is_contained({"x", "y", "z"}, words[1]))
       meaning.words.emplace_back(words.pop_back_val());

@@ -13,7 +13,17 @@
 namespace loopmap {
 
 struct OpMeaning {
-  enum class Kind : uint8_t { Unknown, Pure, Uniform, Identity, Buffer, Like };
+  enum class Kind : uint8_t {
+    Unknown,
+    Pure,
+    Uniform,
+    Identity,
+    Swizzle,
+    Buffer,
+    LoadSlice,
+    StoreSlice,
+    Like
+  };
 
   Kind kind = Kind::Unknown;
   /// The upstream op that it acts like.
@@ -21,9 +31,14 @@ struct OpMeaning {
   /// The words after the first: a dimension, the clause that names a buffer, or
   /// those that give an identity's least value, greatest value and divisor.
   std::vector<std::string> words;
+  /// Those after `with`, which the op may have and still act like `like`.
+  std::vector<std::string> allowedWords;
 
   bool operator==(const OpMeaning &) const = default;
 };
+
+/// Its names and numbers, without quotes and punctuation.
+SmallVector<StringRef> splitIntoWords(StringRef text);
 
 /// Reads `pure`, `buffer binding`, `gpu.thread_id x` and the like.
 llvm::Expected<OpMeaning> parseOpMeaning(StringRef text);

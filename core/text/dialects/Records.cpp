@@ -24,6 +24,13 @@ const Record *records::getRecord(const Record &record, StringRef field) {
   return def ? def->getDef() : nullptr;
 }
 
+bool records::isSet(const Record &record, StringRef bit) {
+  const llvm::RecordVal *value = record.getValue(bit);
+  const auto *set =
+      value ? dyn_cast<llvm::BitInit>(value->getValue()) : nullptr;
+  return set && set->getValue();
+}
+
 std::string records::joinLines(StringRef text) {
   SmallVector<StringRef> words;
   llvm::SplitString(text, words);

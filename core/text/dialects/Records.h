@@ -13,6 +13,7 @@ namespace loopmap::records {
 /// Empty or null if the record lacks the field, or leaves it unset.
 StringRef getString(const llvm::Record &record, StringRef field);
 const llvm::Record *getRecord(const llvm::Record &record, StringRef field);
+bool isSet(const llvm::Record &record, StringRef bit);
 
 std::string joinLines(StringRef text);
 

@@ -266,13 +266,18 @@ std::vector<const File *> TableGenFiles::findRoots(StringRef dialect) const {
                  (names.contains(record.name) || mentionsAny(record, names));
         }))
       roots.push_back(&file);
-  // Files that another only gathers may lack includes of their own.
+  // Files that another gathers may count on its includes and its classes.
   for (const File &file : files)
-    if (file.outline.records.empty() &&
+    if (llvm::all_of(file.outline.records,
+                     std::mem_fn(&TableGenOutline::Record::isClass)) &&
         llvm::count_if(llvm::make_second_range(file.includes),
                        [&](const File *included) {
                          return llvm::is_contained(roots, included);
-                       }) > 1)
+                       }) > 1 &&
+        (file.outline.records.empty() ||
+         llvm::any_of(file.outline.records, [&](const auto &record) {
+           return names.contains(record.name);
+         })))
       roots.push_back(&file);
   // Of files that include each other, the first stays.
   for (size_t next = 0; next < roots.size(); ++next) {

@@ -68,12 +68,13 @@ public:
 private:
   struct Source {
     std::string name, path, text;
-    bool hasReportedFault = false;
+    bool hasReportedFault = false, isFreeOfCycles = false;
   };
 
   Source *findSource(StringRef name);
   void noteFault(const llvm::SMDiagnostic &fault);
   bool leaveOutFault();
+  void breakCycles(Source &source, SmallVectorImpl<StringRef> &openPaths);
   void writeRecords(const llvm::RecordKeeper &records,
                     const llvm::SourceMgr &buffers);
 
@@ -131,6 +132,33 @@ static bool blankOut(std::string &text, StringRef part) {
        llvm::MutableArrayRef(&text[part.begin() - text.data()], part.size()))
     c = c == '\n' ? c : ' ';
   return hasText;
+}
+
+/// TableGen would follow such includes until it runs out of memory.
+void Extractor::breakCycles(Source &source,
+                            SmallVectorImpl<StringRef> &openPaths) {
+  if (std::exchange(source.isFreeOfCycles, true))
+    return;
+  openPaths.push_back(source.path);
+  for (StringRef name : TableGenOutline(source.text).includes) {
+    Source *included = findSource(name);
+    if (!included)
+      continue;
+    if (!llvm::is_contained(openPaths, included->path)) {
+      breakCycles(*included, openPaths);
+    } else if (!StringRef(included->text).contains("#ifndef")) {
+      StringRef before(source.text.data(), name.data() - source.text.data());
+      size_t keyword = before.rfind("include");
+      parent << packItem(
+          {ItemKind::Fault, source.path, unsigned(before.count('\n') + 1),
+           unsigned(keyword - before.take_front(keyword).rfind('\n')),
+           ("'" + name + "' includes itself, and has no #ifndef guard").str()});
+      blankOut(source.text,
+               StringRef(source.text)
+                   .slice(keyword, before.size() + name.size() + 1));
+    }
+  }
+  openPaths.pop_back();
 }
 
 /// The record that the parser stopped in, or its `include`.
@@ -202,6 +230,15 @@ static std::string findRecordFault(const llvm::Record &record) {
   return "";
 }
 
+static std::string listGeneratedSigils(const llvm::Record &dialect) {
+  if (records::isSet(dialect, "isExtensible"))
+    return "";
+  return std::string(records::isSet(dialect, "useDefaultTypePrinterParser"),
+                     '!') +
+         std::string(
+             records::isSet(dialect, "useDefaultAttributePrinterParser"), '#');
+}
+
 void Extractor::writeRecords(const llvm::RecordKeeper &records,
                              const llvm::SourceMgr &buffers) {
   for (const auto &record : llvm::make_second_range(records.getDefs())) {
@@ -234,10 +271,15 @@ void Extractor::writeRecords(const llvm::RecordKeeper &records,
     if (record->isSubClassOf("Op"))
       parent << packItem({ItemKind::Op, source->path, line, column,
                           packOpDefinition(*record)});
+    if (record->isSubClassOf("Dialect"))
+      parent << packItem({ItemKind::Sigils, source->path, line, column,
+                          listGeneratedSigils(*record)});
   }
 }
 
 void Extractor::run() {
+  SmallVector<StringRef> openPaths;
+  breakCycles(sources.front(), openPaths);
   // Each fault costs another parse.
   constexpr unsigned maxFaults = 24;
   for (unsigned faults = 0;; ++faults) {

@@ -17,13 +17,19 @@ extern const ChildJob tableGenJob;
 /// One thing that a file says, or one that is wrong with it. The strings point
 /// into the text that it was read from.
 struct TableGenItem {
-  enum class Kind : char { Reference = 'r', Op = 'o', Fault = 'f' };
+  enum class Kind : char {
+    Reference = 'r',
+    Op = 'o',
+    Sigils = 's',
+    Fault = 'f'
+  };
 
   Kind kind;
   StringRef file;
   /// From 1.
   unsigned line = 0, column = 0;
-  /// An entry of the reference, a packed `OpDefinition`, or a message.
+  /// An entry of the reference, a packed `OpDefinition`, a dialect's
+  /// `generatedSigils`, or a message.
   StringRef text;
 };
 

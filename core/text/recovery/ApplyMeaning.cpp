@@ -2,6 +2,8 @@
 
 #include "core/text/recovery/ApplyMeaning.h"
 #include "core/base/ir/DeclaredOps.h"
+#include "core/text/recovery/SliceMeaning.h"
+#include "core/text/recovery/WrittenTypes.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -54,6 +56,31 @@ bool loopmap::becomesUpstreamOp(const OpMeaning &meaning,
   return true;
 }
 
+std::optional<size_t> loopmap::findQualifier(const OpMeaning &meaning,
+                                             const SyntaxTree &tree,
+                                             const Statement &statement) {
+  size_t end = tree.findLocation(statement), groupEnd = 0;
+  for (size_t token = statement.name + 1; token < end;
+       token = std::max(token + 1, skipType(tree, token))) {
+    const Token &each = tree.tokens[token], &next = tree.tokens[token + 1];
+    if (each.is('{') || each.is('<') ||
+        (each.is('(') && tree.tokens[token + 1].kind != Token::ValueName))
+      groupEnd = std::max(groupEnd, tree.skipGroup(token));
+    if (each.kind == Token::Punctuation || each.kind == Token::Arrow ||
+        each.kind == Token::ValueName || skipType(tree, token) != token)
+      continue;
+    // Between operands, a lone word is taken for a part of the syntax.
+    bool isKeyword = each.kind == Token::Word && !statement.uses.empty() &&
+                     token >= groupEnd && !next.is('=');
+    if (!isKeyword &&
+        !llvm::all_of(splitIntoWords(tree.spell(token)), [&](StringRef word) {
+          return llvm::is_contained(meaning.allowedWords, word);
+        }))
+      return token;
+  }
+  return std::nullopt;
+}
+
 bool loopmap::hasPlainRegions(Operation *op) {
   bool hasArguments = llvm::any_of(op->getRegions(), [](Region &region) {
     return !region.empty() && region.getNumArguments() != 0;
@@ -80,6 +107,7 @@ public:
         first(statement.name + 1), end(tree.findLocation(statement)) {}
 
   void markIdentity() const;
+  void markSwizzle() const;
   void markBuffer() const;
   void markRegister() const;
 
@@ -212,6 +240,25 @@ void MeaningReader::markIdentity() const {
       op);
 }
 
+/// Its users agree on where each element is, but others of the memory do not.
+void MeaningReader::markSwizzle() const {
+  if (op->getNumOperands() != 1 || op->getNumResults() != 1)
+    return;
+  Value source = op->getOperand(0);
+  auto isCalled = [](Operation *other, StringRef name) {
+    return other && other->getName().getStringRef() == name;
+  };
+  bool isOnlyWayIn = (isCalled(source.getDefiningOp(), "memref.alloc") ||
+                      isCalled(source.getDefiningOp(), "memref.alloca")) &&
+                     llvm::all_of(source.getUsers(), [&](Operation *user) {
+                       return user == op || isCalled(user, "memref.dealloc");
+                     });
+  if (isOnlyWayIn || isa<TensorType>(source.getType()))
+    return markIdentity();
+  int64_t viewed = 0;
+  DeclaredOp{.kind = DeclaredOp::Kind::Pure, .numbers = viewed}.attachTo(op);
+}
+
 void MeaningReader::markBuffer() const {
   if (op->getNumResults() != 1)
     return;
@@ -268,8 +315,9 @@ void MeaningReader::markRegister() const {
   if (!meaning.words.empty())
     dim = readDim(meaning.words.front());
   std::optional<size_t> boundToken = findClause("upper_bound", first, end);
-  for (size_t token = dim == StringRef::npos ? first : end; token < end;
-       ++token) {
+  for (size_t token = dim == StringRef::npos || !meaning.words.empty() ? first
+                                                                       : end;
+       token < end; ++token) {
     size_t written = readDim(tree.spell(token));
     if (token == boundToken || written == StringRef::npos)
       continue;
@@ -305,6 +353,12 @@ void loopmap::applyMeaning(const OpMeaning &meaning, Operation *op,
     return DeclaredOp{DeclaredOp::Kind::Uniform}.attachTo(op);
   case OpMeaning::Kind::Identity:
     return reader.markIdentity();
+  case OpMeaning::Kind::Swizzle:
+    return reader.markSwizzle();
+  case OpMeaning::Kind::LoadSlice:
+  case OpMeaning::Kind::StoreSlice:
+    return markSlice(op, meaning.kind == OpMeaning::Kind::StoreSlice, tree,
+                     statement);
   case OpMeaning::Kind::Buffer:
     return reader.markBuffer();
   case OpMeaning::Kind::Like:

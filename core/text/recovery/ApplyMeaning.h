@@ -16,6 +16,12 @@ namespace loopmap {
 bool becomesUpstreamOp(const OpMeaning &meaning, const SyntaxTree &tree,
                        const Statement &statement, MLIRContext &context);
 
+/// The first token of such an op that may be an attribute, as the `warp` of
+/// `acme.sync scope(warp)` is, and that the meaning does not allow.
+std::optional<size_t> findQualifier(const OpMeaning &meaning,
+                                    const SyntaxTree &tree,
+                                    const Statement &statement);
+
 /// Whether the regions of `op` can be taken to run in the thread that runs it.
 /// Those of another project's parallel loop or election cannot.
 bool hasPlainRegions(Operation *op);

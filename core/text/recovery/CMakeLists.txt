@@ -3,12 +3,18 @@ loopmap_add_layer(recovery
   SOURCES
     ApplyMeaning.cpp
     DefinedOps.cpp
+    DefinedValues.cpp
     ForeignNames.cpp
     FormatMatch.cpp
+    LaterSyntax.cpp
     MaskedText.cpp
     OwnBodyOperands.cpp
     PatchedText.cpp
     Releases.cpp
+    SeparateReductions.cpp
+    SliceMeaning.cpp
     StandIns.cpp
+    StandInText.cpp
+    TypedPointers.cpp
     WrittenTypes.cpp
 )

@@ -4,6 +4,7 @@
 #include "core/base/ir/DeclaredOps.h"
 #include "core/text/dialects/TypePredicate.h"
 #include "core/text/recovery/ApplyMeaning.h"
+#include "core/text/recovery/ForeignNames.h"
 
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -27,6 +28,19 @@ StringRef loopmap::findNearMiss(StringRef name, ArrayRef<StringRef> known) {
       std::tie(least, nearest) = std::pair(distance, each);
   }
   return nearest;
+}
+
+DefinitionFault loopmap::describeWrongCase(const SyntaxTree &tree, size_t token,
+                                           StringRef owner,
+                                           ArrayRef<StringRef> cases) {
+  constexpr size_t mostShown = 12;
+  StringRef word = tree.spell(token).trim('"');
+  size_t begin = word.data() - tree.text.data();
+  return {{begin, begin + word.size()},
+          llvm::formatv("'{0}' has no case '{1}'; it takes {2}{3}", owner, word,
+                        llvm::join(cases.take_front(mostShown), ", "),
+                        cases.size() > mostShown ? " and more" : ""),
+          findNearMiss(word, cases).str()};
 }
 
 /// The statement after `statement`, if it does not look like an op.
@@ -171,6 +185,15 @@ std::optional<DefinitionFault> DefinedOp::findTextFault() const {
       return DefinitionFault{
           name, llvm::formatv("'{0}' takes {1}, and is given {2}",
                               definition.name, wanted, statement.uses.size())};
+  if (differs && !match.cases.empty()) {
+    DefinitionFault fault =
+        describeWrongCase(tree, match.stop, definition.name,
+                          llvm::to_vector(llvm::split(match.cases, ", ")));
+    // A keyword of the format may have been meant instead.
+    if (!fault.replacement.empty() || match.wanted.size() < 2 ||
+        !match.wanted.starts_with('\'') || !llvm::isAlpha(match.wanted[1]))
+      return fault;
+  }
   if (differs) {
     bool isAtEnd = match.stop >= tree.findLocation(statement);
     DefinitionFault fault{
@@ -195,6 +218,24 @@ std::optional<DefinitionFault> DefinedOp::findTextFault() const {
     return DefinitionFault{
         name, llvm::formatv("'{0}' has {1}, and is given {2}", definition.name,
                             wanted, countResults())};
+  return std::nullopt;
+}
+
+/// The generic form states all parts of an op, named or not.
+std::optional<DefinitionFault> DefinedOp::findWrongCount(Operation *op) const {
+  using enum DefinedVariable::Kind;
+  if (!tree.isGeneric(statement) || op->hasAttr(standInAttrName))
+    return std::nullopt;
+  for (auto [kind, count, noun] :
+       {std::tuple(Result, op->getNumResults(), "result"),
+        std::tuple(Region, op->getNumRegions(), "region"),
+        std::tuple(Successor, op->getNumSuccessors(), "successor")})
+    if (std::string wanted =
+            describeWantedCount(definition.list(kind), count, noun);
+        !wanted.empty())
+      return DefinitionFault{tree.tokens[statement.name].range,
+                             llvm::formatv("'{0}' has {1}, and is given {2}",
+                                           definition.name, wanted, count)};
   return std::nullopt;
 }
 
@@ -259,6 +300,8 @@ DefinedOp::findTypeFault(Operation *op,
             variable->name.empty() ? "" : "'" + variable->name.str() + "' ",
             definition.name, variable->summary, type)};
   };
+  if (auto fault = findWrongCount(op))
+    return fault;
   for (auto [operand, variable, use] :
        llvm::zip(op->getOperands(), findOperandVariables(), statement.uses))
     if (auto fault = check(operand, variable, "operand", use))

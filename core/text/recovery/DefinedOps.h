@@ -54,6 +54,7 @@ private:
 
   std::optional<DefinitionFault>
   findWrongWrittenType(Operation *op, function_ref<bool(Value)> isSure) const;
+  std::optional<DefinitionFault> findWrongCount(Operation *op) const;
   size_t countResults() const;
   /// The variable of each value. Empty if that is not known.
   Variables findOperandVariables() const;
@@ -66,6 +67,10 @@ private:
   FormatMatch match;
   SmallVector<const Statement *, 0> rest;
 };
+
+/// For a token that is none of `cases`, which `owner` takes.
+DefinitionFault describeWrongCase(const SyntaxTree &tree, size_t token,
+                                  StringRef owner, ArrayRef<StringRef> cases);
 
 /// The one of `known` that `name` is a slip of the pen for, or nothing.
 StringRef findNearMiss(StringRef name, ArrayRef<StringRef> known);

@@ -13,6 +13,10 @@ namespace loopmap {
 /// has the results, operands and regions of that text, and may do anything.
 inline constexpr StringLiteral standInAttrName = "loopmap.stand_in";
 
+/// What goes before a name of one of MLIR's dialects, so that MLIR does not
+/// hold the text to that dialect's rules.
+inline constexpr StringLiteral unreadPrefix = "unread.";
+
 /// What is appended to a name that an unknown op's region defines anew.
 inline constexpr StringLiteral renamingMark = "$shadows";
 
@@ -26,6 +30,11 @@ StringRef getForeignDialect(StringRef text, MLIRContext &context);
 
 /// MLIR takes no unknown attribute as a memory space, but it takes a string.
 std::string quoteMemorySpace(StringRef attribute);
+
+/// `#nvvm.later` as an attribute of an unknown dialect, and a type likewise.
+inline std::string disguiseValue(StringRef name) {
+  return (name.take_front() + unreadPrefix + name.drop_front()).str();
+}
 
 } // namespace loopmap
 

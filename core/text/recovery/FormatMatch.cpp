@@ -20,8 +20,13 @@ struct FormatStep {
     /// A whole type, and the place of one that is written in some other way.
     Type,
     OtherType,
+    /// A whole type that starts with `!`.
+    DialectType,
     /// A token or a pair of brackets, with no value in it.
     Filler,
+    /// One of the cases in `text`, also in quotes or in `<...>`, or an
+    /// attribute.
+    Case,
     /// Brackets that start with `text`.
     Group,
     /// Goes on with the next step, and failing that at `target`.
@@ -64,6 +69,7 @@ private:
   void addOptional(function_ref<void()> addOne);
   void addList(FormatVariable::Arity arity, function_ref<void()> addOne);
   void addFiller(StringRef name);
+  void addCases(StringRef cases);
   void addType(int variable);
   void addTypes(std::optional<int> variable);
   void compileVariable();
@@ -130,9 +136,22 @@ void FormatCompiler::addFiller(StringRef name) {
   add({.kind = FormatStep::Fork, .target = add({FormatStep::Filler, name})});
 }
 
+/// One, or several bits of an enum, or the whole attribute.
+void FormatCompiler::addCases(StringRef cases) {
+  size_t start = add({FormatStep::Case, cases});
+  for (StringRef separator : {"|", ","})
+    addOptional([&] {
+      add({FormatStep::Literal, separator});
+      add({.kind = FormatStep::Jump, .target = start});
+    });
+}
+
 void FormatCompiler::addType(int variable) {
   size_t fork = add({FormatStep::Fork});
-  add({FormatStep::Type, "", variable});
+  bool hasOwnSyntax =
+      variable >= 0 && definition.variables[variable].hasOwnSyntax;
+  add({hasOwnSyntax ? FormatStep::DialectType : FormatStep::Type, "",
+       variable});
   size_t jump = add({FormatStep::Jump});
   land(fork);
   add({FormatStep::OtherType, "", variable});
@@ -156,7 +175,9 @@ void FormatCompiler::compileVariable() {
   addList(variable.arity, [&] {
     switch (variable.kind) {
     case FormatVariable::Kind::Attribute:
-      return addFiller(variable.name);
+      if (variable.cases.empty())
+        return addFiller(variable.name);
+      return addCases(variable.cases);
     case FormatVariable::Kind::Region:
       return (void)add({FormatStep::Group, "{"});
     case FormatVariable::Kind::Successor:
@@ -285,6 +306,8 @@ private:
 
   /// The token after what a step takes, if it takes what is there.
   std::optional<size_t> take(const FormatStep &step, size_t token) const;
+  std::optional<size_t> findWrongCaseAt(const FormatStep &step,
+                                        size_t token) const;
   void noteMismatch(const FormatStep &step, size_t token);
   bool surelyEndsHere() const;
 
@@ -293,9 +316,39 @@ private:
   const Statement &statement;
   size_t end;
   FormatMatch match;
+  /// The furthest place where an enum was wanted, and another word stood.
+  struct {
+    size_t start = 0, word = 0;
+    StringRef cases;
+  } wrongCase;
   bool isUnsure = false, wantsOptional = false;
 };
 } // namespace
+
+std::optional<size_t> loopmap::findWrongCase(const SyntaxTree &tree,
+                                             size_t first, size_t end,
+                                             ArrayRef<StringRef> cases) {
+  for (size_t token : llvm::seq(first, end)) {
+    StringRef word = tree.spell(token).trim('"');
+    // A string may hold several bits.
+    bool isOneWord = tree.tokens[token].kind == Token::Word ||
+                     (tree.tokens[token].kind == Token::String &&
+                      word.find_first_of("|,") == StringRef::npos);
+    if (isOneWord && !llvm::is_contained(cases, word))
+      return token;
+  }
+  return std::nullopt;
+}
+
+std::optional<size_t> FormatMatcher::findWrongCaseAt(const FormatStep &step,
+                                                     size_t token) const {
+  if (step.kind != FormatStep::Case || token >= end)
+    return std::nullopt;
+  return findWrongCase(tree, token,
+                       tree.tokens[token].is('<') ? tree.skipGroup(token)
+                                                  : token + 1,
+                       llvm::to_vector(llvm::split(step.text, ", ")));
+}
 
 std::optional<size_t> FormatMatcher::take(const FormatStep &step,
                                           size_t token) const {
@@ -315,18 +368,31 @@ std::optional<size_t> FormatMatcher::take(const FormatStep &step,
     fits = written.kind == Token::BlockName;
     break;
   case FormatStep::Type:
+  case FormatStep::DialectType:
     after = skipType(tree, token);
-    fits = after != token;
+    fits = after != token &&
+           (step.kind == FormatStep::Type || written.kind == Token::AliasName);
     break;
   case FormatStep::Group:
     after = tree.skipGroup(token);
     fits = tree.spell(token) == step.text;
     break;
+  case FormatStep::Case:
+    after = tree.skipGroup(token + (written.kind == Token::AliasName &&
+                                    tree.tokens[token + 1].is('<')));
+    if (written.kind == Token::Number && tree.tokens[after].is(':') &&
+        tree.spell(after + 1).starts_with('i'))
+      after += 2;
+    fits = written.kind != Token::ValueName &&
+           (written.kind != Token::Punctuation || written.is('<')) &&
+           !findWrongCaseAt(step, token);
+    break;
   default:
     after = tree.skipGroup(token);
     fits = tree.findPartner(token).value_or(token) >= token &&
            llvm::none_of(llvm::seq(token, after), [&](size_t inner) {
-             // The body of a dialect's attribute may hold anything.
+             // The body of a dialect's attribute may hold
+             // anything.
              return tree.tokens[inner].kind == Token::ValueName &&
                     !(written.is('<') &&
                       tree.tokens[token - 1].kind == Token::AliasName);
@@ -344,7 +410,11 @@ void FormatMatcher::noteMismatch(const FormatStep &step, size_t token) {
     isUnsure |=
         tree.spell(token).starts_with('!') && !tree.spell(token).contains('.');
   isUnsure |= step.kind == FormatStep::End && tree.tokens[token].startsLine;
-  bool isVague = step.kind == FormatStep::Filler;
+  if (std::optional<size_t> word = findWrongCaseAt(step, token);
+      word && token > wrongCase.start)
+    wrongCase = {token, *word, step.text};
+  bool isVague =
+      step.kind == FormatStep::Filler || step.kind == FormatStep::Case;
   if (token < match.stop || (token == match.stop && isVague && !wantsOptional))
     return;
   match.stop = token;
@@ -359,6 +429,8 @@ void FormatMatcher::noteMismatch(const FormatStep &step, size_t token) {
     match.wanted = "a block";
   else if (step.kind == FormatStep::End)
     match.wanted = "";
+  else if (step.kind == FormatStep::Case)
+    match.wanted = ("one of " + step.text).str();
   else
     match.wanted = step.text.empty()
                        ? "a type"
@@ -402,7 +474,8 @@ FormatMatch FormatMatcher::run() {
                                                    : take(step, token)) {
         if (step.kind == FormatStep::Operand)
           match.operands.push_back({step.variable, token, *after});
-        if (step.kind == FormatStep::Type)
+        if (step.kind == FormatStep::Type ||
+            step.kind == FormatStep::DialectType)
           match.types.push_back({step.variable, token, *after});
         token = *after;
       } else {
@@ -413,7 +486,12 @@ FormatMatch FormatMatcher::run() {
   }
   if (isUnsure || (match.stop >= end && !surelyEndsHere()))
     return {};
-  return {FormatMatch::Outcome::Differs, {}, {}, match.stop, match.wanted};
+  if (wrongCase.start != match.stop)
+    wrongCase = {.word = match.stop};
+  return {.outcome = FormatMatch::Outcome::Differs,
+          .stop = wrongCase.word,
+          .wanted = match.wanted,
+          .cases = wrongCase.cases};
 }
 
 FormatMatch loopmap::matchFormat(const OpDefinition &definition,

@@ -14,6 +14,10 @@
 
 namespace loopmap {
 
+/// The first word or string from `first` up to `end` that is none of `cases`.
+std::optional<size_t> findWrongCase(const SyntaxTree &tree, size_t first,
+                                    size_t end, ArrayRef<StringRef> cases);
+
 struct FormatMatch {
   enum class Outcome : uint8_t {
     Matches,
@@ -39,6 +43,8 @@ struct FormatMatch {
   /// That is empty if it wants no more.
   size_t stop = 0;
   std::string wanted;
+  /// If `stop` is no case of the enum that stands there: the cases.
+  StringRef cases;
 };
 
 /// Takes the op to reach to the end of `last`, which is it or one after it.

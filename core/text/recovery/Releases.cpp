@@ -1,13 +1,11 @@
 //===- Releases.cpp - How other releases of MLIR write an op --------------===//
 
 #include "core/text/recovery/Releases.h"
-#include "core/text/recovery/ForeignNames.h"
 #include "core/text/recovery/MaskedText.h"
-#include "core/text/syntax/SyntaxTree.h"
+#include "core/text/recovery/OtherSyntaxFinder.h"
 
 #include "mlir/IR/MLIRContext.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Regex.h"
 
@@ -16,50 +14,11 @@ using namespace loopmap;
 using llvm::formatv;
 
 namespace {
-struct RenamedOp {
-  unsigned release;
-  StringRef old, current;
-};
-
 struct ChangedOp {
   unsigned release;
   StringRef ops, what, pattern, update, unless, newPattern, downgrade;
 };
 
-class OtherSyntaxFinder {
-public:
-  OtherSyntaxFinder(const SyntaxTree &tree, MLIRContext &context)
-      : tree(tree), text(tree.text), context(context) {}
-
-  void visit(const Statement &statement);
-
-  std::vector<OtherSyntax> found;
-
-private:
-  size_t findHeadEnd(const Statement &statement) const;
-  TextRange getHead(const Statement &statement) const;
-  bool losesText(ArrayRef<TextEdit> edits) const;
-  void add(const Statement &statement, unsigned release, const Twine &what,
-           std::vector<TextEdit> edits);
-  std::optional<RenamedOp> findRename(const Statement &statement,
-                                      std::string &name);
-  void matchRows(const Statement &statement, StringRef name);
-  void addOutputShape(const Statement &statement);
-  std::string makeName(StringRef value, StringRef suffix);
-  StringRef resolveTypeAlias(StringRef type) const;
-  void replaceElementAccess(const Statement &statement, bool isInsertion);
-  std::vector<TextEdit> makePointersOpaque(size_t first, size_t end) const;
-  bool isInFirstType(const Statement &statement, size_t token) const;
-  void eraseTypesOfPointers(const Statement &statement);
-  std::vector<TextEdit> renameClashes(const Statement &reduce);
-  void mergeReductions(const Statement &loop);
-
-  const SyntaxTree &tree;
-  StringRef text;
-  MLIRContext &context;
-  /// The names of all values, once a new one is needed.
-  llvm::StringSet<> valueNames;
-};
 } // namespace
 
 static constexpr RenamedOp renamedOps[] = {
@@ -73,8 +32,7 @@ static constexpr ChangedOp changedOps[] = {
 };
 
 /// These take more than a pattern.
-static constexpr unsigned opaquePointersSince = 18, mergedReductionsSince = 18,
-                          outputShapeSince = 19, noElementAccessSince = 22;
+static constexpr unsigned outputShapeSince = 19, noElementAccessSince = 22;
 
 /// Replaces every match, which is one for a pattern that starts with `^`.
 static std::string replaceMatches(std::string text, StringRef pattern,
@@ -114,6 +72,13 @@ bool OtherSyntaxFinder::losesText(ArrayRef<TextEdit> edits) const {
                    tree.findComment(edit.range.begin);
                return comment && edit.range.begin < comment->end;
              });
+}
+
+std::string OtherSyntaxFinder::applyInside(TextRange range,
+                                           std::vector<TextEdit> edits) const {
+  for (TextEdit &edit : edits)
+    edit.range = {edit.range.begin - range.begin, edit.range.end - range.begin};
+  return applyEdits(range.in(text), edits);
 }
 
 void OtherSyntaxFinder::add(const Statement &statement, unsigned release,
@@ -172,7 +137,8 @@ void OtherSyntaxFinder::matchRows(const Statement &statement, StringRef name) {
   for (const ChangedOp &row : changedOps) {
     // Few ops get as far as a regular expression.
     if (!(row.ops == "*"
-              ? written.contains("dl_entry<") || written.contains("opaque<")
+              ? written.contains("dl_entry<") || written.contains("opaque<") ||
+                    written.contains("<constant>")
               : llvm::is_contained(llvm::split(row.ops, ' '), name)))
       continue;
     if (!masked)
@@ -283,211 +249,6 @@ void OtherSyntaxFinder::replaceElementAccess(const Statement &statement,
   edits.push_back(
       {{type, type}, (element + (isInsertion ? " into " : " from ")).str()});
   add(statement, noElementAccessSince, what, std::move(edits));
-}
-
-/// Leaves each pointer among the tokens only its address space.
-std::vector<TextEdit> OtherSyntaxFinder::makePointersOpaque(size_t first,
-                                                            size_t end) const {
-  std::vector<TextEdit> edits;
-  // The types in an LLVM type may leave out their `!llvm.`.
-  size_t llvmTypeEnd = tree.tokens[first - 1].is('<') ? end : 0;
-  for (size_t token = first; token < end; ++token) {
-    if (size_t next = skipForeignValue(tree, token, context); next > token) {
-      token = next - 1;
-      continue;
-    }
-    StringRef word = tree.spell(token);
-    size_t after = tree.skipGroup(token + 1);
-    if (word.starts_with("!llvm."))
-      llvmTypeEnd = std::max(llvmTypeEnd, after);
-    if ((word != "!llvm.ptr" && (word != "ptr" || token >= llvmTypeEnd)) ||
-        !tree.tokens[token + 1].is('<') || after < token + 4 ||
-        tree.tokens[token + 2].kind == Token::Number)
-      continue;
-    edits.push_back({tree.getRange(token + 1, after),
-                     tree.tokens[after - 3].is(',')
-                         ? ("<" + tree.spell(after - 2) + ">").str()
-                         : ""});
-    token = after - 1;
-  }
-  return edits;
-}
-
-/// The part of `text` at `range`, with edits that lie inside it.
-static std::string applyInside(StringRef text, TextRange range,
-                               std::vector<TextEdit> edits) {
-  for (TextEdit &edit : edits)
-    edit.range = {edit.range.begin - range.begin, edit.range.end - range.begin};
-  return applyEdits(range.in(text), edits);
-}
-
-/// Whether the token is in the first type after the op's `:`.
-bool OtherSyntaxFinder::isInFirstType(const Statement &statement,
-                                      size_t token) const {
-  size_t colon = statement.name;
-  while (colon < statement.end && !tree.tokens[colon].is(':'))
-    colon = tree.skipGroup(colon);
-  size_t type = colon + (tree.tokens[colon + 1].is('(') ? 2 : 1);
-  return type < token && token < tree.skipGroup(type + 1) &&
-         tree.tokens[type + 1].is('<');
-}
-
-/// An op that took its element type from its pointer must then name it.
-void OtherSyntaxFinder::eraseTypesOfPointers(const Statement &statement) {
-  std::vector<TextEdit> edits;
-  size_t first = statement.name + 1;
-  for (const Statement::Region &region : statement.regions)
-    llvm::append_range(
-        edits,
-        makePointersOpaque(std::exchange(first, region.close), region.open));
-  llvm::append_range(edits, makePointersOpaque(first, statement.end));
-  if (edits.empty())
-    return;
-
-  size_t open = tree.findToken(edits.front().range.begin),
-         close = tree.skipGroup(open) - 1;
-  StringRef name = tree.getName(statement),
-            what = "an LLVM pointer has no element type";
-  // If the address has an alias as its type, no other pointer tells what it
-  // points to.
-  if (llvm::is_contained({"llvm.load", "llvm.store", "llvm.getelementptr"},
-                         name) &&
-      !isInFirstType(statement, open))
-    return add(statement, opaquePointersSince, what, {});
-  size_t end = tree.tokens[close - 2].is(',') ? close - 2 : close;
-  std::string element = applyInside(text, tree.getRange(open + 1, end),
-                                    makePointersOpaque(open + 1, end));
-  if (llvm::is_contained({"array", "func", "ptr", "struct"},
-                         tree.spell(open + 1)))
-    element.insert(0, "!llvm.");
-  size_t pointer = tree.tokens[open - 1].range.begin;
-  if (name == "llvm.load")
-    edits.back().text += " -> " + element;
-  else if (name == "llvm.store")
-    edits.insert(edits.begin(), {{pointer, pointer}, element + ", "});
-  else if (name == "llvm.getelementptr")
-    edits.push_back(
-        {{getHead(statement).end, getHead(statement).end}, ", " + element});
-  add(statement, opaquePointersSince, what, std::move(edits));
-  // The alias may be all that tells an op the element type of its address.
-  if (tree.tokens[statement.name].kind == Token::AliasName &&
-      !tree.spell(statement.name + 2).starts_with("!llvm.struct"))
-    found.back().losesText = true;
-}
-
-/// Gives new names to those values of a reduction that the rest of its loop
-/// defines again, since the reduction will move below them.
-std::vector<TextEdit>
-OtherSyntaxFinder::renameClashes(const Statement &reduce) {
-  llvm::StringSet<> later;
-  for (const Statement *each : reduce.parent->regions.front().body)
-    if (each->first > reduce.first)
-      for (unsigned result : each->results)
-        later.insert(tree.spell(tree.definitions[result].token));
-  llvm::StringMap<std::string> names;
-  std::vector<TextEdit> edits;
-  for (size_t token : llvm::seq(reduce.regions.front().open, reduce.end)) {
-    StringRef name = tree.spell(token).split('#').first;
-    if (!later.contains(name))
-      continue;
-    auto [entry, isNew] = names.try_emplace(name);
-    if (isNew)
-      entry->second = makeName(name, "reduced");
-    size_t begin = tree.tokens[token].range.begin;
-    edits.push_back({{begin, begin + name.size()}, entry->second});
-  }
-  return edits;
-}
-
-/// An scf.reduce for each value, anywhere in the body, and then an scf.yield,
-/// became one scf.reduce that ends the body.
-void OtherSyntaxFinder::mergeReductions(const Statement &loop) {
-  if (loop.regions.size() != 1 || loop.regions.front().body.empty())
-    return;
-  ArrayRef<Statement *> body = loop.regions.front().body;
-  auto isCalled = [&](const Statement *each, StringRef name) {
-    auto [dialect, op] = tree.getName(*each).split('.');
-    return op == name && (dialect == "scf" || dialect == "loop");
-  };
-  const Statement *yield =
-      isCalled(body.back(), "yield") ? body.consume_back() : nullptr;
-  auto reductions = llvm::filter_to_vector(body, [&](const Statement *each) {
-    return isCalled(each, "reduce") && each->regions.size() == 1 &&
-           each->regions.front().open > each->name + 5 &&
-           tree.tokens[each->name + 4].is(':');
-  });
-  if (reductions.empty() && yield)
-    add(*yield, mergedReductionsSince,
-        "scf.reduce ends an scf.parallel, and not scf.yield,",
-        {{tree.tokens[yield->name].range, "scf.reduce"}});
-  if (reductions.empty())
-    return;
-
-  std::vector<TextEdit> edits;
-  auto getRestOfLine = [&](size_t offset) {
-    return text.slice(offset, text.find_first_of("\r\n", offset));
-  };
-  auto remove = [&](const Statement &statement) {
-    TextRange range = tree.getRange(statement);
-    // What follows must not join the line above, which may end in a comment.
-    if (!getRestOfLine(range.end).trim().empty())
-      return edits.push_back({range, ""});
-    StringRef before = text.take_front(range.begin).rtrim(" \t");
-    before.consume_back("\n");
-    before.consume_back("\r");
-    edits.push_back({{before.size(), range.end}, ""});
-  };
-  const Statement *kept =
-      reductions.back() == body.back() ? body.back() : nullptr;
-  SmallVector<StringRef> values, types;
-  std::string moved;
-  // The new op has no place for whatever else the old ones hold.
-  bool holdsMore =
-      yield && (!yield->uses.empty() ||
-                (!tree.isGeneric(*yield) && yield->end > yield->first + 1));
-  for (const Statement *reduce : reductions) {
-    const Statement::Region &region = reduce->regions.front();
-    values.push_back(tree.spell(reduce->name + 2));
-    types.push_back(tree.getRange(reduce->name + 5, region.open).in(text));
-    if (reduce == kept)
-      break;
-    holdsMore |= reduce->first < reduce->name || region.close + 1 < reduce->end;
-    // What moves takes the fixes inside it along.
-    TextRange range = tree.getRange(region.open, region.close + 1);
-    std::vector<TextEdit> inner = renameClashes(*reduce);
-    for (const OtherSyntax &other : found)
-      if (reduce->holds(*other.statement)) {
-        llvm::append_range(inner, other.edits);
-        holdsMore |= other.losesText;
-      }
-    moved += (moved.empty() ? "" : ", ") + applyInside(text, range, inner);
-    remove(*reduce);
-  }
-  std::string head = formatv("({0} : {1}) {2}", llvm::join(values, ", "),
-                             llvm::join(types, ", "), moved);
-  if (kept) {
-    edits.push_back({{tree.tokens[kept->name].range.end,
-                      tree.tokens[kept->regions.front().open].range.begin},
-                     head + (moved.empty() ? "" : ", ")});
-    if (yield)
-      remove(*yield);
-  } else if (yield) {
-    edits.push_back({tree.getRange(*yield), "scf.reduce" + head});
-  } else {
-    size_t end = tree.getRange(*body.back()).end;
-    std::string separator = " ";
-    // A comment stays with its op.
-    if (StringRef rest = getRestOfLine(end); rest.ltrim().starts_with("//")) {
-      end += rest.size();
-      separator = text.substr(end).starts_with("\r\n") ? "\r\n" : "\n";
-      separator.append(tree.tokens[body.back()->first].indent, ' ');
-    }
-    edits.push_back({{end, end}, separator + "scf.reduce" + head});
-  }
-  add(*reductions.front(), mergedReductionsSince,
-      "one scf.reduce takes all values, and ends the scf.parallel,",
-      std::move(edits));
-  found.back().losesText |= holdsMore;
 }
 
 void OtherSyntaxFinder::visit(const Statement &statement) {

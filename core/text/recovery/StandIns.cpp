@@ -15,7 +15,7 @@ using namespace loopmap;
 // Choosing a form
 //===----------------------------------------------------------------------===//
 
-bool StandIns::isForeignOp(const Statement &statement, MLIRContext &context) {
+bool StandIns::isForeignOp(const Statement &statement) {
   StringRef name = tree.getName(statement);
   if (name.empty() || name.starts_with("std.") || name.starts_with("loop.") ||
       name.starts_with("loopmap."))
@@ -40,7 +40,10 @@ bool StandIns::isForeignOp(const Statement &statement, MLIRContext &context) {
   if (meaning &&
       !(findDefined(statement) && findDefined(statement)->goesOn()) &&
       becomesUpstreamOp(*meaning, tree, statement, context)) {
-    upstreamNames[statement.number] = meaning->like;
+    if (std::optional<size_t> token = findQualifier(*meaning, tree, statement))
+      qualified.emplace_back(&statement, *token);
+    else
+      upstreamNames[statement.number] = meaning->like;
     return true;
   }
   // MLIR reads the generic form of an unknown dialect by itself.
@@ -83,6 +86,20 @@ void StandIns::adoptExtension(const Statement &statement) {
   (void)demote(statement);
 }
 
+LogicalResult StandIns::adoptValue(StringRef name) {
+  if (!adoptedValues.insert(name).second)
+    return failure();
+  holdsForeignText = true;
+  findForeignValues();
+  return success();
+}
+
+/// Those in a module are asked about before they are looked up.
+const OpDefinition *StandIns::findDefinition(const Statement &statement) const {
+  StringRef name = tree.getName(statement);
+  return isDownstreamName(name) ? catalog.findOp(name) : nullptr;
+}
+
 /// `acme.func private @f(%a: i32)`
 bool StandIns::looksLikeFunction(const Statement &statement) const {
   size_t token = statement.name + 1;
@@ -93,15 +110,7 @@ bool StandIns::looksLikeFunction(const Statement &statement) const {
       tree.tokens[token].kind != Token::SymbolName ||
       !tree.tokens[token + 1].is('('))
     return false;
-  // A result that is tied to an argument has no type.
-  if (size_t arrow = tree.skipGroup(token + 1);
-      tree.tokens[arrow].kind == Token::Arrow &&
-      tree.tokens[arrow + 1].kind == Token::ValueName)
-    return false;
-  // Those in a module are asked about before they are looked up.
-  const OpDefinition *definition = isDownstreamName(tree.getName(statement))
-                                       ? catalog.findOp(tree.getName(statement))
-                                       : nullptr;
+  const OpDefinition *definition = findDefinition(statement);
   return (definition && definition->has(OpDefinition::IsFunction)) ||
          tree.getName(statement).ends_with("func") ||
          (statement.regions.size() == 1 &&
@@ -111,18 +120,25 @@ bool StandIns::looksLikeFunction(const Statement &statement) const {
 bool StandIns::looksLikeModule(const Statement &statement) const {
   if (!statement.results.empty() || statement.captures ||
       statement.regions.size() != 1 ||
-      !statement.regions.front().arguments.empty() ||
-      tree.tokens[statement.regions.front().open + 1].kind == Token::BlockName)
+      !statement.regions.front().arguments.empty())
     return false;
-  return llvm::any_of(
-      statement.regions.front().body, [&](const Statement *inner) {
-        return looksLikeFunction(*inner) || looksLikeModule(*inner);
-      });
+  const Statement::Region &region = statement.regions.front();
+  // Its one block may have a name, but no arguments.
+  if (!region.labels.empty() && (region.labels.back() != region.open + 1 ||
+                                 tree.tokens[region.open + 2].is('(')))
+    return false;
+  if (const OpDefinition *definition = findDefinition(statement);
+      definition && definition->has(OpDefinition::IsSymbolTable))
+    return true;
+  return llvm::any_of(region.body, [&](const Statement *inner) {
+    return looksLikeFunction(*inner) || looksLikeModule(*inner);
+  });
 }
 
 void StandIns::noteForeignValue(size_t token) {
   holdsForeignText = true;
   if (StringRef dialect = foreignValues.lookup(token);
+      !llvm::binary_search(getUpstreamDialects(), dialect) &&
       !catalog.hasDialect(dialect))
     dialects.try_emplace(dialect, tree.tokens[token].range);
 }
@@ -136,36 +152,53 @@ void StandIns::replaceMemorySpaces(size_t memref) {
     // After a layout, the string holds the memory space too.
     TextRange range = tree.getRange(token, close);
     noteForeignValue(token);
-    return memorySpaces.push_back(
+    return valuePatches.push_back(
         {range, quoteMemorySpace(range.in(tree.text))});
   }
 }
 
-void StandIns::findForeignValues(MLIRContext &context) {
+void StandIns::findForeignValues() {
   llvm::StringMap<StringRef> aliases;
-  for (const Statement &statement : tree.all)
-    tree.forEachOwnToken(statement, [&](size_t token) {
-      if (tree.tokens[token].kind != Token::AliasName)
-        return;
-      StringRef dialect = aliases.lookup(tree.spell(token));
-      if (dialect.empty())
-        dialect = getForeignDialect(
-            tree.text.substr(tree.tokens[token].range.begin), context);
-      if (dialect.empty())
-        return;
+  auto findDialect = [&](size_t token) -> StringRef {
+    if (tree.tokens[token].kind != Token::AliasName)
+      return "";
+    StringRef name = tree.spell(token);
+    if (adoptedValues.contains(name))
+      return name.drop_front().split('.').first;
+    if (StringRef dialect = aliases.lookup(name); !dialect.empty())
+      return dialect;
+    return getForeignDialect(tree.text.substr(tree.tokens[token].range.begin),
+                             context);
+  };
+  // The alias of a location may come after its uses.
+  for (const Statement *alias : tree.top.body)
+    if (tree.tokens[alias->name].kind == Token::AliasName)
+      for (size_t token : llvm::seq(alias->name + 1, alias->end))
+        if (StringRef dialect = findDialect(token); !dialect.empty())
+          aliases[tree.spell(alias->name)] = dialect;
+  for (size_t token : llvm::seq(tree.tokens.size()))
+    if (StringRef dialect = findDialect(token); !dialect.empty())
       foreignValues[token] = dialect;
-      if (tree.tokens[statement.name].kind == Token::AliasName)
-        aliases[tree.spell(statement.name)] = dialect;
-    });
-  if (!foreignValues.empty())
-    for (size_t token : llvm::seq(tree.tokens.size() - 1))
-      if (tree.spell(token) == "memref" && tree.tokens[token + 1].is('<'))
-        replaceMemorySpaces(token);
+  if (foreignValues.empty())
+    return;
+
+  valuePatches.clear();
+  for (size_t token : llvm::seq(tree.tokens.size() - 1)) {
+    StringRef word = tree.spell(token);
+    if (word == "memref" && tree.tokens[token + 1].is('<'))
+      replaceMemorySpaces(token);
+    else if (word == "loc" && tree.tokens[token + 1].is('(') &&
+             foreignValues.contains(token + 2) &&
+             tree.tokens[token + 3].is(')'))
+      valuePatches.push_back({tree.tokens[token + 2].range, "unknown"});
+    else if (adoptedValues.contains(word))
+      valuePatches.push_back({tree.tokens[token].range, disguiseValue(word)});
+  }
 }
 
 StandIns::StandIns(const SyntaxTree &tree, MLIRContext &context,
                    const DialectCatalog &catalog)
-    : tree(tree), catalog(catalog), forms(tree.all.size()),
+    : tree(tree), context(context), catalog(catalog), forms(tree.all.size()),
       foreign(tree.all.size()) {
   if (!catalog.getSettings().paths.empty()) {
     llvm::SmallSetVector<StringRef, 8> named;
@@ -180,7 +213,7 @@ StandIns::StandIns(const SyntaxTree &tree, MLIRContext &context,
       forms[statement.number] = Form::BareStandIn;
       continue;
     }
-    if (!isForeignOp(statement, context))
+    if (!isForeignOp(statement))
       continue;
     foreign[statement.number] = true;
     const Statement *parent = statement.parent;
@@ -193,7 +226,7 @@ StandIns::StandIns(const SyntaxTree &tree, MLIRContext &context,
     else
       (void)demote(statement);
   }
-  findForeignValues(context);
+  findForeignValues();
 }
 
 bool StandIns::holdsForeignValue(const Statement &statement) const {
@@ -218,6 +251,37 @@ LogicalResult StandIns::demote(const Statement &statement) {
       noteForeignValue(token);
   });
   return success();
+}
+
+LogicalResult StandIns::addTerminator(const Statement &function) {
+  if (getForm(function) != Form::Function)
+    return failure();
+  const OpDefinition *definition = findDefinition(function);
+  bool mayLackIt = definition ? definition->has(OpDefinition::MayLackTerminator)
+                              : !tree.getName(function).ends_with("func");
+  return success(mayLackIt && unterminated.insert(&function).second);
+}
+
+LogicalResult StandIns::leaveOutRegionsAround(const Statement &statement) {
+  auto holdsUpstreamOp = [&](const Statement::Region &region) {
+    if (region.body.empty())
+      return false;
+    for (auto inner = tree.all.begin() + region.body.front()->number;
+         inner != tree.all.end() && inner->first < region.close; ++inner)
+      if (StringRef name = tree.getName(*inner);
+          name.contains('.') && !isDownstreamName(name))
+        return true;
+    return false;
+  };
+  for (const Statement *around = &statement; around; around = around->parent) {
+    bool hasChanged = false;
+    for (const Statement::Region &region : around->regions)
+      if (isForeign(*around) && standsIn(*around) && !holdsUpstreamOp(region))
+        hasChanged |= leftOut.insert(&region).second;
+    if (hasChanged)
+      return success();
+  }
+  return failure();
 }
 
 //===----------------------------------------------------------------------===//
@@ -276,197 +340,4 @@ LogicalResult StandIns::learnType(size_t offset, StringRef type) {
   value->second.learnt = type;
   typesByKind.try_emplace(value->second.kind, type);
   return success();
-}
-
-std::string StandIns::spellType(const Statement &statement, ValueKey value,
-                                ArrayRef<Patch> inTypes) const {
-  const auto &[written, kind, learnt, isSure] = types.at(value);
-  if (!learnt.empty())
-    return learnt;
-  if (written.begin == written.end || getForm(statement) == Form::BareStandIn) {
-    auto found = typesByKind.find(kind);
-    return found == typesByKind.end() ? "!loopmap.unknown" : found->second;
-  }
-  std::vector<Patch> inside;
-  for (const Patch *patch = llvm::partition_point(inTypes,
-                                                  [&](const Patch &each) {
-                                                    return each.range.begin <=
-                                                           written.begin;
-                                                  });
-       patch != inTypes.end() && patch->range.begin < written.end &&
-       patch->range.end <= written.end;
-       ++patch)
-    inside.push_back(
-        {{patch->range.begin - written.begin, patch->range.end - written.begin},
-         patch->text});
-  return PatchedText(written.in(tree.text), std::move(inside)).getText().str();
-}
-
-//===----------------------------------------------------------------------===//
-// Writing
-//===----------------------------------------------------------------------===//
-
-/// An unknown op may be isolated from above, which the generic form never is.
-bool StandIns::isRenamed(unsigned definition) const {
-  const ValueDefinition &value = tree.definitions[definition];
-  // A result whose name is still being typed.
-  if (tree.spell(value.token) == "%")
-    return value.isResult && standsIn(*value.owner);
-  if (!value.shadowed)
-    return false;
-  size_t outer = tree.definitions[*value.shadowed].token;
-  for (const Statement *around = value.owner; around && outer < around->first;
-       around = around->parent)
-    if (standsIn(*around) &&
-        !(value.isResult && around == value.owner && isForeign(*around)))
-      return true;
-  return false;
-}
-
-size_t StandIns::countRenamed() const {
-  return llvm::count_if(
-      llvm::seq<unsigned>(tree.definitions.size()),
-      [&](unsigned definition) { return isRenamed(definition); });
-}
-
-std::string StandIns::spellValue(unsigned definition) const {
-  StringRef name = tree.spell(tree.definitions[definition].token);
-  if (!isRenamed(definition))
-    return name.str();
-  // A name that starts with a digit can only be a number.
-  return ((name.size() > 1 && llvm::isDigit(name[1]) ? "%_" : "%") +
-          name.drop_front() + renamingMark + Twine(definition))
-      .str();
-}
-
-void StandIns::writeFunction(const Statement &statement,
-                             std::vector<Patch> &patches) const {
-  size_t symbol = statement.name + 1;
-  while (tree.tokens[symbol].kind == Token::Word)
-    ++symbol;
-  TextRange name = tree.tokens[statement.name].range;
-  patches.push_back({name, "func.func"});
-  patches.push_back({{name.end, tree.tokens[symbol].range.begin},
-                     statement.regions.empty() ? " private " : " "});
-}
-
-void StandIns::writeStandIn(const Statement &statement, ArrayRef<Patch> inTypes,
-                            std::vector<Patch> &patches) const {
-  bool isBare = getForm(statement) == Form::BareStandIn;
-  ArrayRef<Token> tokens = tree.tokens;
-  bool hasName =
-      statement.name < statement.end && !tokens[statement.name].is('{');
-  TextRange name = tree.getRange(statement.name, statement.name + hasName);
-  // MLIR would hold an op of a dialect that it knows to that dialect's rules.
-  StringRef written = tree.getName(statement);
-  bool keepsName = isForeign(statement) && written.contains('.') &&
-                   !written.starts_with("transform.");
-  if (StringRef upstream = upstreamNames.lookup(statement.number);
-      !upstream.empty()) {
-    written = upstream;
-    keepsName = true;
-  }
-  patches.push_back(
-      {name, ((keepsName ? "\"" : "\"unread.") +
-              written.take_while([](char c) { return c != '\\'; }) + "\"")
-                 .str()});
-
-  size_t done = name.end;
-  auto put = [&](const Twine &text, std::optional<TextRange> anchor = {}) {
-    patches.push_back(
-        {{done, done}, text.str(), anchor.value_or(TextRange{done, done})});
-  };
-  auto skipTo = [&](size_t end, const Twine &text) {
-    patches.push_back({{done, end}, text.str()});
-    done = end;
-  };
-  put("()");
-  StringRef separator = "[";
-  tree.forEachOwnToken(statement, [&](size_t token) {
-    if (isBare || tokens[token].kind != Token::BlockName ||
-        token == statement.name)
-      return;
-    put(std::exchange(separator, ", "));
-    put(tree.spell(token), tokens[token].range);
-  });
-  put(separator == "[" ? "" : "]");
-
-  separator = " (";
-  for (const Statement::Region &region : statement.regions) {
-    skipTo(tokens[region.open].range.end, std::exchange(separator, ", ") + "{");
-    for (auto [index, argument] : llvm::enumerate(region.arguments)) {
-      put(index == 0 ? "^loopmap.entry(" : ", ");
-      put(spellValue(argument), tokens[tree.definitions[argument].token].range);
-      put(": " + spellType(statement, {argument, 0}, inTypes));
-    }
-    put(region.arguments.empty() ? "" : "):");
-    writeBody(region, inTypes, patches);
-    done = tokens[region.close].range.end;
-  }
-
-  SmallVector<std::string> results;
-  for (unsigned result : statement.results)
-    for (unsigned index : llvm::seq(tree.definitions[result].count))
-      results.push_back(spellType(statement, {result, index}, inTypes));
-  // With one region it might be a symbol table, and no lookup would leave it.
-  StringRef closer = statement.regions.empty()       ? ""
-                     : statement.regions.size() == 1 ? ", {})"
-                                                     : ")";
-  size_t end = isBare ? statement.end : tree.findLocation(statement);
-  skipTo(std::max(done, tree.getRange(statement.first, end).end),
-         closer + " {" + standInAttrName + "} : () -> (" +
-             llvm::join(results, ", ") + ")");
-}
-
-/// Patches at one offset keep their order, so they are made in that of the
-/// text.
-void StandIns::writeBody(const Statement::Region &region,
-                         ArrayRef<Patch> inTypes,
-                         std::vector<Patch> &patches) const {
-  for (const Statement *statement : region.body)
-    writeStatement(*statement, inTypes, patches);
-  if (&region != &tree.top && tree.isMissing(region.close))
-    patches.push_back({tree.tokens[region.close].range, " }"});
-}
-
-void StandIns::writeStatement(const Statement &statement,
-                              ArrayRef<Patch> inTypes,
-                              std::vector<Patch> &patches) const {
-  if (absorbed.contains(&statement))
-    return patches.push_back({tree.getRange(statement), ""});
-  if (standsIn(statement))
-    return writeStandIn(statement, inTypes, patches);
-  if (getForm(statement) == Form::Function)
-    writeFunction(statement, patches);
-  bool isModule = getForm(statement) == Form::Module;
-  if (isModule) {
-    TextRange name = tree.tokens[statement.name].range;
-    patches.push_back({name, "builtin.module"});
-    patches.push_back(
-        {{name.end, tree.tokens[statement.regions.front().open].range.begin},
-         " attributes {gpu.container_module} "});
-  }
-  for (const Statement::Region &region : statement.regions)
-    writeBody(region, inTypes, patches);
-  if (isModule)
-    patches.push_back(
-        {tree.getRange(statement.regions.front().close + 1, statement.end),
-         ""});
-}
-
-PatchedText StandIns::write(std::vector<Patch> others) const {
-  llvm::append_range(others, memorySpaces);
-  llvm::stable_sort(others, [](const Patch &a, const Patch &b) {
-    return a.range.begin < b.range.begin;
-  });
-  std::vector<Patch> patches;
-  writeBody(tree.top, others, patches);
-  llvm::append_range(patches, others);
-  for (auto [offset, definition] : tree.definitionAt)
-    if (isRenamed(definition))
-      patches.push_back(
-          {{offset,
-            offset + tree.spell(tree.definitions[definition].token).size()},
-           spellValue(definition)});
-  return {tree.text, std::move(patches)};
 }

@@ -11,6 +11,7 @@
 #include "mlir/IR/MLIRContext.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/StringSet.h"
 
 #include <map>
 
@@ -61,11 +62,28 @@ public:
   ArrayRef<std::pair<const Statement *, StringRef>> getMisspelt() const {
     return misspelt;
   }
+  /// The ops that do not act like their upstream op, each with the token that
+  /// may change what it means.
+  ArrayRef<std::pair<const Statement *, size_t>> getQualified() const {
+    return qualified;
+  }
   /// Whether the type that MLIR is given for a value may be wrong.
   bool isGuessed(unsigned definition, unsigned index) const;
 
   /// Takes an op that MLIR lacks in one of its own dialects for an extension.
   void adoptExtension(const Statement &statement);
+  /// The same for an attribute or a type. Fails if it has been taken already.
+  LogicalResult adoptValue(StringRef name);
+  /// Fails unless `function` is another project's, and may need none.
+  LogicalResult addTerminator(const Statement &function);
+  /// For an unknown op that defines a name a second time.
+  LogicalResult renameResults(const Statement &statement) {
+    return success(isForeign(statement) &&
+                   redefining.insert(&statement).second);
+  }
+  /// The last resort: gives up what is in the nearest unknown op that is or
+  /// holds `statement`. Fails rather than hide an op of MLIR.
+  LogicalResult leaveOutRegionsAround(const Statement &statement);
   /// Moves on to a form that MLIR is likelier to accept. Fails at the last.
   LogicalResult demote(const Statement &statement);
   /// Takes the type that the use of a value at `offset` expects. Fails unless
@@ -90,22 +108,24 @@ private:
     bool isSure = false;
   };
 
-  bool isForeignOp(const Statement &statement, MLIRContext &context);
+  bool isForeignOp(const Statement &statement);
+  const OpDefinition *findDefinition(const Statement &statement) const;
   void lookUp(const Statement &statement, StringRef prefix);
   bool looksLikeFunction(const Statement &statement) const;
   bool looksLikeModule(const Statement &statement) const;
   void noteForeignValue(size_t token);
-  void findForeignValues(MLIRContext &context);
+  void findForeignValues();
   void replaceMemorySpaces(size_t memref);
   void guessTypes(const Statement &statement);
 
+  // In StandInText.cpp.
   bool isRenamed(unsigned definition) const;
   std::string spellValue(unsigned definition) const;
   void writeBody(const Statement::Region &region, ArrayRef<Patch> inTypes,
                  std::vector<Patch> &patches) const;
   void writeStatement(const Statement &statement, ArrayRef<Patch> inTypes,
                       std::vector<Patch> &patches) const;
-  void writeFunction(const Statement &statement,
+  void writeFunction(const Statement &statement, ArrayRef<Patch> inTypes,
                      std::vector<Patch> &patches) const;
   void writeStandIn(const Statement &statement, ArrayRef<Patch> inTypes,
                     std::vector<Patch> &patches) const;
@@ -113,11 +133,13 @@ private:
                         ArrayRef<Patch> inTypes) const;
 
   const SyntaxTree &tree;
+  MLIRContext &context;
   const DialectCatalog &catalog;
   /// By statement, the upstream op that it is given to MLIR as.
   DenseMap<unsigned, StringRef> upstreamNames;
   std::map<unsigned, DefinedOp> defined;
   std::vector<std::pair<const Statement *, StringRef>> misspelt;
+  std::vector<std::pair<const Statement *, size_t>> qualified;
   /// The statements that are only more of the op before them.
   DenseSet<const Statement *> absorbed;
   std::vector<Form> forms;
@@ -126,7 +148,15 @@ private:
   DenseMap<size_t, StringRef> foreignValues;
   llvm::MapVector<StringRef, TextRange> dialects;
   bool holdsForeignText = false;
-  std::vector<Patch> memorySpaces;
+  /// The attributes and types that MLIR lacks in its own dialects.
+  llvm::StringSet<> adoptedValues;
+  /// For the values that MLIR does not take where they stand.
+  std::vector<Patch> valuePatches;
+  /// The functions that are given a terminator.
+  DenseSet<const Statement *> unterminated;
+  DenseSet<const Statement *> redefining;
+  /// The regions whose text MLIR is not given.
+  DenseSet<const Statement::Region *> leftOut;
   DenseMap<ValueKey, ValueType> types;
   /// What was learnt of one op serves others of its name, and saves a parse.
   std::map<std::pair<StringRef, size_t>, std::string> typesByKind;

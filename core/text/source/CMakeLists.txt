@@ -2,6 +2,7 @@ loopmap_add_layer(source
   DEPENDS support ir syntax dialects recovery
   SOURCES
     Attempt.cpp
+    Blame.cpp
     Document.cpp
     FileKinds.cpp
     Foreign.cpp
@@ -12,7 +13,9 @@ loopmap_add_layer(source
     Parser.cpp
     Recovery.cpp
     Scanner.cpp
+    StandInOperands.cpp
     SyntaxErrors.cpp
+    TextFlaws.cpp
     UnitLayout.cpp
     UnitTable.cpp
 )

@@ -4,6 +4,7 @@
 #include "core/base/ir/DeclaredOps.h"
 #include "core/text/syntax/Lexer.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/DeviceMappingInterface.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "llvm/ADT/StringExtras.h"
@@ -26,12 +27,16 @@ Operation *loopmap::findStandIn(Operation *scope) {
   return found;
 }
 
-std::string loopmap::unquoteMemorySpaces(StringRef printed) {
+std::string loopmap::restoreForeignValues(StringRef printed) {
   std::vector<TextEdit> edits;
   Lexer lexer(printed);
   for (Token token = lexer.next(); token.kind != Token::End;
        token = lexer.next()) {
     StringRef string = token.range.in(printed);
+    if (token.kind == Token::AliasName &&
+        string.drop_front().starts_with(unreadPrefix))
+      edits.push_back({{token.range.begin + 1,
+                        token.range.begin + 1 + unreadPrefix.size()}});
     if (!string.starts_with("\"#") ||
         !printed.substr(token.range.end).starts_with('>'))
       continue;
@@ -48,9 +53,9 @@ std::string loopmap::unquoteMemorySpaces(StringRef printed) {
 }
 
 namespace {
-struct OpaqueMemRefElement
-    : MemRefElementTypeInterface::ExternalModel<OpaqueMemRefElement,
-                                                OpaqueType> {};
+template <typename T>
+struct MemRefElement
+    : MemRefElementTypeInterface::ExternalModel<MemRefElement<T>, T> {};
 
 struct OpaqueVectorElement
     : VectorElementTypeInterface::ExternalModel<OpaqueVectorElement,
@@ -65,7 +70,15 @@ struct OpaqueMapping
 } // namespace
 
 void loopmap::admitOpaqueValues(MLIRContext &context) {
-  OpaqueType::attachInterface<OpaqueMemRefElement, OpaqueVectorElement>(
+  OpaqueType::attachInterface<MemRefElement<OpaqueType>, OpaqueVectorElement>(
       context);
   OpaqueAttr::attachInterface<OpaqueMapping>(context);
+}
+
+void loopmap::admitLlvmElements(MLIRContext &context) {
+  using namespace LLVM;
+  context.loadDialect<LLVMDialect>();
+  LLVMPointerType::attachInterface<MemRefElement<LLVMPointerType>>(context);
+  LLVMStructType::attachInterface<MemRefElement<LLVMStructType>>(context);
+  LLVMArrayType::attachInterface<MemRefElement<LLVMArrayType>>(context);
 }

@@ -23,12 +23,14 @@ inline bool isForeignOp(Operation *op) {
   return !op->isRegistered() && dialect != "unread" && dialect != "loopmap";
 }
 
-/// Undoes `quoteMemorySpace` in text that MLIR has printed.
-std::string unquoteMemorySpaces(StringRef printed);
+/// Undoes `quoteMemorySpace` and `disguiseValue` in text that MLIR has printed.
+std::string restoreForeignValues(StringRef printed);
 
 /// Lets unknown types be elements, and unknown attributes be mappings, as they
 /// are in their own projects.
 void admitOpaqueValues(MLIRContext &context);
+/// Lets LLVM's pointers, structs and arrays be the elements of a memref.
+void admitLlvmElements(MLIRContext &context);
 
 } // namespace loopmap
 

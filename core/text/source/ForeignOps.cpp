@@ -3,6 +3,8 @@
 #include "core/text/source/ForeignOps.h"
 #include "core/base/ir/DeclaredOps.h"
 #include "core/text/recovery/ApplyMeaning.h"
+#include "core/text/recovery/DefinedValues.h"
+#include "core/text/recovery/SliceMeaning.h"
 #include "core/text/source/Foreign.h"
 #include "core/text/syntax/OpNames.h"
 
@@ -87,11 +89,9 @@ static void keepMemoryFence(Operation *op, const SyntaxTree &tree,
                 BoolAttr::get(op->getContext(), fences("workgroup")));
 }
 
-std::vector<Flaw>
-loopmap::declareForeignOps(const SyntaxTree &tree, const StandIns &standIns,
-                           const DialectCatalog &catalog,
-                           const DenseMap<size_t, Operation *> &ops,
-                           const DenseMap<size_t, ValueRange> &values) {
+static std::vector<Flaw> findWrongNames(const SyntaxTree &tree,
+                                        const StandIns &standIns,
+                                        const DialectCatalog &catalog) {
   std::vector<Flaw> flaws;
   for (auto [statement, meant] : standIns.getMisspelt()) {
     TextRange name = tree.tokens[statement->name].range;
@@ -103,11 +103,31 @@ loopmap::declareForeignOps(const SyntaxTree &tree, const StandIns &standIns,
                               tree.getName(*statement), meant),
                 meant.str()}));
   }
+  for (DefinitionFault &fault : findValueFaults(tree, catalog))
+    flaws.push_back(toFlaw(std::move(fault)));
+  for (auto [statement, token] : standIns.getQualified()) {
+    StringRef name = tree.getName(*statement);
+    flaws.push_back(
+        {{"unknown-dialect", Severity::Info, tree.tokens[statement->name].range,
+          llvm::formatv(
+              "'{1}' may change what '{0}' means, so Loopmap takes it "
+              "to do anything here; if it still acts like {2}, list "
+              "all such words in `ops`, as in \"{2} with {1}\"",
+              name, tree.spell(token).trim('"'),
+              catalog.findMeaning(name)->like)}});
+  }
+  return flaws;
+}
 
+std::vector<Flaw> loopmap::declareForeignOps(const SyntaxTree &tree,
+                                             const StandIns &standIns,
+                                             const DialectCatalog &catalog,
+                                             const WrittenOps &written) {
+  std::vector<Flaw> flaws = findWrongNames(tree, standIns, catalog);
   std::optional<DenseSet<Value>> guessed;
   auto isSure = [&](Value value) {
     if (!guessed)
-      guessed = findGuessedValues(tree, standIns, values);
+      guessed = findGuessedValues(tree, standIns, written.values);
     // A hint has the type of its operand, and an op of MLIR states each type.
     for (Operation *op;
          (op = value.getDefiningOp()) && guessed->contains(value);
@@ -126,11 +146,12 @@ loopmap::declareForeignOps(const SyntaxTree &tree, const StandIns &standIns,
     return !guessed->contains(value);
   };
   // What is known of an op may rest on the ops in it.
+  SmallVector<std::pair<const Statement *, Operation *>> sound;
   for (const Statement &statement : llvm::reverse(tree.all)) {
     const DefinedOp *defined = standIns.findDefined(statement);
     std::optional<DefinitionFault> fault =
         defined ? defined->findTextFault() : std::nullopt;
-    Operation *op = ops.lookup(tree.tokens[statement.name].range.begin);
+    Operation *op = written.ops.lookup(tree.tokens[statement.name].range.begin);
     if (op) {
       // The user's text may have the mark too.
       op->removeDiscardableAttr(declaredAttrName);
@@ -143,13 +164,17 @@ loopmap::declareForeignOps(const SyntaxTree &tree, const StandIns &standIns,
       fault = defined->findTypeFault(op, isSure);
     if (fault)
       flaws.push_back(toFlaw(std::move(*fault)));
-    if (fault || !isWhole)
-      continue;
-    if (const OpMeaning *meaning = catalog.findMeaning(tree.getName(statement)))
-      applyMeaning(*meaning, op, tree, statement);
-    else if (defined)
-      defined->applyTraits(op);
+    else if (isWhole)
+      sound.emplace_back(&statement, op);
   }
+  for (Operation *op : llvm::make_second_range(sound))
+    exposeShapeOfBuffer(op, catalog);
+  for (auto [statement, op] : sound)
+    if (const OpMeaning *meaning =
+            catalog.findMeaning(tree.getName(*statement)))
+      applyMeaning(*meaning, op, tree, *statement);
+    else if (const DefinedOp *defined = standIns.findDefined(*statement))
+      defined->applyTraits(op);
   return flaws;
 }
 

@@ -3,7 +3,7 @@
 #ifndef LOOPMAP_CORE_TEXT_SOURCE_FOREIGNOPS_H
 #define LOOPMAP_CORE_TEXT_SOURCE_FOREIGNOPS_H
 
-#include "core/text/recovery/StandIns.h"
+#include "core/text/source/StandInOperands.h"
 #include "core/text/source/UnitStorage.h"
 
 namespace loopmap {
@@ -17,13 +17,11 @@ bool isExtension(const SyntaxTree &tree, const Statement &statement,
                  const DialectCatalog &catalog, MLIRContext &context);
 
 /// Marks each op with what `ops`, the presets or its traits say, and gives what
-/// is wrong with the ops by their definitions. `ops` and `values` are by the
-/// offsets of their names.
+/// is wrong with the ops by their definitions.
 std::vector<Flaw> declareForeignOps(const SyntaxTree &tree,
                                     const StandIns &standIns,
                                     const DialectCatalog &catalog,
-                                    const DenseMap<size_t, Operation *> &ops,
-                                    const DenseMap<size_t, ValueRange> &values);
+                                    const WrittenOps &written);
 
 /// The note for a dialect or an op that is first named at `range`.
 Finding describeUnknownName(StringRef name, TextRange range,

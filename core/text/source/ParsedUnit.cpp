@@ -91,7 +91,13 @@ std::vector<Finding> ParsedUnit::getFindings(unsigned release,
                                        "mlirVersion to {0}",
                                        flaw.acceptedBy->first);
     }
-    if (flaw.isOfSyntax && release != ownRelease) {
+    if (flaw.seemsLater && (mayBeNewer || release > ownRelease)) {
+      finding.severity = Severity::Info;
+      finding.message +=
+          llvm::formatv("; MLIR {0} says so, and this looks like the syntax of "
+                        "a later release",
+                        ownRelease);
+    } else if (flaw.isOfSyntax && release != ownRelease) {
       finding.severity = Severity::Warning;
       finding.message += llvm::formatv("; MLIR {0} says so, and {1} may differ",
                                        ownRelease, release);

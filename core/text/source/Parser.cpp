@@ -7,6 +7,7 @@
 #include "core/text/recovery/OwnBodyOperands.h"
 #include "core/text/source/Foreign.h"
 #include "core/text/source/Recovery.h"
+#include "core/text/syntax/OpNames.h"
 
 #include "mlir/AsmParser/CodeComplete.h"
 
@@ -46,18 +47,50 @@ const DialectCatalog &Parser::getDialects() const {
 }
 
 void Parser::abandonContext() {
+  if (context && context->lenient)
+    context->lenient->abandon();
   if (context)
     context->abandon();
 }
 
+/// Projects that raise C to MLIR let a memref hold LLVM's pointers and structs.
+/// Without a sign of such a project, that is the error that MLIR calls it.
+static bool needsLlvmElements(StringRef text, const DialectCatalog &catalog) {
+  if (!text.contains("x!llvm.") && !text.contains("memref<!llvm."))
+    return false;
+  SyntaxTree tree(text, SyntaxTree::Values::Unbound);
+  return !catalog.getSettings().paths.empty() ||
+         llvm::any_of(tree.all, [&](const Statement &statement) {
+           return isDownstreamName(tree.getName(statement));
+         });
+}
+
+static std::shared_ptr<ParseContext>
+takeLenientContext(ParseContext &strict, const DialectRegistry &registry) {
+  if (!strict.lenient || strict.lenient->hasCrashed) {
+    strict.lenient = std::make_shared<ParseContext>(registry);
+    admitLlvmElements(strict.lenient->context);
+  }
+  return strict.lenient;
+}
+
 Attempt Parser::read(const UnitLayout &layout, StringRef document,
                      function_ref<bool(Role)> isKept, bool withSymbols) {
+  bool isLenient = false;
   auto start = [&](std::optional<PatchedText> patched) {
-    return Attempt(takeContext(layout.size()), layout, document, isKept,
-                   std::move(patched));
+    std::shared_ptr<ParseContext> taken = takeContext(layout.size());
+    return Attempt(isLenient ? takeLenientContext(*taken, registry) : taken,
+                   layout, document, isKept, std::move(patched));
   };
   Attempt attempt = start(std::nullopt);
-  if (attempt.parse() && attempt.verify(withSymbols) &&
+  bool isParsed = attempt.parse();
+  if (!isParsed && !attempt.exceedsLimit() &&
+      needsLlvmElements(attempt.getUnit().getText(), getDialects())) {
+    isLenient = true;
+    attempt = start(std::nullopt);
+    isParsed = attempt.parse();
+  }
+  if (isParsed && attempt.verify(withSymbols) &&
       !holdsKnownForeignOp(attempt.getUnit(), getDialects()))
     return attempt;
   std::shared_ptr<ParseContext> sound = takeContext(0);

@@ -1,14 +1,12 @@
 //===- Recovery.cpp - Reads what MLIR alone rejects -----------------------===//
 
 #include "core/text/source/Recovery.h"
+#include "core/text/recovery/LaterSyntax.h"
 #include "core/text/recovery/Releases.h"
-#include "core/text/recovery/StandIns.h"
-#include "core/text/source/Foreign.h"
 #include "core/text/source/ForeignOps.h"
-#include "core/text/source/SyntaxErrors.h"
+#include "core/text/source/TextFlaws.h"
 
-#include "mlir/IR/Dominance.h"
-#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace loopmap;
 
@@ -26,23 +24,16 @@ private:
   bool isOwn(const Statement &statement) const {
     return first.isOwn(tree.getRange(statement).begin);
   }
-  bool isInFunction(const Statement &statement) const;
-  void findExtensions(MLIRContext &context);
-  void findLaunchesWithResults();
-  void findUnclosedBraces();
-  void findUndefinedOperands();
-  void connect(const ParsedUnit &unit, AsmParserState &state);
+  void findExtensions();
   bool verify(Attempt &attempt, bool withSymbols) const;
-  bool isTolerated(const SyntaxError &error) const;
-  bool restsOnGuess(const Statement &statement, Operation *op) const;
-  bool mayBeDefinedAround(const Statement &user, size_t offset) const;
-  const Statement *findCulprit(const Attempt &attempt,
-                               const SyntaxError &error) const;
-  LogicalResult learnType(const SyntaxError &error);
+  LogicalResult answerWrongType(const SyntaxError &error);
   LogicalResult answerUseOutOfScope(const Attempt &attempt,
                                     const SyntaxError &error);
+  LogicalResult answerSwallowedName(const Attempt &attempt,
+                                    const SyntaxError &error);
+  LogicalResult answerLaterSyntax(const Attempt &attempt,
+                                  const SyntaxError &error);
   LogicalResult answer(const Attempt &attempt, const SyntaxError &error);
-  bool isPastEnd(const Statement &statement, size_t offset) const;
   void report(const Attempt &attempt, const SyntaxError &error,
               const Statement &culprit);
   bool hasParsed(const OtherSyntax &other, const Attempt &attempt) const;
@@ -50,9 +41,18 @@ private:
 
   const Attempt &first;
   const SyntaxTree &tree;
+  MLIRContext &context;
   const DialectCatalog &catalog;
   StandIns standIns;
+  Blame blame;
   std::vector<OtherSyntax> otherSyntax;
+  /// What makes ops of a later release those of ours, with no row to say so.
+  DenseMap<const Statement *, Patch> laterSyntax;
+  /// The ops that are given in the generic form, so that they end before the
+  /// next.
+  DenseSet<const Statement *> closedOps;
+  /// Whether something in the text is surely of a later release.
+  bool isOfLaterRelease = false;
   std::vector<Flaw> flaws;
   /// What the project's definitions found in the last attempt.
   std::vector<Flaw> foreignFlaws;
@@ -66,108 +66,36 @@ private:
 
 Recovery::Recovery(const Attempt &first, const SyntaxTree &tree,
                    MLIRContext &context, const DialectCatalog &catalog)
-    : first(first), tree(tree), catalog(catalog),
+    : first(first), tree(tree), context(context), catalog(catalog),
       standIns(tree, context, catalog),
+      blame(tree, standIns, first.getUnit().getLayout().isFragment),
       otherSyntax(
           findOtherSyntax(tree, context, [&](const Statement &statement) {
             return standIns.isForeign(statement) &&
                    !tree.getName(statement).contains('.');
           })) {
-  for (const OtherSyntax &other : otherSyntax)
+  for (const OtherSyntax &other : otherSyntax) {
+    isOfLaterRelease |= other.acceptedBy.first > ownRelease;
     if (other.edits.empty() && !standIns.standsIn(*other.statement))
       (void)standIns.demote(*other.statement);
-  findExtensions(context);
-  findLaunchesWithResults();
-  findUnclosedBraces();
-  findUndefinedOperands();
+  }
+  findExtensions();
+  flaws = findTextFlaws(tree, first.getUnit().getLayout(), blame, standIns,
+                        undeclared);
 }
 
 /// Projects add ops to MLIR's dialects, and so do its later releases.
-void Recovery::findExtensions(MLIRContext &context) {
+void Recovery::findExtensions() {
   DenseSet<const Statement *> ofOtherRelease;
   for (const OtherSyntax &other : otherSyntax)
     ofOtherRelease.insert(other.statement);
   for (const Statement &statement : tree.all)
     if (standIns.getForm(statement) == StandIns::Form::Written &&
         !ofOtherRelease.contains(&statement) &&
-        isExtension(tree, statement, catalog, context))
+        isExtension(tree, statement, catalog, context)) {
       standIns.adoptExtension(statement);
-}
-
-/// What such an op holds is a guess, so nothing is claimed of it.
-void Recovery::findUnclosedBraces() {
-  for (size_t brace : tree.unclosedBraces) {
-    flaws.push_back({describeUnclosedBrace(tree, brace)});
-    const Statement &owner = *tree.findAt(tree.tokens[brace].range.begin);
-    if (isInFunction(owner) && !standIns.standsIn(owner))
-      (void)standIns.demote(owner);
-  }
-}
-
-/// Whatever an op's syntax is, it can define a value only as a result or in a
-/// region. MLIR never sees the operands of a stand-in.
-void Recovery::findUndefinedOperands() {
-  if (first.getUnit().getLayout().has(Role::OuterValue))
-    return;
-  for (const Statement &statement : tree.all) {
-    if (!standIns.isForeign(statement) || !standIns.standsIn(statement) ||
-        !isInFunction(statement))
-      continue;
-    // The tree takes braces on one line for attributes unless it is sure.
-    size_t lastDoubt = 0;
-    tree.forEachOwnToken(statement, [&](size_t token) {
-      if (tree.tokens[token].is('{') && !tree.tokens[token + 2].is('='))
-        lastDoubt = tree.skipGroup(token);
-      // `%a = %b` names an argument, though the region may be left out.
-      if (tree.tokens[token].kind == Token::ValueName &&
-          tree.tokens[token + 1].is('='))
-        lastDoubt = std::max(lastDoubt, token + 1);
-    });
-    if (!statement.regions.empty())
-      lastDoubt = std::max(lastDoubt, statement.regions.back().open);
-    for (size_t use : statement.uses) {
-      TextRange range = tree.tokens[use].range;
-      if ((use < lastDoubt && !tree.tokens[use - 1].is('=')) ||
-          tree.findDefinition(use) ||
-          mayBeDefinedAround(statement, range.begin) ||
-          !undeclared.insert(tree.spell(use)).second)
-        continue;
-      flaws.push_back({{.rule = "syntax",
-                        .range = range,
-                        .message = "use of undeclared SSA value name"}});
+      isOfLaterRelease |= isOfGrowingDialect(tree.getName(statement));
     }
-  }
-}
-
-/// MLIR's parser crashes on these.
-void Recovery::findLaunchesWithResults() {
-  for (const Statement &statement : tree.all) {
-    if (tree.isGeneric(statement) || tree.getName(statement) != "gpu.launch" ||
-        tree.spell(statement.name + 1) == "async")
-      continue;
-    if (statement.results.empty()) {
-      // To MLIR, a `%x =` that ends the line above belongs to the launch.
-      const Statement &above = tree.all[std::max(statement.number, 1U) - 1];
-      if (!above.results.empty() && above.name == statement.first) {
-        (void)standIns.demote(above);
-        flaws.push_back({{.rule = "syntax",
-                          .range = tree.tokens[above.end - 1].range,
-                          .message = "this op is not complete"},
-                         std::nullopt,
-                         /*isOfSyntax=*/true});
-      }
-      continue;
-    }
-    (void)standIns.demote(statement);
-    TextRange name = tree.tokens[statement.name].range;
-    flaws.push_back(
-        {{.rule = "syntax",
-          .range = name,
-          .message = "a gpu.launch has a result only if it is async",
-          .fixes = {{"Add async",
-                     /*safe=*/false,
-                     {{{name.end, name.end}, " async"}}}}}});
-  }
 }
 
 PatchedText Recovery::write() const {
@@ -179,156 +107,15 @@ PatchedText Recovery::write() const {
           range.in(tree.text).starts_with('<'))
         patches.push_back({range, text});
   }
+  for (const auto &[statement, patch] : laterSyntax)
+    if (!standIns.standsIn(*statement))
+      patches.push_back(patch);
+  for (const Statement *statement : closedOps)
+    if (!standIns.standsIn(*statement))
+      patches.push_back(
+          {tree.getRange(*statement),
+           ("\"" + tree.getName(*statement) + "\"() : () -> ()").str()});
   return standIns.write(std::move(patches));
-}
-
-/// Gives the parsed stand-ins their operands. They are parsed with none, as the
-/// generic form would need their types. Then marks what is known of them.
-void Recovery::connect(const ParsedUnit &unit, AsmParserState &state) {
-  DenseMap<size_t, ValueRange> values;
-  DenseMap<size_t, Operation *> ops;
-  for (const auto &definition : state.getOpDefs()) {
-    ops[unit.getNameRange(definition.op).begin] = definition.op;
-    for (const auto &group : definition.resultGroups)
-      if (std::optional<TextRange> range = unit.findRange(group.definition.loc))
-        values[range->begin] =
-            definition.op->getResults().drop_front(group.startIndex);
-  }
-  for (const auto &definition : state.getBlockDefs())
-    for (auto [index, argument] : llvm::enumerate(definition.arguments))
-      if (std::optional<TextRange> range = unit.findRange(argument.loc))
-        values[range->begin] =
-            definition.block->getArguments().drop_front(index);
-
-  DominanceInfo dominance;
-  for (const Statement &statement : tree.all) {
-    Operation *op = ops.lookup(tree.tokens[statement.name].range.begin);
-    if (!standIns.standsIn(statement) || !op || !isStandIn(op))
-      continue;
-    SmallVector<Value> operands;
-    for (size_t use : statement.uses) {
-      size_t offset = tree.tokens[use].range.begin;
-      auto found = tree.definitionAt.find(offset);
-      if (found == tree.definitionAt.end())
-        continue;
-      ValueRange group = values.lookup(
-          tree.tokens[tree.definitions[found->second].token].range.begin);
-      unsigned index = 0;
-      llvm::to_integer(tree.spell(use).split('#').second, index);
-      if (index >= group.size())
-        continue;
-      Value value = group[index];
-      state.addUses(value,
-                    SMLoc::getFromPointer(unit.getText().data() + offset));
-      Operation *isolated =
-          op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>();
-      // Where the order of ops is free, a later value may close a cycle.
-      bool isOrdered =
-          tree.definitions[found->second].token < statement.first ||
-          (dominance.hasSSADominance(value.getParentRegion()) &&
-           dominance.isReachableFromEntry(op->getBlock()));
-      if (isOrdered && dominance.properlyDominates(value, op) &&
-          !(value.getDefiningOp() && value.getDefiningOp()->isAncestor(op)) &&
-          isolated->isAncestor(value.getParentRegion()->getParentOp()))
-        operands.push_back(value);
-    }
-    op->setOperands(operands);
-  }
-
-  foreignFlaws = declareForeignOps(tree, standIns, catalog, ops, values);
-}
-
-/// A fault in a signature or a module leaves too little to go on with.
-bool Recovery::isInFunction(const Statement &statement) const {
-  for (const Statement *around = statement.parent; around;
-       around = around->parent)
-    if (!tree.getName(*around).ends_with("module") &&
-        standIns.getForm(*around) != StandIns::Form::Module)
-      return true;
-  return false;
-}
-
-static bool namesUnknownSymbol(Operation *op) {
-  return isa<SymbolUserOpInterface>(op) &&
-         op->getAttrDictionary()
-             .walk([&](SymbolRefAttr name) {
-               Operation *symbol =
-                   SymbolTable::lookupNearestSymbolFrom(op, name);
-               return symbol && symbol->isRegistered()
-                          ? WalkResult::skip()
-                          : WalkResult::interrupt();
-             })
-             .wasInterrupted();
-}
-
-bool Recovery::isTolerated(const SyntaxError &error) const {
-  auto says = [&](StringRef part) {
-    return StringRef(error.message).contains(part);
-  };
-  if (!error.op)
-    return false;
-  if (first.getUnit().getLayout().isFragment &&
-      (says("closest surrounding module") ||
-       says("expected to belong to a module") ||
-       (says("expects parent op") && isa<ModuleOp>(error.op->getParentOp()))))
-    return true;
-  // The symbol may be another project's, or left out of a dump.
-  if (namesUnknownSymbol(error.op) &&
-      (first.getUnit().getLayout().isFragment ||
-       llvm::any_of(tree.all, [&](const Statement &each) {
-         return standIns.standsIn(each) && !isInFunction(each);
-       })))
-    return true;
-  // An unknown op may be pure, or start a scope of its own for affine values.
-  if (!says("valid dimension or symbol") && !says("as a dimension id") &&
-      !says("as a symbol"))
-    return false;
-  return error.op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>()
-      ->walk([](Operation *op) {
-        return op->isRegistered() ? WalkResult::advance()
-                                  : WalkResult::interrupt();
-      })
-      .wasInterrupted();
-}
-
-/// Whether an error in a known op may be there only because something else was
-/// not understood. `op` is null for an error of the parser.
-bool Recovery::restsOnGuess(const Statement &statement, Operation *op) const {
-  if (standIns.holdsForeignValue(statement))
-    return true;
-  // The braces of an unknown op need not hold ops at all.
-  if (!op)
-    return statement.parent && standIns.isForeign(*statement.parent) &&
-           standIns.standsIn(*statement.parent) &&
-           !tree.getName(statement).contains('.');
-  auto isGuessed = [&](const Statement *other) {
-    return other && standIns.getForm(*other) != StandIns::Form::Written;
-  };
-  bool isAffected = op->hasTrait<OpTrait::IsTerminator>() &&
-                    op->getNextNode() && isStandIn(op->getNextNode());
-  isAffected |=
-      isGuessed(statement.parent) && (standIns.standsIn(*statement.parent) ||
-                                      op->hasTrait<OpTrait::IsTerminator>());
-  for (Value operand : op->getOperands())
-    isAffected |= isStandIn(operand.getDefiningOp()
-                                ? operand.getDefiningOp()
-                                : operand.getParentBlock()->getParentOp());
-  for (const Statement::Region &region : statement.regions)
-    isAffected |= llvm::any_of(region.body, isGuessed);
-  return isAffected;
-}
-
-/// Whether an unknown op around `user` mentions the value that is named at
-/// `offset`.
-bool Recovery::mayBeDefinedAround(const Statement &user, size_t offset) const {
-  StringRef name = getTokenRange(tree.text, offset).in(tree.text);
-  bool isMentioned = false;
-  for (const Statement *around = user.parent; around; around = around->parent)
-    if (standIns.standsIn(*around))
-      tree.forEachOwnToken(*around, [&](size_t token) {
-        isMentioned |= tree.spell(token) == name;
-      });
-  return isMentioned;
 }
 
 bool Recovery::verify(Attempt &attempt, bool withSymbols) const {
@@ -338,62 +125,55 @@ bool Recovery::verify(Attempt &attempt, bool withSymbols) const {
     return false;
   const SyntaxError &error = attempt.getErrors().front();
   const Statement *culprit = tree.findAt(error.offset);
-  if (!first.getUnit().getLayout().isFragment && !isTolerated(error) &&
-      !(culprit && restsOnGuess(*culprit, error.op)))
+  if (!first.getUnit().getLayout().isFragment && !blame.isTolerated(error) &&
+      !(culprit && blame.restsOnGuess(*culprit, error.op)))
     return false;
   return attempt.verifyEach(
-      [&](const SyntaxError &each) { return isTolerated(each); });
+      [&](const SyntaxError &each) { return blame.isTolerated(each); });
 }
 
-/// An unfinished op takes in the start of the next, so the error's own place
-/// may mislead. It is the first op that the parser did not get past.
-const Statement *Recovery::findCulprit(const Attempt &attempt,
-                                       const SyntaxError &error) const {
-  auto getBegin = [&](const Statement &statement) {
-    return tree.getRange(statement).begin;
-  };
-  auto next = llvm::partition_point(tree.all, [&](const Statement &each) {
-    return getBegin(each) < attempt.getProgress();
-  });
-  while (next != tree.all.end() &&
-         tree.tokens[next->name].kind == Token::AliasName &&
-         tree.getRange(*next).end < error.offset)
-    ++next;
-  if (attempt.getUnit().getModule() || next == tree.all.end() ||
-      getBegin(*next) > error.offset)
-    return tree.findAt(error.offset);
-  for (auto inner = std::next(next);
-       inner != tree.all.end() && inner->parent == &*next &&
-       getBegin(*inner) <= error.offset;
-       ++inner)
-    next = inner;
-  return &*next;
+static bool isOfValue(const SyntaxError &error) {
+  StringRef message = error.message;
+  return message.contains("SSA value") || message.contains("use of value");
 }
 
-LogicalResult Recovery::learnType(const SyntaxError &error) {
-  StringRef type = StringRef(error.message)
-                       .split("expects different type than prior uses: '")
-                       .second.split("' vs '")
-                       .first;
-  return type.empty() ? failure() : standIns.learnType(error.offset, type);
-}
-
-/// Whether MLIR took what is plainly the next op for the rest of `statement`.
-bool Recovery::isPastEnd(const Statement &statement, size_t offset) const {
-  if (offset < tree.tokens[statement.end].range.begin)
-    return false;
-  const Statement &next = *tree.findAt(tree.tokens[statement.end].range.begin);
-  return next.first != statement.end || !next.results.empty() ||
-         tree.getName(next).contains('.') || tree.getName(next) == "return" ||
-         tree.getName(next) == "call";
+/// A use wants another type than its value has.
+LogicalResult Recovery::answerWrongType(const SyntaxError &error) {
+  auto [wanted, actual] =
+      StringRef(error.message)
+          .split("expects different type than prior uses: '")
+          .second.split("' vs '");
+  if (wanted.empty())
+    return failure();
+  if (succeeded(standIns.learnType(error.offset, wanted)))
+    return success();
+  // While a definition is being typed, the lines below it keep quiet.
+  const Statement *unfinished =
+      blame.findUnfinishedDefinition(error.offset, wanted);
+  if (!unfinished || !isOwn(*unfinished) || !blame.isInFunction(*unfinished))
+    return failure();
+  const Token &last = tree.tokens[unfinished->end - 1];
+  TextEdit edit{last.range, wanted.str()};
+  if (last.kind == Token::Number)
+    edit = {{last.range.end, last.range.end}, (" : " + wanted).str()};
+  TextRange use = getTokenRange(tree.text, error.offset);
+  flaws.push_back(
+      {{.rule = "syntax",
+        .range = last.range,
+        .message = llvm::formatv("this makes '{0}' an '{1}, but it is used as "
+                                 "'{2}'",
+                                 use.in(tree.text), actual, wanted),
+        .notes = {{use, error.message, /*isRejection=*/true}},
+        .fixes = {{("Give it the type " + wanted).str(),
+                   /*safe=*/false,
+                   {std::move(edit)}}}}});
+  errors.push_back(error);
+  return standIns.demote(*unfinished);
 }
 
 void Recovery::report(const Attempt &attempt, const SyntaxError &error,
                       const Statement &culprit) {
-  StringRef message = error.message;
-  bool isOfValue =
-      message.contains("SSA value") || message.contains("use of value");
-  if (message.contains("undeclared SSA value") &&
+  if (StringRef(error.message).contains("undeclared SSA value") &&
       !undeclared.insert(getTokenRange(tree.text, error.offset).in(tree.text))
            .second)
     return;
@@ -403,22 +183,27 @@ void Recovery::report(const Attempt &attempt, const SyntaxError &error,
       TextRange{errors.back().offset, tree.getRange(culprit).begin}
               .in(tree.text)
               .find_first_of("\r\n") == StringRef::npos &&
-      !isOfValue)
+      !isOfValue(error))
     return;
   SyntaxError placed = error;
   if (attempt.getUnit().hasCrashed())
     placed.offset =
         tree.tokens[std::min(culprit.name, culprit.end - 1)].range.begin;
-  if (!attempt.getUnit().getModule() && isPastEnd(culprit, placed.offset))
+  if (!attempt.getUnit().getModule() && blame.isPastEnd(culprit, placed.offset))
     flaws.push_back({{.rule = "syntax",
                       .range = tree.tokens[culprit.end - 1].range,
                       .message = "this op is not complete"},
                      std::nullopt,
                      /*isOfSyntax=*/true});
   else
-    flaws.push_back({attempt.describe(placed), std::nullopt, !isOfValue});
+    flaws.push_back({.finding = attempt.describe(placed),
+                     .isOfSyntax = !isOfValue(error),
+                     .seemsLater = isOfLaterRelease && !isOfValue(error) &&
+                                   !attempt.getUnit().hasCrashed() &&
+                                   isOfGrowingDialect(tree.getName(culprit))});
   placed.op = nullptr;
-  errors.push_back(std::move(placed));
+  if (!flaws.back().seemsLater)
+    errors.push_back(std::move(placed));
 }
 
 /// MLIR takes an undeclared name for a use before its definition, and so blames
@@ -435,7 +220,7 @@ LogicalResult Recovery::answerUseOutOfScope(const Attempt &attempt,
       if (offset >= error.offset || tree.spell(use) != name ||
           tree.findDefinition(use) || standIns.standsIn(user) || !isOwn(user))
         continue;
-      if (!mayBeDefinedAround(user, offset))
+      if (!blame.mayBeDefinedAround(user, offset))
         report(attempt, {offset, "use of undeclared SSA value name"}, user);
       isAnswered |= succeeded(standIns.demote(user));
     }
@@ -443,32 +228,98 @@ LogicalResult Recovery::answerUseOutOfScope(const Attempt &attempt,
   return success(isAnswered);
 }
 
+/// An op that may end in an attribute, as `nvvm.barrier` may, takes the quoted
+/// name of a stand-in after it for one. In the generic form it cannot.
+LogicalResult Recovery::answerSwallowedName(const Attempt &attempt,
+                                            const SyntaxError &error) {
+  const Statement *next = tree.findAt(error.offset);
+  if (attempt.getUnit().getModule() || !next || next->number == 0 ||
+      !standIns.standsIn(*next) || !next->results.empty())
+    return failure();
+  const Statement &before = tree.all[next->number - 1];
+  return success(before.end == next->first && before.first + 1 == before.end &&
+                 standIns.getForm(before) == StandIns::Form::Written &&
+                 context.isOperationRegistered(tree.getName(before)) &&
+                 closedOps.insert(&before).second);
+}
+
+LogicalResult Recovery::answerLaterSyntax(const Attempt &attempt,
+                                          const SyntaxError &error) {
+  auto note = [&] {
+    flaws.push_back({.finding = attempt.describe(error),
+                     .isOfSyntax = true,
+                     .seemsLater = true});
+    isOfLaterRelease = true;
+  };
+  if (StringRef value = findLaterValue(tree, error.offset, error.message);
+      !value.empty() && succeeded(standIns.adoptValue(value))) {
+    note();
+    return success();
+  }
+  const Statement *statement = tree.findAt(error.offset);
+  if (!statement || standIns.getForm(*statement) != StandIns::Form::Written ||
+      attempt.getUnit().hasCrashed() || isOfValue(error))
+    return failure();
+  // Its patch was not enough.
+  if (laterSyntax.contains(statement))
+    return standIns.demote(*statement);
+  if (attempt.getUnit().getModule() ||
+      tree.tokens[statement->name].kind == Token::AliasName ||
+      (!blame.isInFunction(*statement) && !statement->regions.empty()))
+    return failure();
+  std::optional<LaterSyntax> later =
+      findLaterSyntax(tree, *statement, error.offset, error.message, context);
+  if (!later)
+    return failure();
+  note();
+  flaws.back().finding.range = later->range;
+  flaws.back().finding.message = later->message;
+  if (!later->patch)
+    return standIns.demote(*statement);
+  laterSyntax.try_emplace(statement, *later->patch);
+  return success();
+}
+
 LogicalResult Recovery::answer(const Attempt &attempt,
                                const SyntaxError &error) {
-  if (succeeded(learnType(error)) ||
-      succeeded(answerUseOutOfScope(attempt, error)))
+  if (succeeded(answerWrongType(error)) ||
+      succeeded(answerUseOutOfScope(attempt, error)) ||
+      succeeded(answerSwallowedName(attempt, error)) ||
+      succeeded(answerLaterSyntax(attempt, error)))
     return success();
-  const Statement *culprit = findCulprit(attempt, error);
+  const Statement *culprit = blame.findCulprit(attempt, error);
   if (!culprit || (tree.tokens[culprit->name].kind == Token::AliasName &&
-                   !isInFunction(*culprit)))
+                   !blame.isInFunction(*culprit)))
     return failure();
-  if (standIns.getForm(*culprit) != StandIns::Form::Written)
-    return standIns.demote(*culprit);
-
   StringRef message = error.message;
+  bool lacksTerminator =
+      message.contains("no terminator") || message.starts_with("empty block");
+  if (lacksTerminator && culprit->parent &&
+      succeeded(standIns.addTerminator(*culprit->parent)))
+    return success();
+  if (message.starts_with("redefinition of SSA value") &&
+      standIns.standsIn(*culprit) && tree.getName(*culprit).contains('.') &&
+      isOwn(*culprit) && succeeded(standIns.renameResults(*culprit))) {
+    report(attempt, error, *culprit);
+    return success();
+  }
+  if (standIns.getForm(*culprit) != StandIns::Form::Written)
+    return success(succeeded(standIns.demote(*culprit)) ||
+                   succeeded(standIns.leaveOutRegionsAround(*culprit)));
+
   // These have findings of their own, which need the op as it is.
   bool isKept =
-      message.contains("no terminator") || message.starts_with("empty block") ||
+      lacksTerminator ||
       (message.contains("mapping") && tree.getName(*culprit) == "scf.forall" &&
        !standIns.holdsForeignValue(*culprit) && error.op);
   if (attempt.isLegalEarlyUse(error))
     return standIns.demote(*culprit);
   bool isUsers = message.contains("undeclared SSA value")
-                     ? !mayBeDefinedAround(*culprit, error.offset)
-                     : !restsOnGuess(*culprit, error.op);
+                     ? !blame.mayBeDefinedAround(*culprit, error.offset)
+                     : !blame.restsOnGuess(*culprit, error.op);
   if (!isKept && !isUsers)
     return standIns.demote(*culprit);
-  if (isKept || !isInFunction(*culprit) || !isOwn(*culprit)) {
+  if (isKept || !blame.isInFunction(*culprit) || !isOwn(*culprit)) {
     isBlocked = true;
     return failure();
   }
@@ -538,7 +389,10 @@ std::optional<Attempt> Recovery::run(bool withSymbols, StartAttempt start) {
     Attempt attempt =
         start(isSame ? std::nullopt : std::optional(std::move(patched)));
     if (attempt.parse() && !attempt.getUnit().runContained([&] {
-          connect(attempt.getUnit(), attempt.getStorage().asmState);
+          foreignFlaws = declareForeignOps(
+              tree, standIns, catalog,
+              connectStandIns(tree, standIns, attempt.getUnit(),
+                              attempt.getStorage().asmState));
         }) &&
         verify(attempt, withSymbols))
       return complete(std::move(attempt));

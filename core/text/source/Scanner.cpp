@@ -177,6 +177,10 @@ bool Scanner::endsBeforeToken(State &state) const {
       return !isAwaited && (token.startsLine || previous.is('}'));
     return kind != Item::Symbol || !previous.is('=');
   }
+  // In `acme.func @f(%a: f32) -> %a`, the result is tied to an argument.
+  if (token.kind == Token::ValueName && previous.kind == Token::Arrow &&
+      !following.is('='))
+    return false;
   // In `memref.global @g : !type = dense<1>`, no alias is defined.
   if (kind)
     return kind != Item::Alias || token.startsLine || !previous.is(':');

@@ -24,6 +24,9 @@ struct ParseContext : std::enable_shared_from_this<ParseContext> {
   StringAttr bufferName;
   /// If set, the context may be half-changed. It is neither used nor freed.
   bool hasCrashed = false;
+  /// One that also takes LLVM's types as the elements of a memref. It is made
+  /// on demand, and replaced with this one.
+  std::shared_ptr<ParseContext> lenient;
 };
 
 /// A finding that may depend on the user's release of MLIR.
@@ -32,6 +35,9 @@ struct Flaw {
   std::optional<Releases> acceptedBy;
   /// Whether a release other than ours may have another syntax there.
   bool isOfSyntax = false;
+  /// Whether it looks like a later release's, though no row of Releases.def
+  /// says so.
+  bool seemsLater = false;
 };
 
 struct ParsedUnit::Storage {

@@ -137,7 +137,15 @@ void ValueBinder::defineArguments(Statement &statement,
     for (unsigned argument : std::prev(&region)->arguments)
       candidates.push_back({tree.definitions[argument].token,
                             tree.definitions[argument].isGuess});
+  llvm::StringMap<unsigned> named;
   for (auto [token, isGuess] : std::exchange(candidates, {})) {
+    // As in `(%a: f32) -> %a`, an argument may be named again.
+    auto [first, isNew] =
+        named.try_emplace(tree.spell(token), tree.definitions.size());
+    if (!isNew) {
+      tree.definitionAt[tokens[token].range.begin] = first->second;
+      continue;
+    }
     region.arguments.push_back(define(token, &statement));
     tree.definitions.back().isGuess = isGuess;
   }

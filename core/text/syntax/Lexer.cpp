@@ -7,6 +7,7 @@
 #include "core/text/syntax/OpNames.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
 
 #include <array>
 
@@ -68,14 +69,15 @@ void Lexer::skipString() {
   offset += text.substr(offset).starts_with('"');
 }
 
+/// So that brackets which never close do not each cost a pass over the text.
+static constexpr size_t longestBody = 1024;
+
 /// MLIR reads no comments in the `<...>` of an unknown dialect's attribute or
 /// type, as in `#acme.link<http://x>`. If `rest` starts with such brackets,
 /// which hold a `//` and close on their line, gives their length. Otherwise 0.
 static size_t measureBodyWithSlashes(StringRef name, StringRef rest) {
   if (llvm::binary_search(getUpstreamDialects(), name.split('.').first))
     return 0;
-  // So that brackets which never close do not each cost a pass over the line.
-  constexpr size_t longestBody = 1024;
   rest = rest.take_front(longestBody);
   size_t depth = 0;
   bool hasSlashes = false, isInString = false;
@@ -98,6 +100,36 @@ static size_t measureBodyWithSlashes(StringRef name, StringRef rest) {
     }
   }
   return 0;
+}
+
+/// Whether the `//` at `offset` is in the middle of a word, as in a URL, in
+/// such brackets that span lines. It looks only back, so no edit below changes
+/// that.
+static bool isInWordOfBody(StringRef text, size_t offset) {
+  if (offset == 0 || offset + 2 >= text.size() ||
+      !(llvm::isAlnum(text[offset - 1]) || text[offset - 1] == ':') ||
+      llvm::isSpace(text[offset + 2]))
+    return false;
+  StringRef before = text.take_front(offset).take_back(longestBody);
+  for (size_t depth = 0; !before.empty();) {
+    char c = before.back();
+    before = before.drop_back();
+    if (c == '>' && !before.ends_with('-')) {
+      ++depth;
+    } else if (c == '<' && depth > 0) {
+      --depth;
+    } else if (c == '<') {
+      StringRef name = before.substr(before.find_last_of("#!"));
+      if (!name.empty() &&
+          llvm::all_of(
+              name.drop_front(),
+              [](uint8_t each) { return characterClasses[each] & InSuffix; }) &&
+          !llvm::binary_search(getUpstreamDialects(),
+                               name.drop_front().split('.').first))
+        return true;
+    }
+  }
+  return false;
 }
 
 LLVM_ATTRIBUTE_ALWAYS_INLINE void Lexer::lexToken(Token &token) {
@@ -156,7 +188,11 @@ Token Lexer::next() {
       continue;
     }
     size_t begin = offset;
-    if (c == '/' && text.substr(offset).starts_with("//")) {
+    bool hasSlashes = c == '/' && text.substr(offset).starts_with("//");
+    if (hasSlashes && !lineStart && isInWordOfBody(text, offset)) {
+      token.kind = Token::Word;
+      offset = std::min(size, text.find_first_of(" \t\r\n,\"<>()[]{}", offset));
+    } else if (hasSlashes) {
       skipWhile(InComment);
       StringRef comment = text.slice(begin, offset);
       // A progress message may lack its line break, and stand before a header.

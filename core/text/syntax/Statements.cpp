@@ -101,6 +101,10 @@ bool StatementReader::startsRegion(size_t brace) const {
     return true;
   if (tokens[brace - 1].is('='))
     return tokens[first].startsLine && surelyStartsOp(first);
+  // `slices({ [0, 4] = %n })` is a table.
+  if (tokens[brace - 1].is('(') &&
+      (tokens[first].is('[') || tokens[first].kind == Token::AliasName))
+    return false;
   if (!tokens[first].startsLine)
     return surelyStartsOp(first) &&
            (!tokens[first + 1].is('}') || isBareOp(first));
@@ -133,7 +137,7 @@ bool StatementReader::endsBefore(size_t token, size_t indent, bool isInBrackets,
     return isOutdented && surelyStartsOp(token);
   if ((next.startsLine && isLabel(token)) ||
       (next.kind == Token::AliasName && depth == 0 &&
-       tokens[token + 1].is('=')))
+       tokens[token + 1].is('=') && (next.startsLine || !previous.is(':'))))
     return true;
   bool isAwaited = previous.kind == Token::Arrow || previous.is(',') ||
                    previous.is('=') || previous.is(':') || previous.is('<') ||
@@ -189,8 +193,10 @@ void StatementReader::readStatement(Statement &statement) {
       bracketsEnd = std::max(
           bracketsEnd, tree.findPartner(at) ? tree.skipGroup(at) : SIZE_MAX);
     hasType |= token.is(':') && at >= bracketsEnd;
-    // Neither attributes nor the parameters of a type hold ops.
-    at = token.is('{') || token.is('<') ? tree.skipGroup(at) : at + 1;
+    // Neither attributes, the parameters of a type nor a location hold ops.
+    bool isLocation = token.is('(') && at > 0 && tree.spell(at - 1) == "loc";
+    at = token.is('{') || token.is('<') || isLocation ? tree.skipGroup(at)
+                                                      : at + 1;
   }
   statement.end = at;
 }
