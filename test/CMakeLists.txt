@@ -45,8 +45,8 @@ set_tests_properties(${tests} PROPERTIES
 
 # Tests put its folder in LD_LIBRARY_PATH, to take the place of the CUDA driver.
 file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.cpp)
-add_library(loopmap-stand-in SHARED ${driver_sources} $<TARGET_OBJECTS:loopmap-ptx>)
-target_include_directories(loopmap-stand-in PRIVATE ${PROJECT_SOURCE_DIR})
-target_compile_options(loopmap-stand-in PRIVATE -O2 -fexceptions -fvisibility=hidden)
-set_target_properties(loopmap-stand-in PROPERTIES OUTPUT_NAME cuda SOVERSION 1
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)
+add_library(loopmap-mock-driver SHARED ${driver_sources} $<TARGET_OBJECTS:loopmap-ptx>)
+target_include_directories(loopmap-mock-driver PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(loopmap-mock-driver PRIVATE -O2 -fexceptions -fvisibility=hidden)
+set_target_properties(loopmap-mock-driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock-driver)

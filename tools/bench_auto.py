@@ -2,7 +2,7 @@
 
 It counts what the kernels of test/kernels execute, as scheduled by `auto` and as written in CUDA
 and compiled by nvcc. The same goes for the models of test/models beside Triton's PTX, whose figures
-are in docs/tensors.md. All run in the stand-in driver. With a folder of MLIR files, such as
+are in docs/tensors.md. All run in the mock driver. With a folder of MLIR files, such as
 PolyBench's kernels, it also says which of them get launches that pass `loopmap verify`. A line
 `// args: FLAGS` in such a file gives the flags for that.
 """
@@ -35,9 +35,9 @@ def run(*command: object, **environment: object) -> str:
 
 
 def count(launch: Callable[[], object]) -> tuple[int, int, int]:
-    """Instructions, sectors and launches of the kernels that `launch` runs in the stand-in."""
+    """Instructions, sectors and launches of the kernels that `launch` runs in the mock driver."""
     with tempfile.NamedTemporaryFile("r") as counts:
-        os.environ["STANDIN_COUNTS"] = counts.name
+        os.environ["MOCK_CUDA_COUNTS"] = counts.name
         launch()
         rows = [list(map(int, line.split())) for line in counts]
     return sum(row[0] for row in rows), sum(row[1] for row in rows), len(rows)
@@ -75,11 +75,11 @@ def launch_cuda(driver: ctypes.CDLL, nvcc: str, loops: Path) -> None:
 
 def count_schedule(build: Path, loops: Path) -> tuple[int, int, int]:
     return count(lambda: run(build / "bin/loopmap", "verify", "--map=auto", "--device=cuda", loops,
-                             LD_LIBRARY_PATH=build / "stand-in"))
+                             LD_LIBRARY_PATH=build / "mock-driver"))
 
 
 def compare_with_cuda(build: Path, nvcc: str) -> None:
-    driver = ctypes.CDLL(str(build / "stand-in/libcuda.so.1"))
+    driver = ctypes.CDLL(str(build / "mock-driver/libcuda.so.1"))
     print("| kernel | instructions | sectors |\n| --- | ---: | ---: |")
     ratios = []
     for loops in sorted(KERNELS.glob("*.mlir")):
@@ -91,7 +91,7 @@ def compare_with_cuda(build: Path, nvcc: str) -> None:
 
 
 def compare_with_triton(build: Path) -> None:
-    driver = ctypes.CDLL(str(build / "stand-in/libcuda.so.1"))
+    driver = ctypes.CDLL(str(build / "mock-driver/libcuda.so.1"))
 
     def call(name: str, *arguments: object) -> None:
         if status := getattr(driver, name)(*arguments):

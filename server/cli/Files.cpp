@@ -201,7 +201,7 @@ static void settleStandardStreams() {
 
 void loopmap::guardStandardStreams() {
   // A file that we open must not take the number of a closed stream. Opened
-  // the wrong way round, the stand-in fails just as the closed stream would.
+  // the wrong way round, the substitute fails just as the closed stream would.
   for (int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
     if (fcntl(stream, F_GETFD) < 0)
       open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);

@@ -5,11 +5,11 @@
 // 70. It has two devices, and shuts down at exit. These variables of the
 // environment steer it:
 //
-//   STANDIN_COUNTS  A file that gets a line for each launch: its warps'
-//                   instructions, and the sectors that they touch.
-//   STANDIN_DEVICE  The compute capability, as in 80, or 0 for no GPU.
-//   STANDIN_FAIL    The number of the call that fails, counted from 1.
-//   STANDIN_LOG     A file that gets a line for each call.
+//   MOCK_CUDA_COUNTS  A file that gets a line for each launch: its warps'
+//                     instructions, and the sectors that they touch.
+//   MOCK_CUDA_DEVICE  The compute capability, as in 80, or 0 for no GPU.
+//   MOCK_CUDA_FAIL    The number of the call that fails, counted from 1.
+//   MOCK_CUDA_LOG     A file that gets a line for each call.
 //
 //===----------------------------------------------------------------------===//
 
@@ -104,12 +104,12 @@ static int readSetting(const char *name, int otherwise) {
   return text ? std::stoi(text) : otherwise;
 }
 
-static int getCapability() { return readSetting("STANDIN_DEVICE", 80); }
+static int getCapability() { return readSetting("MOCK_CUDA_DEVICE", 80); }
 
 static void require(bool holds, const char *rule) {
   if (holds)
     return;
-  std::fprintf(stderr, "stand-in driver: misuse: %s\n", rule);
+  std::fprintf(stderr, "mock driver: misuse: %s\n", rule);
   std::_Exit(70);
 }
 
@@ -135,7 +135,7 @@ static CUresult serve(const char *name, const std::function<void()> &body,
           "an active context must be current");
   int status = 0;
   state.detail.clear();
-  if (++state.calls == readSetting("STANDIN_FAIL", 0)) {
+  if (++state.calls == readSetting("MOCK_CUDA_FAIL", 0)) {
     status = std::strstr(name, "Alloc") ? CUDA_ERROR_OUT_OF_MEMORY : 999;
   } else {
     try {
@@ -145,9 +145,9 @@ static CUresult serve(const char *name, const std::function<void()> &body,
       state.detail = " " + fault.why;
     }
   }
-  if (const char *path = std::getenv("STANDIN_LOG")) {
+  if (const char *path = std::getenv("MOCK_CUDA_LOG")) {
     std::FILE *log = std::fopen(path, "a");
-    require(log, "STANDIN_LOG must name a file that can be written");
+    require(log, "MOCK_CUDA_LOG must name a file that can be written");
     std::fprintf(log, "%d %s%s\n", status, name, state.detail.c_str());
     std::fclose(log);
   }
@@ -233,7 +233,7 @@ static void deactivate(Context &context) {
 }
 
 static void runKernel(Launch launch) {
-  const char *path = std::getenv("STANDIN_COUNTS");
+  const char *path = std::getenv("MOCK_CUDA_COUNTS");
   ptx::WarpCounter counter;
   launch.counter = path ? &counter : nullptr;
   uint64_t steps = UINT64_MAX;
@@ -242,7 +242,7 @@ static void runKernel(Launch launch) {
   if (path)
     require(bool(std::ofstream(path, std::ios::app)
                  << counter.instructions << ' ' << counter.sectors << '\n'),
-            "STANDIN_COUNTS must name a file that can be written");
+            "MOCK_CUDA_COUNTS must name a file that can be written");
 }
 
 static void checkLaunch(const Launch &launch) {
@@ -328,7 +328,7 @@ CUresult cuDeviceGet(CUdevice *device, int number) {
 }
 
 CUresult cuDeviceGetName(char *name, int size, CUdevice) {
-  auto body = [&] { std::snprintf(name, size, "Stand-in on the CPU"); };
+  auto body = [&] { std::snprintf(name, size, "Mock on the CPU"); };
   return serve(__func__, body, Needs::Initialization);
 }
 

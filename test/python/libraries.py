@@ -1,9 +1,9 @@
-"""Builds a library, and calls it from C through the stand-in driver."""
+"""Builds a library, and calls it from C through the mock driver."""
 
 import os
 
 from cli_support import ROOT, run
-from stand_in import StandInTest
+from mock_driver import MockDriverTest
 
 CC = os.environ["LOOPMAP_CC"]
 PRELUDE = """
@@ -38,7 +38,7 @@ def read_case(name):
     return (ROOT / f"test/cases/right/{name}.mlir").read_text()
 
 
-class LibraryTest(StandInTest):
+class LibraryTest(MockDriverTest):
     def build(self, text, *flags):
         """Gives the header of libk.so."""
         self.loopmap("build", self.write("k.mlir", text), *flags, "-o", "libk.so")

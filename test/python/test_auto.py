@@ -9,7 +9,7 @@ import unittest
 import plain_nests
 from case_files import FOLDER
 from cli_support import ROOT, mlir_opt, run
-from stand_in import StandInTest
+from mock_driver import MockDriverTest
 
 AUTO = "--map=auto"
 
@@ -105,7 +105,7 @@ def softmax(shape, dimension):
 """
 
 
-class Auto(StandInTest):
+class Auto(MockDriverTest):
     def lower(self, text, *flags):
         return self.loopmap("lower", AUTO, *flags, "-", stdin=text).stdout
 

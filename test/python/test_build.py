@@ -1,4 +1,4 @@
-"""Libraries of `loopmap build`, called from C and Python through the stand-in driver."""
+"""Libraries of `loopmap build`, called from C and Python through the mock driver."""
 
 import ctypes
 import math

@@ -1,4 +1,4 @@
-"""`verify --device cuda` against the stand-in driver, and our declarations against cuda.h."""
+"""`verify --device cuda` against the mock driver, and our declarations against cuda.h."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import unittest
 
 from cli_support import GOOD, ROOT, run
 from ptx_support import EXAMPLES
-from stand_in import StandInTest
+from mock_driver import MockDriverTest
 
 HOMES = [os.environ.get("CUDA_HOME", ""), "/usr/local/cuda"]
 HEADERS = [path for home in filter(None, HOMES) for part in ("", "targets/x86_64-linux")
@@ -31,7 +31,7 @@ def launch(body, shared=""):
 """
 
 
-class Device(StandInTest):
+class Device(MockDriverTest):
     def verify(self, text, *flags, **options):
         done = self.on_device("loopmap", "verify", "--device=cuda", "--format=json", *flags, "-",
                               stdin=text, **options)
@@ -67,7 +67,7 @@ class Device(StandInTest):
                      if call.name == "cuModuleLoadDataEx"]
             self.assertEqual(loads, [[target]])
         self.assertEqual(self.on_device("loopmap", "device", device=90).stdout,
-                         "Stand-in on the CPU, as sm_90\n")
+                         "Mock on the CPU, as sm_90\n")
 
     def test_no_gpu(self):
         self.assertIn("CUDA_ERROR_NO_DEVICE", self.verify(GOOD, device=0, status=3).stderr)

@@ -1,4 +1,4 @@
-"""Holds the PTX interpreter to kernels that Triton and nvcc compiled, through the stand-in driver.
+"""Holds the PTX interpreter to kernels that Triton and nvcc compiled, through the mock driver.
 
 `verify` runs launches with the same layouts of fragments, boxes and swizzles, so these test both.
 """
@@ -14,9 +14,9 @@ import struct
 import unittest
 
 from cli_support import ROOT, run
-from stand_in import FOLDER
+from mock_driver import FOLDER
 
-os.environ["STANDIN_DEVICE"] = "90"
+os.environ["MOCK_CUDA_DEVICE"] = "90"
 DRIVER = ctypes.CDLL(os.path.abspath(f"{FOLDER}/libcuda.so.1"))
 M, N, K, STEP = 64, 32, 128, 32
 WORD = ctypes.c_uint64
@@ -25,7 +25,7 @@ FLOAT16, FLOAT32 = 6, 7
 
 def call(name, *arguments):
     status = getattr(DRIVER, name)(*arguments)
-    assert status == 0, f"{name} gave {status}; STANDIN_LOG names a file for the reason"
+    assert status == 0, f"{name} gave {status}; MOCK_CUDA_LOG names a file for the reason"
 
 
 def setUpModule():

@@ -8,7 +8,7 @@ import sys
 import unittest
 
 from cli_support import ROOT, ScratchTest, run
-from stand_in import FOLDER
+from mock_driver import FOLDER
 
 # It finds fault with the case that the kit numbers 2, but says so only at the end.
 SANITIZER = """#!{python}
@@ -25,7 +25,7 @@ class GpuKit(ScratchTest):
     def dry_run(self, *flags, status=0, device=80):
         # With no PATH, nothing of MLIR's can be found.
         log = self.write("log", "")
-        done = run("env", "PATH=", f"STANDIN_DEVICE={device}", f"STANDIN_LOG={log}",
+        done = run("env", "PATH=", f"MOCK_CUDA_DEVICE={device}", f"MOCK_CUDA_LOG={log}",
                    sys.executable, "kit/run.py", "--dry-run", *flags, cwd=self.folder)
         self.assertEqual(done.returncode, status, done.stdout + done.stderr)
         return done.stdout

@@ -1,4 +1,4 @@
-"""The module of `loopmap build --python`, called through the stand-in driver."""
+"""The module of `loopmap build --python`, called through the mock driver."""
 
 import builtins
 import dis

@@ -12,7 +12,7 @@ import unittest
 import tensor_models as models
 from cli_support import ROOT, mlir_opt
 from editor import ServerTest
-from stand_in import StandInTest
+from mock_driver import MockDriverTest
 
 AUTO = ("--map=auto", "--reassociate")
 MODELS = {path.stem: path.read_text() for path in sorted((ROOT / "test/models").glob("*.mlir"))}
@@ -25,7 +25,7 @@ ON_MEMREFS = """func.func @f(%a: memref<40x32xf16>, %b: memref<32x24xf16>, %c: m
 """
 
 
-class TensorTest(StandInTest):
+class TensorTest(MockDriverTest):
     def lower(self, text, *flags):
         return self.loopmap("lower", *flags, "-", stdin=text).stdout
 

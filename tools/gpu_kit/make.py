@@ -166,7 +166,7 @@ def list_sources(count: int) -> Iterator[Source]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("stand_in", type=Path, help="the stand-in driver, for the dry run")
+    parser.add_argument("mock_driver", type=Path, help="the mock driver, for the dry run")
     parser.add_argument("kit", type=Path, help="the folder to make")
     parser.add_argument("--targets", default=TARGETS,
                         help="the GPUs to build for; the kit picks one when it runs")
@@ -182,9 +182,9 @@ def main() -> None:
     shutil.copytree(KIT, kit, ignore=shutil.ignore_patterns("make*.py", "__pycache__"))
     (kit / "cases.json.gz").touch()
     left_out: dict[str, dict[str, str]] = {target: {} for target in options.targets.split(",")}
-    for folder in ["stand-in", *(f"{target}/cases" for target in left_out)]:
+    for folder in ["mock-driver", *(f"{target}/cases" for target in left_out)]:
         (kit / folder).mkdir(parents=True)
-    shutil.copy(options.stand_in, kit / "stand-in/libcuda.so.1")
+    shutil.copy(options.mock_driver, kit / "mock-driver/libcuda.so.1")
 
     timed = [each for each in list_timed() if re.search(options.only, each.source)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:

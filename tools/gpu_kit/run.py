@@ -108,7 +108,7 @@ class Report:
         for number, problem in sorted(problems.items()):
             case = cases[number]
             if self.is_dry and "CUDA_ERROR_NOT_SUPPORTED" in problem:
-                self.add(f"- {quote(case['name'])} has an instruction that the stand-in lacks.")
+                self.add(f"- {quote(case['name'])} has an instruction that the mock driver lacks.")
             elif problem:
                 self.add(f"- {quote(case['name'])}: {quote(problem)}")
                 self.has_failed = True
@@ -151,15 +151,15 @@ class Report:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dry-run", action="store_true",
-                        help="run on the CPU, through a stand-in for the driver, at small sizes")
+                        help="run on the CPU, through a mock of the driver, at small sizes")
     parser.add_argument("--report", type=Path, default=Path("report.md"), metavar="FILE")
     parser.add_argument("--sanitizer", metavar="PROGRAM",
                         help="the compute-sanitizer to use; by default the toolkit's")
     options = parser.parse_args()
     driver = "libcuda.so.1"
     if options.dry_run:
-        os.environ["LD_LIBRARY_PATH"] = str(KIT / "stand-in")
-        driver = str(KIT / "stand-in" / driver)
+        os.environ["LD_LIBRARY_PATH"] = str(KIT / "mock-driver")
+        driver = str(KIT / "mock-driver" / driver)
     try:
         gpu = Gpu(driver)
     except DriverError as error:

@@ -53,7 +53,7 @@ function plantServer(): void {
 before(() =>
   code.start({
     packages: [fromEnvironment("LOOPMAP_VSIX")],
-    env: { LD_LIBRARY_PATH: path.join(fromEnvironment("LOOPMAP_BUILD"), "stand-in") },
+    env: { LD_LIBRARY_PATH: path.join(fromEnvironment("LOOPMAP_BUILD"), "mock-driver") },
     prepare: (extensions) => {
       addOtherExtension(extensions);
       plantServer();

@@ -109,18 +109,18 @@ void Reprinter::Namer::disguiseNames() {
       disguise(op.getResults());
   });
 
-  DenseMap<Value, Value> standIns;
+  DenseMap<Value, Value> captures;
   visitUsedValuesDefinedAbove(region, region, [&](OpOperand *use) {
     Value value = use->get();
-    auto [standIn, isNew] = standIns.try_emplace(value);
+    auto [capture, isNew] = captures.try_emplace(value);
     if (isNew) {
-      standIn->second = region.addArgument(
-          value.getType(), nameAfter(capturePrefix, Twine(standIns.size()),
+      capture->second = region.addArgument(
+          value.getType(), nameAfter(capturePrefix, Twine(captures.size()),
                                      UnknownLoc::get(value.getContext())));
-      names[("%" + getStem(standIn->second)).str()] =
+      names[("%" + getStem(capture->second)).str()] =
           all.newNames.lookup_or(value, all.unit.getName(value));
     }
-    use->set(standIn->second);
+    use->set(capture->second);
   });
 }
 

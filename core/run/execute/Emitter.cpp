@@ -50,8 +50,8 @@ Emitter::Emitter(ModuleOp module, const VerifyOptions &options, bool isKernel)
       module(module), options(options), isKernel(isKernel),
       converter(module.getContext()), symbols(module) {
   converter.addConversion([&](Type type) -> std::optional<Type> {
-    if (Type standIn = getStandInType(type))
-      return converter.convertType(standIn);
+    if (Type carrier = getCarrierType(type))
+      return converter.convertType(carrier);
     return std::nullopt;
   });
 }
@@ -70,8 +70,8 @@ Value Emitter::toIndex(Value integer) {
 }
 
 Value Emitter::toWord(Value value) {
-  if (Type standIn = getStandInType(value.getType()))
-    value = castTo(standIn, value);
+  if (Type carrier = getCarrierType(value.getType()))
+    value = castTo(carrier, value);
   if (isa<LLVM::LLVMPointerType>(value.getType()))
     value = LLVM::PtrToIntOp::create(*this, getI64Type(), value);
   if (value.getType().isInteger(1))
@@ -224,8 +224,8 @@ void Emitter::replace(Operation *op, ValueRange results) {
   for (OpResult result : op->getResults()) {
     unsigned number = result.getResultNumber();
     Value value = number < results.size() ? results[number] : index(0);
-    Type type = result.getType(), standIn = getStandInType(type);
-    if (Type held = standIn ? standIn : type;
+    Type type = result.getType(), carrier = getCarrierType(type);
+    if (Type held = carrier ? carrier : type;
         value.getType().isIndex() && held.isInteger())
       value = arith::IndexCastOp::create(*this, held, value);
     result.replaceAllUsesWith(castTo(type, value));

@@ -33,7 +33,7 @@ bool isMatrixOp(Operation *op);
 VectorType getMatrixStorage(gpu::MMAMatrixType type);
 /// What holds a token, a matrix, a descriptor or the like. Null for other
 /// types.
-Type getStandInType(Type type);
+Type getCarrierType(Type type);
 /// Whether `op` is a vendor's, and threads work together in it.
 bool isVendorCollective(Operation *op);
 /// The `BarrierEffects` of a barrier of a whole block. None for another op.

@@ -256,7 +256,7 @@ static bool expandWarpgroupProduct(Emitter &emitter, NVVM::WgmmaMmaAsyncOp op) {
 /// MLIR takes the thread's place from its id in x, whatever its warpgroup.
 static void expandAccumulatorStore(Emitter &emitter,
                                    nvgpu::WarpgroupMmaStoreOp op) {
-  auto type = cast<VectorType>(getStandInType(op.getMatrixD().getType()));
+  auto type = cast<VectorType>(getCarrierType(op.getMatrixD().getType()));
   Value sums = emitter.castTo(type, op.getMatrixD());
   Value thread = emitter.query(Query::ThreadId);
   Value index = emitter.enterLoop(emitter.index(type.getNumElements()));
@@ -299,7 +299,7 @@ bool execute::expandFragmentOp(Emitter &emitter, Operation *op) {
         return true;
       })
       .Case([&](nvgpu::WarpgroupMmaInitAccumulatorOp init) {
-        TypedAttr zeros = emitter.getZeroAttr(getStandInType(init.getType()));
+        TypedAttr zeros = emitter.getZeroAttr(getCarrierType(init.getType()));
         emitter.replace(op,
                         arith::ConstantOp::create(emitter, zeros).getResult());
         return true;

@@ -427,8 +427,8 @@ void execute::replaceGpuOps(Emitter &emitter) {
 
   AttrTypeReplacer types;
   types.addReplacement([&](Type type) -> std::optional<Type> {
-    if (Type standIn = getStandInType(type))
-      return standIn;
+    if (Type carrier = getCarrierType(type))
+      return carrier;
     return std::nullopt;
   });
   types.recursivelyReplaceElementsIn(emitter.module, /*replaceAttrs=*/true,

@@ -13,7 +13,7 @@ bool execute::isToken(Type type) {
   return isa<gpu::AsyncTokenType, nvgpu::DeviceAsyncTokenType>(type);
 }
 
-Type execute::getStandInType(Type type) {
+Type execute::getCarrierType(Type type) {
   MLIRContext *context = type.getContext();
   if (isToken(type) || isa<nvgpu::MBarrierGroupType>(type))
     return IndexType::get(context);

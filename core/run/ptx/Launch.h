@@ -5,7 +5,7 @@
 // memory hold garbage, and the lanes of a warp keep step only where they meet.
 // Clusters of blocks run one after another, from the last to the first.
 //
-// It needs only the C++ library, since the tests' stand-in for the CUDA driver
+// It needs only the C++ library, since the tests' mock of the CUDA driver
 // holds it too.
 //
 //===----------------------------------------------------------------------===//
