@@ -346,6 +346,69 @@ class Faults(unittest.TestCase):
         found = report(text.replace('%t, %n :', '%t, %width :'), "--block", "32")["diagnostics"]
         self.assertIn("writes byte 128 of @tile, which has 128 bytes", found[0]["message"])
 
+    def test_a_warp_has_the_lanes_that_the_file_states(self):
+        text = gpu_func("%lane = gpu.lane_id\n%x = memref.load %a[%lane] : ROW", attributes="ATTRS",
+                        host=launch_func("%c64"))
+        iree = "#iree_codegen.translation_info<pipeline = None subgroup_size = 64>"
+        for target, attribute, expected in [
+            ("", "", []), ('[#rocdl.target<chip = "gfx90a">]', "", ["out-of-bounds"]),
+            ("", "spirv.entry_point_abi = #spirv.entry_point_abi<subgroup_size = 64>",
+             ["out-of-bounds"]),
+            ("", f"translation_info = {iree}", ["out-of-bounds"]),
+        ]:
+            stated = text.replace("@kernels {", f"@kernels {target} {{")
+            self.assertEqual(errors(stated.replace("ATTRS", f"attributes {{{attribute}}}")),
+                             expected, (target, attribute))
+
+    def test_a_step_of_0_does_not_skip_a_loop(self):
+        body = "scf.for %i = %c0 to %c8 step STEP { %x = memref.load %a[INDEX] : ROW }"
+        self.assertEqual(errors(gpu_func(
+            "%none = arith.divui %t, %c256 : index\n"
+            + body.replace("STEP", "%none").replace("INDEX", "%c32"), host=launch_func("%c32"))),
+            ["out-of-bounds"])
+        given = gpu_func(body.replace("STEP", "%n").replace("INDEX", "%i"), host=launch_func("%c2"))
+        self.assertIn("the step of each loop is positive", verdict(given)["assumes"])
+
+    def test_what_is_not_modelled_is_not_proven(self):
+        columns = "memref<?x?xf32, strided<[8, 1], offset: ?>>"
+        flat = "memref<?xf32, strided<[?], offset: ?>>"
+        tile = "!xegpu.tensor_desc<32xf32, #xegpu.layout<sg_layout = [1], sg_data = [32]>>"
+        for body in [
+            f"""%other = memref.alloca() : ROW
+            %tile = xegpu.create_nd_tdesc %other : ROW -> {tile}
+            %x = xegpu.load_nd %tile[0] : {tile} -> vector<32xf32>
+            %all = arith.constant true
+            xegpu.store %v, %a[%c0], %all : f32, ROW, index, i1""",
+            """%low = arith.constant 0 : i8
+            %high = arith.constant 127 : i8
+            %step = arith.constant 100 : i8
+            scf.for %i = %low to %high step %step : i8 {
+              %j = arith.index_cast %i : i8 to index
+              %k = arith.divsi %j, %c8 : index
+              %x = memref.load %a[%k] : ROW }""",
+            f"""%rows = memref.expand_shape %a [[0, 1]] output_shape [4, 8]
+              : ROW into memref<4x8xf32>
+            %first = arith.muli %t, %c4 : index
+            %half = memref.subview %rows[0, %first][%c4, %c4][1, 1] : memref<4x8xf32> to {columns}
+            %all = memref.collapse_shape %half [[0, 1]] : {columns} into {flat}
+            scf.for %i = %c0 to %c16 step %c1 {{ memref.store %v, %all[%i] : {flat} }}""",
+        ]:
+            found = verdict(gpu_func(body, host=launch_func("%c2")))
+            self.assertNotEqual(found["verdict"], "proven", body)
+        for op in ["""%x = llvm.load %p atomic monotonic {alignment = 4 : i64} : !llvm.ptr<3> -> i32
+                   %few = llvm.icmp "slt" %x, %n : i32
+                   llvm.cond_br %few, ^wait, ^end
+                   ^wait:
+                   nvvm.barrier0""",
+                   """%zero = llvm.mlir.constant(0 : i8) : i8
+                   %huge = llvm.mlir.constant(-4 : i32) : i32
+                   "llvm.intr.memset"(%p, %zero, %huge) <{isVolatile = false}>
+                     : (!llvm.ptr<3>, i8, i32) -> ()"""]:
+            text = LOWERED.replace("INDEX", "0").replace("<3>, i32) ->", "<3>) ->")
+            text = text.replace("llvm.store %v, %p : f32, !llvm.ptr<3>", op).replace(
+                '"slt" %t, %n', '"slt" %b, %n')
+            self.assertEqual(verdict(text)["verdict"], "not decided", op)
+
     def test_a_branch_of_the_host_guards_a_launch(self):
         body = "%in = arith.cmpi slt, %t, %n : index\nscf.if %in { STORE[%t] : ROW }"
         self.assertEqual([verdict(gpu_func(body, host=f"{FITS}cf.cond_br %fits, {ways}\n^run:\n"

@@ -78,6 +78,10 @@ static bool lookThroughView(IndexModel &model, Place &place) {
         sum = vars.multiply(sum, model.getSize(place.memref, dim)) + inner[dim];
     }
   } else if (auto view = dyn_cast<memref::CollapseShapeOp>(op)) {
+    // The verifier lets dynamic sizes pass, though their rows may have gaps.
+    if (!memref::CollapseShapeOp::isGuaranteedCollapsible(
+            view.getSrcType(), view.getReassociationIndices()))
+      return false;
     outer.resize(view.getSrcType().getRank());
     for (auto [index, group] :
          llvm::zip(inner, view.getReassociationIndices())) {

@@ -68,7 +68,12 @@ void Kernel::settleMakers() {
     hasPartialWarp = threads && *threads % model.getWarpSize() != 0;
   }
   for (Access &access : accesses) {
-    if (isForBlock && isOfXe(access))
+    // A layout cannot share out a scalar that differs among the threads.
+    bool isOwnScalar =
+        llvm::all_of(access.elements,
+                     [](const Linear &element) { return element == 0; }) &&
+        any(uniformity.getOfOperands(access.op));
+    if (isForBlock && isOfXe(access) && !isOwnScalar)
       access.maker = Maker::Block;
     // A later pass shares out the other vectors of such code. And a tile that
     // no id moves may yet get its layout of subgroups.

@@ -4,7 +4,10 @@
 #include "core/analysis/facts/GpuOps.h"
 #include "core/base/ir/DeclaredOps.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
 #include "mlir/IR/BuiltinAttributes.h"
 #include "llvm/ADT/StringExtras.h"
@@ -93,19 +96,57 @@ static PartialShape readUpperBounds(Operation *code, const Target &target) {
   return bounds;
 }
 
+static spirv::EntryPointABIAttr getSpirvAbi(Operation *function) {
+  return function->getAttrOfType<spirv::EntryPointABIAttr>(
+      spirv::getEntryPointABIAttrName());
+}
+
+/// What follows `key =` in IREE's `#iree_codegen.translation_info`.
+static StringRef findTranslationInfo(Operation *function, StringRef key) {
+  auto info = function->getAttrOfType<OpaqueAttr>("translation_info");
+  return info ? info.getAttrData().split(key).second.ltrim(" =\t\r\n") : "";
+}
+
+/// Later chips of AMD's have waves of either size.
+static std::optional<int64_t> getWarpSizeOf(Attribute target) {
+  auto amd = dyn_cast<ROCDL::ROCDLTargetAttr>(target);
+  if (amd && (amd.getChip().starts_with("gfx9") ||
+              amd.getFeatures().contains("+wavefrontsize64")))
+    return 64;
+  return isa<NVVM::NVVMTargetAttr>(target) ? std::optional(32) : std::nullopt;
+}
+
+std::optional<int64_t> loopmap::getDeclaredWarpSize(Operation *function) {
+  // In such a function, each thread is a whole subgroup.
+  if (function->hasAttr("VectorComputeFunctionINTEL"))
+    return 1;
+  int64_t size = 0;
+  if (auto intel =
+          function->getAttrOfType<IntegerAttr>("intel_reqd_sub_group_size"))
+    size = intel.getValue().getLimitedValue(INT32_MAX);
+  else if (spirv::EntryPointABIAttr abi = getSpirvAbi(function))
+    size = abi.getSubgroupSize().value_or(0);
+  else
+    findTranslationInfo(function, "subgroup_size").consumeInteger(10, size);
+  if (size > 0 && size < INT32_MAX)
+    return size;
+  auto module = function->getParentOfType<gpu::GPUModuleOp>();
+  ArrayAttr targets = module ? module.getTargetsAttr() : nullptr;
+  if (!targets || targets.empty() ||
+      !llvm::all_equal(llvm::map_range(targets, getWarpSizeOf)))
+    return std::nullopt;
+  return getWarpSizeOf(targets[0]);
+}
+
 /// From `#spirv.entry_point_abi<workgroup_size = [64, 2, 1]>`, or the same in
 /// IREE's `#iree_codegen.translation_info`.
 static SmallVector<int64_t, 3> readWorkgroupSize(Operation *function) {
-  if (auto abi = function->getAttrOfType<spirv::EntryPointABIAttr>(
-          spirv::getEntryPointABIAttrName());
+  if (spirv::EntryPointABIAttr abi = getSpirvAbi(function);
       abi && abi.getWorkgroupSize() &&
       llvm::all_of(abi.getWorkgroupSize().asArrayRef(),
                    [](int32_t size) { return size > 0; }))
     return SmallVector<int64_t, 3>(abi.getWorkgroupSize().asArrayRef());
-  auto info = function->getAttrOfType<OpaqueAttr>("translation_info");
-  StringRef rest =
-      info ? info.getAttrData().split("workgroup_size").second.ltrim(" =\t\r\n")
-           : "";
+  StringRef rest = findTranslationInfo(function, "workgroup_size");
   SmallVector<int64_t, 3> sizes;
   if (rest.consume_front("["))
     for (StringRef size : llvm::split(rest.split(']').first, ','))

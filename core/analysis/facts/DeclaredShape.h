@@ -24,6 +24,11 @@ std::array<bool, 6> findReadIds(Operation *code);
 /// could not tell its threads apart along the others.
 std::array<bool, 6> findMeantDims(Operation *code);
 
+/// The lanes of a warp, if the function or the targets of its module say.
+std::optional<int64_t> getDeclaredWarpSize(Operation *function);
+/// On the launch that stands for such a function, this holds that number.
+inline constexpr StringLiteral warpSizeAttrName = "loopmap.warp_size";
+
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_ANALYSIS_FACTS_DECLAREDSHAPE_H

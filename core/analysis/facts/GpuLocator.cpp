@@ -55,11 +55,12 @@ bool Locator::setBytes(Value pointer, const Linear &offset,
 }
 
 bool Locator::locateThroughPointer() {
-  if (isa<LLVM::MemcpyOp, LLVM::MemmoveOp, LLVM::MemsetOp>(op))
-    // A copy within one buffer would be two accesses.
-    return access.reads != access.writes &&
-           setBytes(op->getOperand(access.reads), 0,
-                    model.get(op->getOperand(2)));
+  if (isa<LLVM::MemcpyOp, LLVM::MemmoveOp, LLVM::MemsetOp>(op)) {
+    // A copy within one buffer would be two accesses. The length has no sign.
+    Linear length = model.get(op->getOperand(2));
+    return access.reads != access.writes && vars.getRange(length).lo >= 0 &&
+           setBytes(op->getOperand(access.reads), 0, length);
+  }
   Value data;
   if (isa<LLVM::LoadOp, LLVM::AtomicRMWOp, LLVM::MaskedLoadOp>(op))
     data = op->getResult(0);

@@ -2,6 +2,7 @@
 
 #include "core/analysis/facts/IndexModel.h"
 #include "core/analysis/facts/ByteAddress.h"
+#include "core/analysis/facts/DeclaredShape.h"
 #include "core/analysis/facts/GpuOps.h"
 #include "core/analysis/facts/Sizes.h"
 #include "core/analysis/nest/LoopNest.h"
@@ -46,8 +47,30 @@ void IndexModel::addCounter(Scope &scope, Value iv, const Linear &lower,
   scope.counters.push_back(
       {var, iv, index, exists, exists - step, step * 2 + lower - upper});
   vars.splitCondition(exists, scope.conditions);
-  if (vars.getRange(step).lo < 1)
+  // A step that comes from outside is assumed to be positive. One that the ids
+  // alone decide is what it is.
+  if (vars.getRange(step).lo < 1 &&
+      llvm::any_of(
+          vars.collectVars(step),
+          [&](Var each) {
+            return vars[each].kind == VarInfo::Kind::Symbol ||
+                   vars[each].kind == VarInfo::Kind::Opaque;
+          }))
     scope.conditions.push_back(step - 1);
+}
+
+/// Whether the counter may pass the limit of its type, and so run on. An i32
+/// whose bound is not known is assumed not to.
+static bool mayWrapAround(IndexModel &model, scf::ForOp loop) {
+  auto type = dyn_cast<IntegerType>(loop.getStep().getType());
+  if (!type || type.getWidth() > 32 || loop.getUnsignedCmp())
+    return false;
+  Linear upper = model.get(Value(loop.getUpperBound())),
+         step = model.get(Value(loop.getStep()));
+  return (type.getWidth() < 32 ||
+          (upper.getConstant() && step.getConstant())) &&
+         model.vars.getRange(upper - 1 + step).hi >
+             llvm::maxIntN(type.getWidth());
 }
 
 bool IndexModel::addLoop(Scope &scope) {
@@ -66,6 +89,9 @@ bool IndexModel::addLoop(Scope &scope) {
       (vars.getRange(get(loop.getLowerBound())).lo < 0 ||
        vars.getRange(get(loop.getUpperBound())).lo < 0 ||
        vars.getRange(get(loop.getStep())).lo < 0))
+    return false;
+  if (auto loop = dyn_cast<scf::ForOp>(scope.getOp());
+      loop && mayWrapAround(*this, loop))
     return false;
   for (const LoopDim &dim : getLoopDims(scope.getOp()))
     addCounter(scope, dim.iv, get(dim.lower), get(dim.upper), get(dim.step));
@@ -307,8 +333,7 @@ int64_t IndexModel::getWarpSize() {
   Operation *launch = root;
   if (auto around = root->getParentOfType<gpu::LaunchOp>())
     launch = around;
-  if (auto stated =
-          launch->getAttrOfType<IntegerAttr>("intel_reqd_sub_group_size");
+  if (auto stated = launch->getAttrOfType<IntegerAttr>(warpSizeAttrName);
       stated && stated.getValue().isStrictlyPositive())
     return *(warpSize = stated.getValue().getLimitedValue(INT32_MAX));
   // Intel's instructions on tiles exist only for 16 lanes.

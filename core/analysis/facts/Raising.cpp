@@ -2,6 +2,7 @@
 
 #include "core/analysis/facts/Raising.h"
 #include "core/analysis/facts/Addresses.h"
+#include "core/analysis/facts/DeclaredShape.h"
 #include "core/analysis/facts/MemoryTypes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -242,22 +243,14 @@ static void promoteVariables(Operation *root) {
   (void)tryToPromoteMemorySlots(variables, builder, DataLayout(), dominance);
 }
 
-/// The launch says what its function said of the width of Intel's subgroups.
-static void keepSubgroupSize(Operation *function, Operation *launch) {
-  constexpr StringLiteral name = "intel_reqd_sub_group_size";
-  // In such a function, each thread is a whole subgroup.
-  if (function->hasAttr("VectorComputeFunctionINTEL"))
-    launch->setAttr(name, Builder(launch).getI32IntegerAttr(1));
-  else if (Attribute size = function->getAttr(name))
-    launch->setAttr(name, size);
-}
-
 void loopmap::raiseKernel(const RaisedCopy &copy) {
   copy.root->getContext()
       ->loadDialect<arith::ArithDialect, cf::ControlFlowDialect,
                     gpu::GPUDialect, memref::MemRefDialect, scf::SCFDialect,
                     ub::UBDialect>();
-  keepSubgroupSize(copy.getOriginal(copy.root), copy.root);
+  if (auto lanes = getDeclaredWarpSize(copy.getOriginal(copy.root)))
+    copy.root->setAttr(warpSizeAttrName,
+                       Builder(copy.root).getI64IntegerAttr(*lanes));
   promoteVariables(copy.root);
   raiseArithmetic(copy);
   raiseBranches(copy.root);

@@ -4,6 +4,7 @@
 #include "core/analysis/facts/Addresses.h"
 #include "core/analysis/facts/Effects.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 
 using namespace loopmap;
@@ -45,6 +46,10 @@ static Variation getOwnVariation(GpuOp::Result result) {
 /// An atomic, a call or a load through a pointer may give each thread another
 /// result from equal operands.
 static bool givesEachItsOwn(Operation *op) {
+  // Other threads may write between the loads of two lanes.
+  if (auto load = dyn_cast<LLVM::LoadOp>(op);
+      load && (load.getVolatile_() || isAtomicAccess(op)))
+    return true;
   return llvm::any_of(
       getOwnEffects(op).effects, [&](const BufferEffect &effect) {
         return !effect.buffer || (effect.writes && op->getNumResults() != 0);

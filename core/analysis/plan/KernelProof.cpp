@@ -120,12 +120,30 @@ static bool takesArgumentsApart(const Kernel &kernel) {
   });
 }
 
-static bool writesThroughDynamicStrides(const Access &access) {
+/// Whether only what is dynamic in its type keeps the elements apart.
+static bool writesThroughDynamicLayout(const Access &access) {
   auto type = access.writes && access.isLocated() && !access.resolved.isFlat
                   ? dyn_cast<MemRefType>(access.resolved.memref.getType())
                   : nullptr;
   auto layout = type ? dyn_cast<StridedLayoutAttr>(type.getLayout()) : nullptr;
-  return layout && ShapedType::isDynamicShape(layout.getStrides());
+  if (!layout)
+    return false;
+  ArrayRef<int64_t> strides = layout.getStrides();
+  return ShapedType::isDynamicShape(strides) ||
+         llvm::any_of(llvm::seq(type.getRank()), [&](int64_t dim) {
+           return type.isDynamicDim(dim) &&
+                  strides[dim] != *llvm::max_element(strides);
+         });
+}
+
+static bool hasOpenStep(Kernel &kernel) {
+  return holdsOp(kernel.getRoot(), [&](Operation *op) {
+    return op->getNumRegions() != 0 &&
+           llvm::any_of(getLoopDims(op), [&](const LoopDim &dim) {
+             return kernel.model.vars.getRange(kernel.model.get(dim.step)).lo <
+                    1;
+           });
+  });
 }
 
 /// The open sizes of a launch that are taken to be 1, as `blockDim.y`.
@@ -249,8 +267,10 @@ std::vector<std::string> KernelProof::describeAssumptions() const {
               : "distinct memref arguments do not alias each other or a "
                 "global");
     if (races == Verdict::Absent &&
-        llvm::any_of(each->kernel.accesses, writesThroughDynamicStrides))
-      add("dynamic strides give each element its own address");
+        llvm::any_of(each->kernel.accesses, writesThroughDynamicLayout))
+      add("dynamic strides and sizes give each element its own address");
+    if (hasOpenStep(each->kernel))
+      add("the step of each loop is positive");
     if (SmallVector<std::string> sizes = findIgnoredDims(*each); !sizes.empty())
       add("it is launched only along the ids that it reads: " +
           llvm::join(sizes, " = ") + " = 1");
