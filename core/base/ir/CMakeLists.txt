@@ -6,5 +6,6 @@ loopmap_add_layer(ir
     Combiners.cpp
     DeclaredOps.cpp
     NativeCode.cpp
+    Reshapes.cpp
     Tidy.cpp
 )

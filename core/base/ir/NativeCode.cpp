@@ -1,6 +1,7 @@
 //===- NativeCode.cpp - Takes host code to the LLVM dialect ---------------===//
 
 #include "core/base/ir/NativeCode.h"
+#include "core/base/ir/Reshapes.h"
 
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Affine/Transforms/Passes.h"
@@ -88,8 +89,10 @@ LogicalResult loopmap::lowerToLLVM(ModuleOp module) {
   bool hasTransfers = passes.has({"vector.transfer"});
   if (hasTransfers)
     passes.add(createConvertVectorToSCFPass());
-  if (hasViews)
+  if (hasViews) {
+    restateDynamicExpansions(module);
     passes.add(memref::createExpandStridedMetadataPass());
+  }
   if (hasViews || hasTransfers)
     passes.add(createLowerAffinePass());
   // To undo the split of a block, MLIR would note each op that follows it.

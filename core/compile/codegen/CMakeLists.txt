@@ -1,5 +1,5 @@
 loopmap_add_layer(codegen
-  DEPENDS support target syntax nest transforms lowering
+  DEPENDS support target ir syntax nest transforms lowering
   SOURCES
     ChildCompiler.cpp
     IntegerRanges.cpp

@@ -2,6 +2,7 @@
 
 #include "core/compile/codegen/SharedPasses.h"
 
+#include "core/base/ir/Reshapes.h"
 #include "core/base/target/Vendor.h"
 #include "core/compile/codegen/Rewrites.h"
 #include "core/compile/lowering/Parameters.h"
@@ -40,6 +41,7 @@ LogicalResult loopmap::expandToLoops(ModuleOp module,
       failed(runInOrder(module, memref::createExpandReallocPass())))
     return failure();
   lowerCopies(kernels);
+  restateDynamicExpansions(kernels);
   expandSoftmaxOps(kernels);
   expandArithmetic(kernels);
   if (failed(runInOrder(
