@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -61,7 +62,34 @@ static void copyViewedBuffers(ModuleOp module) {
   });
 }
 
-static void addTensorPasses(ModuleOp module, PassManager &passes) {
+static Value copyTensor(OpBuilder builder, Location place, Value tensor) {
+  return bufferization::AllocTensorOp::create(
+      builder, place, cast<RankedTensorType>(tensor.getType()), ValueRange(),
+      tensor);
+}
+
+/// One-Shot Bufferize takes a slice of dynamic width for a dense buffer. It
+/// also drops what an op leaves of an output that it does not read. With a copy
+/// of each, the reference rests on neither guess.
+static void copyDoubtfulTensors(ModuleOp module) {
+  module.walk([&](linalg::LinalgOp op) {
+    for (OpOperand &init : op.getDpsInitsMutable())
+      if (isa<RankedTensorType>(init.get().getType()) &&
+          !op.payloadUsesValueFromOperand(&init) &&
+          !op.getMatchingIndexingMap(&init).isPermutation())
+        init.set(copyTensor(OpBuilder(op), op.getLoc(), init.get()));
+  });
+  module.walk([&](tensor::ExtractSliceOp slice) {
+    ArrayRef<int64_t> shape = slice.getType().getShape();
+    if (shape.size() < 2 || ShapedType::isStaticShape(shape.drop_front()))
+      return;
+    Value copy =
+        copyTensor(OpBuilder(slice->getNextNode()), slice.getLoc(), slice);
+    slice.getResult().replaceAllUsesExcept(copy, copy.getDefiningOp());
+  });
+}
+
+static void addPassesToLinalg(ModuleOp module, PassManager &passes) {
   if (hasOpOfDialect(module, "tosa")) {
     tosa::addTosaToLinalgPasses(passes, {}, {}, std::nullopt);
     passes.addNestedPass<func::FuncOp>(
@@ -71,11 +99,14 @@ static void addTensorPasses(ModuleOp module, PassManager &passes) {
     passes.addPass(createCanonicalizerPass());
   }
   passes.addPass(createConvertElementwiseToLinalgPass());
-  passes.addPass(bufferization::createOneShotBufferizePass(
-      {.allowReturnAllocsFromLoops = true,
-       .bufferizeFunctionBoundaries = true,
-       .functionBoundaryTypeConversion =
-           bufferization::LayoutMapOption::IdentityLayoutMap}));
+}
+
+/// Such a tensor must be written in place.
+static bool isNamedAsDestination(Value tensor) {
+  return llvm::any_of(tensor.getUsers(), [&](Operation *user) {
+    auto write = dyn_cast<bufferization::MaterializeInDestinationOp>(user);
+    return write && write.getDest() == tensor;
+  });
 }
 
 llvm::Error loopmap::bufferizeAsReference(ModuleOp module) {
@@ -88,7 +119,8 @@ llvm::Error loopmap::bufferizeAsReference(ModuleOp module) {
       return;
     hasTensors = true;
     for (auto [number, type] : llvm::enumerate(function.getArgumentTypes()))
-      if (isa<TensorType>(type) && !function.isExternal())
+      if (isa<TensorType>(type) && !function.isExternal() &&
+          !isNamedAsDestination(function.getArgument(number)))
         function.setArgAttr(
             number, bufferization::BufferizationDialect::kWritableAttrName,
             BoolAttr::get(context, false));
@@ -101,16 +133,29 @@ llvm::Error loopmap::bufferizeAsReference(ModuleOp module) {
     if (found.getSeverity() == DiagnosticSeverity::Error && firstError.empty())
       firstError = found.str();
   });
+  auto fail = [&] {
+    return llvm::createStringError("MLIR cannot bufferize it: " + firstError);
+  };
   PassManager passes(context);
   if (hasTensors) {
-    context->loadDialect<memref::MemRefDialect>();
+    context->loadDialect<bufferization::BufferizationDialect,
+                         memref::MemRefDialect>();
     expandPacking(module);
     copyViewedBuffers(module);
-    addTensorPasses(module, passes);
+    PassManager toLinalg(context);
+    addPassesToLinalg(module, toLinalg);
+    if (failed(toLinalg.run(module)))
+      return fail();
+    copyDoubtfulTensors(module);
+    passes.addPass(bufferization::createOneShotBufferizePass(
+        {.allowReturnAllocsFromLoops = true,
+         .bufferizeFunctionBoundaries = true,
+         .functionBoundaryTypeConversion =
+             bufferization::LayoutMapOption::IdentityLayoutMap}));
   }
   passes.addPass(bufferization::createLowerDeallocationsPass());
   passes.addPass(createConvertBufferizationToMemRefPass());
   if (failed(passes.run(module)))
-    return llvm::createStringError("MLIR cannot bufferize it: " + firstError);
+    return fail();
   return llvm::Error::success();
 }

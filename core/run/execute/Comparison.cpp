@@ -5,6 +5,8 @@
 #include "core/run/execute/PtxLaunches.h"
 #include "core/run/execute/Report.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 using namespace loopmap;
 
 using namespace loopmap::execute;
@@ -62,12 +64,29 @@ double Comparison::getTolerance(FloatType type) {
         std::ldexp(double(reorderedTerms), -int(real.getFPMantissaWidth())));
   };
   double tolerance = getOwnTolerance(type);
+  auto takeIn = [&](Operation *op) {
+    for (Type result : op->getResultTypes())
+      if (auto narrow = dyn_cast<FloatType>(getElementTypeOrSelf(result)))
+        tolerance = std::max(tolerance, getOwnTolerance(narrow));
+  };
   loops.walk([&](Operation *op) {
     if (isa<scf::ParallelOp, affine::AffineParallelOp>(op))
-      for (Type result : op->getResultTypes())
-        if (auto reduced = dyn_cast<FloatType>(getElementTypeOrSelf(result)))
-          tolerance = std::max(tolerance, getOwnTolerance(reduced));
+      takeIn(op);
   });
+  if (!options.reassociates)
+    return tolerance;
+  // So does a result that is rounded to such a type, and then widened again.
+  SmallVector<Operation *> roundings;
+  DenseSet<Type> widened;
+  loops->getParentOp()->walk([&](Operation *op) {
+    if (isa<arith::TruncFOp, arith::AddFOp>(op))
+      roundings.push_back(op);
+    else if (isa<arith::ExtFOp>(op))
+      widened.insert(getElementTypeOrSelf(op->getOperand(0)));
+  });
+  for (Operation *op : roundings)
+    if (widened.contains(getElementTypeOrSelf(op->getResult(0))))
+      takeIn(op);
   return tolerance;
 }
 

@@ -3,6 +3,7 @@
 #include "core/run/execute/Request.h"
 
 #include "core/base/ir/Bufferize.h"
+#include "core/base/ir/Reshapes.h"
 #include "core/run/execute/Data.h"
 #include "core/run/execute/Report.h"
 
@@ -142,9 +143,12 @@ llvm::Error Request::bufferize() {
         .push_back(isa<TensorType>(wasFirst) || isa<TensorType>(wasSecond));
   }
   if (tensorArguments.any())
-    loops->getParentOp()->walk([](linalg::LinalgOp op) {
-      if (op.hasPureBufferSemantics())
-        assertEqualSizes(op);
+    loops->getParentOp()->walk([](Operation *op) {
+      if (auto reshape = dyn_cast<memref::ExpandShapeOp>(op))
+        assertExpandedSizes(reshape);
+      else if (auto nest = dyn_cast<linalg::LinalgOp>(op);
+               nest && nest.hasPureBufferSemantics())
+        assertEqualSizes(nest);
     });
   return llvm::Error::success();
 }
