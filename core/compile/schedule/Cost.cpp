@@ -326,22 +326,34 @@ double loopmap::getWantedThreads(const BandSummary &summary,
   double iterations = 1;
   for (int64_t trips : summary.trips)
     iterations *= double(trips);
-  double wanted =
-      iterations / (summary.band->getNumResults() ? reducedElements : elements);
   bool reduces = llvm::any_of(summary.laneLoops, [](const LaneLoop &lanes) {
     return lanes.loop->getNumResults() != 0;
   });
-  for (const LaneLoop &lanes : summary.laneLoops) {
-    // Where iterations share all that they read, tiles serve better than lanes.
-    bool streams = llvm::any_of(summary.touches, [&](const Touch &touch) {
-      return lanes.loop->isAncestor(touch.op) &&
+  auto streams = [&](Operation *loop) {
+    return llvm::any_of(summary.touches, [&](const Touch &touch) {
+      return loop->isAncestor(touch.op) &&
              llvm::all_of(llvm::enumerate(touch.strides), [&](auto stride) {
                return stride.value() != 0 ||
                       (stride.index() < summary.trips.size() &&
                        summary.trips[stride.index()] == 1);
              });
     });
-    if (streams || !reduces)
+  };
+  // Smaller tiles of a contraction lose more than idle multiprocessors win.
+  bool isContraction =
+      summary.trips.size() > 1 &&
+      (reduces ? llvm::none_of(
+                     summary.laneLoops,
+                     [&](const LaneLoop &lanes) { return streams(lanes.loop); })
+               : llvm::count_if(summary.sources, [](const TileSource &source) {
+                   return bool(source.strip);
+                 }) > 1);
+  double wanted = iterations / (summary.band->getNumResults() || isContraction
+                                    ? reducedElements
+                                    : elements);
+  for (const LaneLoop &lanes : summary.laneLoops) {
+    // Where iterations share all that they read, tiles serve better than lanes.
+    if (!reduces || streams(lanes.loop))
       wanted = std::max(wanted, iterations * double(lanes.trips) /
                                     (reduces ? reducedElements : elements));
   }

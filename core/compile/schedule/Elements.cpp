@@ -110,7 +110,22 @@ Value ElementWriter::readTile(unsigned index,
 }
 
 void ElementWriter::writeOp(Operation *op, BodyCopy &copy) {
+  // A store is skipped past the end, and its races are easier to rule out
+  // without the clamp.
+  SmallVector<std::pair<Value, Value>> clamped;
+  if (copy.exists && isa<memref::StoreOp>(op))
+    for (auto [index, dim] : llvm::enumerate(summary.dims))
+      if (summary.isRagged(index, config.dims[index].getTile()) &&
+          llvm::is_contained(op->getOperands(), dim.iv)) {
+        clamped.emplace_back(dim.iv, copy.values.lookup(dim.iv));
+        copy.values.map(
+            dim.iv,
+            thread.writeIndex(index,
+                              thread.origins[index] + copy.offsets[index], ""));
+      }
   Jammer::writeOp(op, copy);
+  for (auto [iv, value] : clamped)
+    copy.values.map(iv, value);
   OpBuilder::InsertionGuard guard(builder);
   for (auto [index, source] : llvm::enumerate(config.staged)) {
     for (auto [load, offsets] : source->loads) {
