@@ -126,6 +126,44 @@ class PythonModule(LibraryTest):
             fails(TypeError, "a is on GPU 1 and b is on the host", k.matmul, upload(a), b)""")
         self.on_device(PYTHON, "-c", PRELUDE + 'fails(k.Error, "no GPU", k.matmul, a, b)', device=0)
 
+    def test_sizes_that_plain_loops_count_on(self):
+        self.python("""
+            n = lambda size: np.ones(size, "float32")
+            k.shifts(n(5), n(4))
+            k.shifts(n(0), n(0))
+            fails(ValueError, "dimension 0 of a must have at least the size 5, not 4",
+                  k.shifts, n(4), n(4))
+            k.strides(n(8), n(16), 11)
+            fails(ValueError, "a must have at least the size 8, not 7", k.strides, n(7), n(16), 9)
+            fails(ValueError, "of b must have at least the size 17", k.strides, n(99), n(16), 17)
+            k.tests(n(2), 9)""", text="""
+            func.func @shifts(%a: memref<?xf32>, %b: memref<?xf32>) {
+              %c0 = arith.constant 0 : index
+              %c1 = arith.constant 1 : index
+              %n = memref.dim %b, %c0 : memref<?xf32>
+              scf.parallel (%i) = (%c0) to (%n) step (%c1) {
+                %next = arith.addi %i, %c1 : index
+                %x = memref.load %a[%next] : memref<?xf32>
+                memref.store %x, %b[%i] : memref<?xf32>
+              }
+              return }
+            func.func @strides(%a: memref<?xf32>, %b: memref<16xf32>, %count: i32) {
+              %n = arith.index_cast %count : i32 to index
+              affine.for %i = 4 to %n step 4 {
+                %x = affine.load %a[%i - 1] : memref<?xf32>
+                affine.store %x, %b[%i] : memref<16xf32>
+              }
+              return }
+            func.func @tests(%a: memref<?xf32>, %n: index) {
+              %c0 = arith.constant 0 : index
+              %zero = arith.constant 0.0 : f32
+              %size = memref.dim %a, %c0 : memref<?xf32>
+              affine.for %i = 0 to %n {
+                %inside = arith.cmpi slt, %i, %size : index
+                scf.if %inside { memref.store %zero, %a[%i] : memref<?xf32> }
+              }
+              return }""")
+
     def test_sizes_that_ops_count_on(self):
         row = "memref<?xf32>"
         self.python("""

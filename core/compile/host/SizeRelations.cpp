@@ -2,11 +2,16 @@
 
 #include "core/compile/host/PythonModule.h"
 
+#include "core/analysis/nest/LoopNest.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 #include "mlir/Interfaces/ValueBoundsOpInterface.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace loopmap;
@@ -46,6 +51,10 @@ struct Frame {
   unsigned &callsLeft;
   Frame *caller = nullptr;
   Operation *call = nullptr;
+  /// When the loops around the visited op run. An empty test is not known.
+  SmallVector<std::string> conditions = {};
+  /// The last values of their counters.
+  DenseMap<Value, std::string> lastValues{};
 
   /// Of a dimension, or of an index.
   Size findSize(Value value, std::optional<int64_t> dim);
@@ -54,6 +63,11 @@ struct Frame {
   /// Gives the size that they share.
   std::string requireEqual(MutableArrayRef<Size> sizes);
   void visitLoops(linalg::LinalgOp op);
+  /// In the last iteration. Empty if it does not follow from the arguments.
+  std::string spell(const Expr &index, int depth = 0);
+  std::string spellValue(Value index, int depth);
+  void visitAccess(Value buffer, ArrayRef<Expr> indices);
+  void visitPlainLoop(Operation *loop);
   void visit(Block &block);
 };
 } // namespace
@@ -137,6 +151,98 @@ void Frame::visitLoops(linalg::LinalgOp op) {
                 /*isLeast=*/true);
 }
 
+std::string Frame::spellValue(Value index, int depth) {
+  if (lastValues.contains(index))
+    return lastValues[index];
+  Operation *op = index.getDefiningOp();
+  auto operand = [&](unsigned number) {
+    return Expr::of(op->getOperand(number));
+  };
+  if (auto apply = dyn_cast_if_present<affine::AffineApplyOp>(op))
+    return spell(Expr::applyToValues(apply.getMap(), apply.getOperands()),
+                 depth);
+  if (isa_and_present<arith::AddIOp>(op))
+    return spell(operand(0) + operand(1), depth);
+  if (isa_and_present<arith::SubIOp>(op))
+    return spell(operand(0) - operand(1), depth);
+  if (isa_and_present<arith::MulIOp>(op))
+    return spell(operand(0) * operand(1), depth);
+  if (isa_and_present<arith::IndexCastOp>(op) && index.getType().isIndex() &&
+      llvm::is_contained(entry.getArguments(), op->getOperand(0)) && !caller)
+    index = op->getOperand(0);
+  else if (!index.getType().isIndex())
+    return "";
+  return findSize(index, std::nullopt).text;
+}
+
+std::string Frame::spell(const Expr &index, int depth) {
+  using Kind = Expr::Kind;
+  constexpr int maxDepth = 8;
+  if (std::optional<int64_t> number = index.getConstant())
+    return std::to_string(*number);
+  if (depth > maxDepth)
+    return "";
+  if (Value value = index.getValue())
+    return spellValue(value, depth);
+  const char *format = index.getKind() == Kind::Add   ? "({0} + {1})"
+                       : index.getKind() == Kind::Sub ? "({0} - {1})"
+                       : index.getKind() == Kind::Mul ? "({0} * {1})"
+                                                      : nullptr;
+  if (index.getKind() == Kind::FloorDiv && index.getRhs().getConstant() > 0)
+    format = "({0} // {1})";
+  if (!format)
+    return "";
+  std::string lhs = spell(index.getLhs(), depth + 1),
+              rhs = spell(index.getRhs(), depth + 1);
+  return lhs.empty() || rhs.empty() ? "" : formatv(format, lhs, rhs).str();
+}
+
+/// The element that the last iteration reaches must exist.
+void Frame::visitAccess(Value buffer, ArrayRef<Expr> indices) {
+  if (llvm::is_contained(conditions, ""))
+    return;
+  for (auto [dim, index] : llvm::enumerate(indices)) {
+    Size size = findSize(buffer, dim);
+    std::string last = spell(index);
+    // A static size limits the other arguments.
+    if (auto argument = dyn_cast<BlockArgument>(buffer);
+        argument && argument.getOwner() == &entry && !caller &&
+        StringRef(last).contains("a["))
+      size.source = {argument.getArgNumber(), dim};
+    if (last.empty())
+      continue;
+    SmallVector<std::string> terms = conditions;
+    terms.push_back(last + " + 1");
+    require(size, llvm::join(terms, " and "), /*isLeast=*/true);
+  }
+}
+
+void Frame::visitPlainLoop(Operation *loop) {
+  size_t outer = conditions.size();
+  SmallVector<LoopDim, 3> dims = getLoopDims(loop);
+  if (dims.empty())
+    conditions.emplace_back();
+  for (const LoopDim &dim : dims) {
+    std::string lower = spell(dim.lower), upper = spell(dim.upper);
+    int64_t step = dim.step.getConstant().value_or(0);
+    // Bounds that depend on other counters could double in length each time.
+    constexpr size_t maxLength = 200;
+    if (lower.empty() || upper.empty() || step <= 0 ||
+        lower.size() + upper.size() > maxLength) {
+      conditions.emplace_back();
+      continue;
+    }
+    conditions.push_back(lower + " < " + upper);
+    lastValues[dim.iv] =
+        step == 1
+            ? "(" + upper + " - 1)"
+            : formatv("({1} - 1 - ({1} - 1 - {0}) % {2})", lower, upper, step)
+                  .str();
+  }
+  visit(loop->getRegion(0).front());
+  conditions.truncate(outer);
+}
+
 /// Loops are taken to run, and branches not to.
 void Frame::visit(Block &block) {
   for (Operation &op : block) {
@@ -154,14 +260,31 @@ void Frame::visit(Block &block) {
         std::array sizes{findSize(first, dim), findSize(second, dim)};
         requireEqual(sizes);
       }
+    } else if (isa<memref::LoadOp, memref::StoreOp, tensor::ExtractOp>(op)) {
+      ValueRange operands =
+          op.getOperands().drop_front(isa<memref::StoreOp>(op));
+      visitAccess(operands.front(),
+                  llvm::map_to_vector(operands.drop_front(), [](Value index) {
+                    return Expr::of(index);
+                  }));
+    } else if (isa<affine::AffineLoadOp, affine::AffineStoreOp>(op)) {
+      ValueRange operands =
+          op.getOperands().drop_front(isa<affine::AffineStoreOp>(op));
+      AffineMap map = op.getAttrOfType<AffineMapAttr>("map").getValue();
+      SmallVector<Expr> indices;
+      for (unsigned dim : llvm::seq(map.getNumResults()))
+        indices.push_back(
+            Expr::applyToValues(map.getSubMap(dim), operands.drop_front()));
+      visitAccess(operands.front(), indices);
     } else if (isa<LoopLikeOpInterface>(op) && op.getNumRegions() == 1) {
-      visit(op.getRegion(0).front());
+      visitPlainLoop(&op);
     } else if (auto callee = dyn_cast_if_present<func::FuncOp>(
                    isa<func::CallOp>(op) ? program.resolve(&op) : nullptr);
                callee && !callee.isExternal() && callsLeft != 0) {
       --callsLeft;
-      Frame{callee.front(), relations, program, callsLeft, this, &op}.visit(
-          callee.front());
+      Frame{callee.front(), relations, program,   callsLeft,
+            this,           &op,       conditions}
+          .visit(callee.front());
     }
   }
 }
