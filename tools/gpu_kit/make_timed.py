@@ -99,15 +99,16 @@ def build_model(path: Path, is_square: bool, folder: Path, target: str, is_real:
         return
     folder.mkdir(parents=True)
     text, ptx = path.read_text(), path.with_suffix(".ptx")
-    forms: dict[str, Json] = {}
     if is_square:
+        times, ptx = 1, ptx.with_stem(ptx.stem + "-square")
         text = re.sub(r"tensor<\d+x\d+x", f"tensor<{SQUARE}x{SQUARE}x", text)
     else:
         times, rows = MORE_ROWS if is_real else 2, int(re.findall(r"tensor<(\d+)", text)[0])
         # A vector of f16 is a bias, even if it has as many elements as there are rows.
         text = re.sub(rf"tensor<{rows}x(?!f16>)", f"tensor<{rows * times}x", text)
-        shutil.copyfile(ptx, folder / ptx.name)
-        forms["Triton"] = {"ptx": ptx.name, "launches": list(read_launches(ptx.read_text(), times))}
+    shutil.copyfile(ptx, folder / ptx.name)
+    forms: dict[str, Json] = {
+        "Triton": {"ptx": ptx.name, "launches": list(read_launches(ptx.read_text(), times))}}
     if is_real and path.stem == "matmul-f16":
         forms["cuBLAS"] = {}
     forms["auto"] = build_form(text, "auto", folder / "libmodel.so", target)
