@@ -138,7 +138,7 @@ def residual_norm(rows, columns, element="f16"):
     return model.finish(model.convert(y, element), x)
 
 
-def attention(queries, keys, depth, heads=2, element="f16", is_causal=False):
+def attention(queries, keys, depth, heads=2, element="f16", is_causal=False, result=None):
     model = Model()
     q, k, v = (model.argument([heads, rows, depth], element) for rows in (queries, keys, keys))
     body = "%c = arith.constant 0.125 : f32; %r = arith.mulf %a, %c : f32"
@@ -148,35 +148,39 @@ def attention(queries, keys, depth, heads=2, element="f16", is_causal=False):
                 "%low = arith.constant 0xFF800000 : f32; %r = arith.select %seen, %s, %low : f32")
     scores = model.each(model.contract("hid,hjd->hij", q, k), "f32", body)
     weights = model.convert(model.softmax(scores), element)
-    return model.finish(model.convert(model.contract("hij,hjd->hid", weights, v), element))
+    return model.finish(model.convert(model.contract("hij,hjd->hid", weights, v),
+                                      result or element))
 
 
-def convolution(size, channels, filters, element="f16", stride=1, batch=1):
-    """3×3, with a border of zeros, a bias and a ReLU."""
+def convolution(size, channels, filters, element="f16", stride=1, batch=1, is_planar=False):
+    """3×3, with a border of zeros, a bias and a ReLU. A planar image is NCHW, and not NHWC."""
+    def image(batch, side, channels):
+        return [batch, channels, side, side] if is_planar else [batch, side, side, channels]
     model = Model()
-    x = model.argument([batch, size, size, channels], element)
-    w = model.argument([3, 3, channels, filters], element)
+    x = model.argument(image(batch, size, channels), element)
+    w = model.argument([filters, channels, 3, 3] if is_planar else [3, 3, channels, filters],
+                       element)
     zero = model.emit(f"arith.constant {'0' if element == 'i8' else '0.0'} : {element}")
-    padded = (None, [batch, size + 2, size + 2, channels], element)
+    padded = (None, image(batch, size + 2, channels), element)
     name = model.emit(
-        f"tensor.pad {x[0]} low[0, 1, 1, 0] high[0, 1, 1, 0] {{\n"
+        f"tensor.pad {x[0]} low{image(0, 1, 0)} high{image(0, 1, 0)} {{\n"
         f"  ^bb0(%n: index, %h: index, %w: index, %c: index):\n"
         f"    tensor.yield {zero} : {element}\n  }} : {model.type(x)} to {model.type(padded)}")
-    side = (size - 1) // stride + 1
-    out = model.start([batch, side, side, filters],
+    out = model.start(image(batch, (size - 1) // stride + 1, filters),
                       *(("i32", "0") if element == "i8" else ("f32", "0.0")))
     name = model.emit(
-        f"linalg.conv_2d_nhwc_hwcf {{strides = dense<{stride}> : tensor<2xi64>}}\n"
+        f"linalg.conv_2d_{'nchw_fchw' if is_planar else 'nhwc_hwcf'}"
+        f" {{strides = dense<{stride}> : tensor<2xi64>}}\n"
         f"      ins({name}, {w[0]} : {model.type(padded)}, {model.type(w)})"
         f" outs({out[0]} : {model.type(out)}) -> {model.type(out)}")
     return model.finish(model.bias_relu((name, *out[1:])))
 
 
-def layers(count, rows=64, width=64):
+def layers(rows, widths):
     model = Model()
-    x = model.argument([rows, width], "f16")
-    for _ in range(count):
-        y = model.contract("mk,kn->mn", x, model.argument([width, width], "f16"))
+    x = model.argument([rows, widths[0]], "f16")
+    for shape in zip(widths, widths[1:]):
+        y = model.contract("mk,kn->mn", x, model.argument(shape, "f16"))
         x = model.convert(model.bias_relu(y), "f16")
     return model.finish(x)
 
@@ -193,13 +197,16 @@ def random_model(seed):
             [size("c"), 8 * draw.randint(20, 300)]), draw.choice([narrow, "f32"]))
     if kind == 1:
         keys = draw.choice([size("k"), 200])
-        return attention(size("q"), keys, draw.choice([16, 24, 40, 64]), draw.randint(1, 2), narrow)
+        return attention(draw.choice([size("q"), size("q"), 1]), keys,
+                         draw.choice([16, 24, 40, 64, 136]), draw.randint(1, 2), narrow,
+                         result=draw.choice([narrow, "f32"]))
     if kind == 2:
         return convolution(draw.randint(3, 9), draw.choice([3, 8, 16, 20]),
                            draw.choice([5, 16, 40]), draw.choice([narrow, "i8"]),
-                           draw.randint(1, 2), draw.randint(1, 2))
+                           draw.randint(1, 2), draw.randint(1, 2), draw.random() < 0.5)
     batch = draw.choice(["", "", "b"])
     spec = (f"{batch}{draw.choice(['mk', 'km'])},{draw.choice([batch, ''])}"
             f"{draw.choice(['kn', 'nk'])}->{batch}{draw.choice(['mn', 'mn', 'nm'])}")
-    return matmul(size("m"), size("n"), size("k"), draw.choice([narrow, narrow, "i8"]), spec,
-                  draw.choice([2, 3, "b"]), draw.random() < 0.5)
+    return matmul(1 if draw.random() < 0.2 else size("m"), size("n"), size("k"),
+                  draw.choice([narrow, narrow, "i8"]), spec, draw.choice([2, 3, "b"]),
+                  draw.random() < 0.5)

@@ -63,7 +63,6 @@ class Pipeline(TensorTest):
         self.assert_right(INPUTS["forall"])
 
     def test_a_slice_of_dynamic_width_is_not_taken_for_dense(self):
-        """The reference is bufferized in the same way, so the values are spelled out."""
         self.loopmap("build", "-", "-o", "libk.so", stdin="""
           func.func private @flat(%s: tensor<?x?xi32>) -> tensor<?xi32> attributes {no_inline} {
             %c = tensor.collapse_shape %s [[0, 1]] : tensor<?x?xi32> into tensor<?xi32>
@@ -80,6 +79,55 @@ a, r = (c_int * 9)(*range(9)), (c_int * 4)()
 print(CDLL("./libk.so").f(a, c_long(2), r, c_long(4)), *r)""")
         self.assertEqual(done.stdout, "0 0 2 6 8\n")
 
+    def test_the_reference_rests_on_no_guess_of_bufferization(self):
+        """Each is compared with the same function, written element by element."""
+        for head, body, sizes, element in [
+            ("(%x: tensor<4xf32>, %rest: tensor<4x4xf32>) -> tensor<4x4xf32>",
+             INPUTS["diagonal"].split("{", 1)[1].partition("return")[0], "",
+             """^bb0(%i: index, %j: index):
+                %a = tensor.extract %x[%i] : tensor<4xf32>
+                %b = tensor.extract %rest[%i, %j] : tensor<4x4xf32>
+                %same = arith.cmpi eq, %i, %j : index
+                %e = arith.select %same, %a, %b : f32"""),
+            ("(%x: tensor<16x16xf32>, %n: index) -> tensor<?x?xf32>",
+             """%r = tensor.extract_slice %x[0, 0] [%n, %n] [1, 1]
+                    : tensor<16x16xf32> to tensor<?x?xf32>""", "%n, %n",
+             """^bb0(%i: index, %j: index):
+                %e = tensor.extract %x[%i, %j] : tensor<16x16xf32>""")]:
+            result = head.split("-> ")[1]
+            with self.subTest(result):
+                function = f"func.func @f{head} {{ BODY\n return %r : {result} }}"
+                self.write("kernel.mlir", function.replace("BODY", body))
+                self.assert_right(function.replace("BODY", f"""
+                    %r = tensor.generate {sizes} {{ {element}
+                      tensor.yield %e : f32 }} : {result}"""), "--kernel", "kernel.mlir")
+
+    def test_a_static_slice_may_be_shorter_than_its_source(self):
+        self.assert_right("""func.func @f(%x: tensor<?xf32>, %y: tensor<8xf32>) -> tensor<?xf32> {
+          %part = tensor.extract_slice %y[0] [4] [1] : tensor<8xf32> to tensor<4xf32>
+          %c0 = arith.constant 0 : index
+          %n = tensor.dim %x, %c0 : tensor<?xf32>
+          %e = tensor.empty(%n) : tensor<?xf32>
+          %a = linalg.negf ins(%part : tensor<4xf32>) outs(%e : tensor<?xf32>) -> tensor<?xf32>
+          %r = arith.addf %x, %a : tensor<?xf32>
+          return %r : tensor<?xf32> }""", *AUTO, "--arg=x=4")
+
+    def test_a_dimension_splits_into_dynamic_ones(self):
+        text = """func.func @f(%x: tensor<?xf32>, %m: index, %n: index) -> tensor<?x?xf32> {
+          %rows = tensor.expand_shape %x [[0, 1]] output_shape [%m, %n]
+              : tensor<?xf32> into tensor<?x?xf32>
+          %r = arith.negf %rows : tensor<?x?xf32>
+          return %r : tensor<?x?xf32> }"""
+        self.assert_right(text, *AUTO, "--arg=x=12", "--arg=m=3", "--arg=n=4")
+        self.loopmap("build", *AUTO, "-", "-o", "libk.so", stdin=text)
+        self.assertIn("the sizes of a reshape", self.lower(text, *AUTO))
+
+    def test_kept_text_and_upstream_say_why_tensors_stay(self):
+        for flags, why in [(["--keep-text"], "its text is to be kept"),
+                           (["--with=upstream"], "upstream's lowering does not bufferize")]:
+            done = self.loopmap("lower", *flags, "-", stdin=INPUTS["forall"], status=1)
+            self.assertIn(why, done.stderr)
+
     def test_without_a_kernel_tensors_stay(self):
         self.assertIn("tensor<", self.lower(MODELS["mlp"]))
 
@@ -89,10 +137,40 @@ print(CDLL("./libk.so").f(a, c_long(2), r, c_long(4)), *r)""")
         self.assertEqual(re.findall(r"gpu\.alloc +(\w+)", done.stdout), ["async", "host_shared"])
 
     def test_temporaries_share_memory(self):
-        lowered = self.lower(models.layers(6, 16, 16), *AUTO)
+        lowered = self.lower(models.layers(16, [16] * 7), *AUTO)
         self.assertEqual([lowered.count(op) for op in ("gpu.launch", "gpu.alloc", "gpu.dealloc")],
                          [6, 3, 2])
-        self.assert_right(models.layers(4, 16, 16), *AUTO)
+        self.assert_right(models.layers(16, [16] * 5), *AUTO)
+
+    def test_temporaries_of_other_types_share_memory(self):
+        text = models.layers(16, [16, 32, 16, 48, 24, 16])
+        self.assertEqual(re.findall(r"gpu\.alloc .*: memref<(\w+)>", self.lower(text, *AUTO)),
+                         ["1536xi8", "768xi8", "16x16xf16"])
+        self.assert_right(text, *AUTO)
+
+    def test_what_loops_and_calls_hand_on_is_freed(self):
+        def freed(name):
+            return re.findall(r"gpu\.dealloc async \S+ %([a-z]+)", self.lower(INPUTS[name], *AUTO))
+        self.assertEqual(freed("growing"), ["r", "n", "r"])
+        self.assertEqual(freed("calls"), ["n", "a", "b"])
+        for name in ("growing", "calls"):
+            self.on_device("loopmap", "verify", *AUTO, "--device=cuda",
+                           self.write("k.mlir", INPUTS[name]))
+
+    def test_a_border_is_made_before_its_source_is_written(self):
+        self.assert_right("""func.func @f(%m: memref<14x16xf16>, %b: tensor<16x16xf16>,
+                                          %c: tensor<16x16xf32>) -> tensor<16x16xf32> {
+          %zero = arith.constant 0.0 : f16
+          %view = memref.assume_alignment %m, 16 : memref<14x16xf16>
+          %x = bufferization.to_tensor %view restrict : memref<14x16xf16> to tensor<14x16xf16>
+          %a = tensor.pad %x low[1, 0] high[1, 0] {
+          ^bb0(%i: index, %j: index):
+            tensor.yield %zero : f16
+          } : tensor<14x16xf16> to tensor<16x16xf16>
+          linalg.fill ins(%zero : f16) outs(%m : memref<14x16xf16>)
+          %r = linalg.matmul ins(%a, %b : tensor<16x16xf16>, tensor<16x16xf16>)
+              outs(%c : tensor<16x16xf32>) -> tensor<16x16xf32>
+          return %r : tensor<16x16xf32> }""", *AUTO)
 
     def test_a_tensor_keeps_its_value_when_its_memref_is_written(self):
         self.assert_right("""func.func @f(%m: memref<64xf32>, %out: memref<64xf32>) {
@@ -122,7 +200,7 @@ print(CDLL("./libk.so").f(a, c_long(2), r, c_long(4)), *r)""")
         self.on_device("loopmap", "verify", *AUTO, "--device=cuda", "net.mlir")
 
     def test_layers_that_repeat_share_their_kernel(self):
-        self.write("net.mlir", models.layers(5, 16, 16))
+        self.write("net.mlir", models.layers(16, [16] * 6))
         self.loopmap("build", *AUTO, "net.mlir", "-o", "libnet.so")
         self.assertEqual((self.folder / "libnet.so").read_bytes().count(b".entry "), 1)
 
@@ -145,10 +223,51 @@ class Fusion(TensorTest):
                 self.assertNotIn("mma.sync", self.lower(text, "--map=auto"))
                 self.assert_right(text, "--map=auto")
 
+    def test_a_tiled_forall_is_taken_as_its_ops(self):
+        text = INPUTS["tiled-matmul"]
+        self.assertIn("mma.sync", self.lower(text, *AUTO))
+        # These leave out a column of tiles, and take other rows than they give.
+        for other in (text.replace("(3, 2)", "(3, 1)").replace("= %empty", "= %start")
+                      .replace("%b: tensor<32x32xf16>", "%b: tensor<32x32xf16>, "
+                               "%start: tensor<40x32xf32>"),
+                      text.replace("%a[%row, 0]", "%a[0, 0]")):
+            self.assertNotIn("mma.sync", self.lower(other, *AUTO))
+            self.assert_right(other, *AUTO)
+
+    def test_a_maximum_whose_place_is_not_used(self):
+        text = """#all = affine_map<(i, j) -> (i, j)>
+        #row = affine_map<(i, j) -> (i)>
+        func.func @f(%x: tensor<8x128xf32>, %low: tensor<8xf32>, %first: tensor<8xindex>)
+            -> tensor<8xf32> {
+          %r:2 = linalg.generic {indexing_maps = [#all, #row, #row],
+                                 iterator_types = ["parallel", "reduction"]}
+              ins(%x : tensor<8x128xf32>) outs(%low, %first : tensor<8xf32>, tensor<8xindex>) {
+          ^bb0(%e: f32, %top: f32, %at: index):
+            %j = linalg.index 1 : index
+            %max = arith.maximumf %e, %top : f32
+            %above = arith.cmpf ogt, %e, %top : f32
+            %place = arith.select %above, %j, %at : index
+            linalg.yield %max, %place : f32, index
+          } -> (tensor<8xf32>, tensor<8xindex>)
+          return %r#0 : tensor<8xf32> }"""
+        self.assertIn("threads share each row", self.remarks(text, *AUTO))
+        self.assert_right(text, *AUTO)
+
+    def test_squares_and_cubes_are_products(self):
+        for exponent, flags, stays in [(2, AUTO[:1], False), (3, AUTO[:1], True), (3, AUTO, False),
+                                       (4, AUTO, True)]:
+            model = models.Model()
+            text = model.finish(model.each(
+                model.argument([64], "f32"), "f32",
+                f"%e = arith.constant {exponent}.0 : f32; %r = math.powf %a, %e : f32"))
+            self.assertEqual("math.powf" in self.lower(text, *flags), stays)
+            if not stays:
+                self.assert_right(text, *flags)
+
     def test_a_row_that_fits_is_read_once(self):
         self.assertEqual(self.lower(models.softmax(8, 128), *AUTO).count("vector.load"), 4)
-        self.assertIn("each reduction reads it", self.remarks(models.softmax(64, 20000), *AUTO))
-        self.assert_right(models.softmax(2, 20000), *AUTO)
+        self.assertIn("each reduction reads it", self.remarks(models.softmax(64, 40000), *AUTO))
+        self.assert_right(models.softmax(2, 40000), *AUTO)
 
     def test_scores_that_are_used_again_are_kept(self):
         model = models.Model()
@@ -172,6 +291,28 @@ class TensorCores(TensorTest):
             with self.subTest(seed=seed):
                 self.assert_proven(models.random_model(seed), *AUTO)
                 self.assert_right(models.random_model(seed), *AUTO)
+
+    def test_other_forms_are_one_launch(self):
+        for name, text in {
+                "NCHW": models.convolution(6, 8, 16, is_planar=True),
+                "three channels": models.convolution(6, 3, 16, stride=2),
+                "a vector": models.matmul(1, 32, 48, spec="mk,nk->mn", epilogue=True),
+                "one query": models.attention(1, 40, 16),
+                "a result in f32": models.attention(16, 40, 16, 1, result="f32"),
+                "a long head": models.attention(16, 32, 144, 1),
+                "transposed bytes": models.matmul(24, 32, 40, "i8", "km,kn->mn")}.items():
+            with self.subTest(name):
+                lowered = self.lower(text, *AUTO)
+                self.assertEqual(lowered.count("gpu.launch"), 1)
+                self.assertIn("mma.sync", lowered)
+                self.assertNotIn("bank-conflict", self.assert_proven(lowered))
+                self.assert_right(text, *AUTO)
+
+    def test_a_quad_stores_whole_sectors(self):
+        for text in (models.matmul(32, 32, 32, spec=spec, element=element, epilogue=True)
+                     for spec in ("mk,kn->mn", "mk,nk->mn") for element in ("f16", "i8")):
+            self.assertEqual({"uncoalesced-access", "unlowered-op"}
+                             & set(self.assert_proven(self.lower(text, *AUTO))), set())
 
     def test_masked_keys(self):
         self.assert_right(models.attention(100, 100, 16, 1, is_causal=True), *AUTO)

@@ -52,6 +52,7 @@ private:
   Value number(double value) {
     return b.constant(b.getF32FloatAttr(float(value)));
   }
+  Value widen(Value value);
   Value writeExp(Value value, Value shift);
   /// Gives the weights of one row, and the factor for what came before.
   std::pair<Value, Value> weigh(Value scores, Value &greatest, Value &total);
@@ -67,6 +68,15 @@ private:
   int64_t rows, keysInStep;
 };
 } // namespace
+
+/// A softmax in a narrower type is taken in f32 too.
+Value AttentionWriter::widen(Value value) {
+  Type wide = b.getF32Type();
+  if (auto type = dyn_cast<VectorType>(value.getType()))
+    wide = type.clone(wide);
+  return wide == value.getType() ? value
+                                 : arith::ExtFOp::create(b, wide, value);
+}
 
 /// The hardware has the power of 2, which is far finer than the weights' type.
 Value AttentionWriter::writeExp(Value value, Value shift) {
@@ -129,15 +139,18 @@ SmallVector<Value> AttentionWriter::asLeftOperands(ArrayRef<Value> weights,
 
 void AttentionWriter::writeThread(Value block, Value thread,
                                   const Point &point) {
-  int64_t threads = config.getThreads(), columns = config.tile[1];
-  int64_t head = std::max<int64_t>(
-      16, int64_t(llvm::PowerOf2Ceil(b.fused.getSize(first.k))));
+  // The tiles are powers of two, and the products leave out their empty ends.
+  auto cover = [&](ArrayRef<unsigned> dims) {
+    return int64_t(llvm::alignTo(b.fused.getSize(dims), 16));
+  };
+  int64_t threads = config.getThreads(), columns = cover(second.n);
+  auto head = int64_t(llvm::PowerOf2Ceil(cover(first.k)));
   OperandTile queryTile(b, queries, config.tile[0], head, 1, thread, threads,
                         "query_tile"),
       keyTile(b, keys, keysInStep, head, config.stages, thread, threads,
               "key_tile"),
-      valueTile(b, values, columns, keysInStep, config.stages, thread, threads,
-                "value_tile");
+      valueTile(b, values, config.tile[1], keysInStep, config.stages, thread,
+                threads, "value_tile");
   WarpSums scorePart(b, first, keys, thread, rows, keysInStep),
       resultPart(b, second, values, thread, rows, columns);
   Value zero = b.index(0);
@@ -155,9 +168,10 @@ void AttentionWriter::writeThread(Value block, Value thread,
     Point row = point;
     b.locate(second.m, position, row);
     // A maximum that passes over NaN may start from it.
-    start.greatest.push_back(b.combine(
-        attention.maximum, ownRows.emplace_back(b, row).get(attention.floor),
-        number(-INFINITY)));
+    start.greatest.push_back(
+        b.combine(attention.maximum,
+                  widen(ownRows.emplace_back(b, row).get(attention.floor)),
+                  number(-INFINITY)));
     start.totals.push_back(number(0));
   }
 
@@ -174,8 +188,8 @@ void AttentionWriter::writeThread(Value block, Value thread,
   auto compute = [&](Value stage, Value step, ValueRange carried) {
     State state = start.with(carried);
     Values products = b.writeFor(
-        zero, b.index(head), first.shape->k, "k", scorePart.getZeros(),
-        [&](Value depth, ValueRange sums) {
+        zero, b.index(cover(first.k)), first.shape->k, "k",
+        scorePart.getZeros(), [&](Value depth, ValueRange sums) {
           auto lefts = queryTile.read(zero, warpRow, rows, depth);
           return scorePart.addProducts(
               lefts, keyTile.read(stage, zero, keysInStep, depth), sums);
@@ -185,8 +199,8 @@ void AttentionWriter::writeThread(Value block, Value thread,
     for (auto [index, row] : llvm::enumerate(ownRows)) {
       Evaluator elements = scorePart.evaluateAt(
           row, key, keysInStep, scorePart.getRow(products, int64_t(index)));
-      Value scores =
-          elements.mask(elements.get(attention.score), number(-INFINITY));
+      Value scores = elements.mask(widen(elements.get(attention.score)),
+                                   number(-INFINITY));
       auto [ofRow, factor] =
           weigh(scores, state.greatest[index], state.totals[index]);
       weights.push_back(ofRow);
@@ -203,7 +217,7 @@ void AttentionWriter::writeThread(Value block, Value thread,
   };
   State end = start.with(
       writePipeline(b, b.countTiles(second.k, keysInStep), config.stages,
-                    queries.source || keys.source || values.source,
+                    queries.isAsync() || keys.isAsync() || values.isAsync(),
                     start.flatten(), fill, compute));
 
   resultPart.storeOutputs(

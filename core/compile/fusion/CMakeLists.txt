@@ -4,6 +4,7 @@ loopmap_add_layer(fusion
     AttentionKernel.cpp
     Contraction.cpp
     Evaluator.cpp
+    Factor.cpp
     FusedKernels.cpp
     Fusion.cpp
     KernelBuilder.cpp

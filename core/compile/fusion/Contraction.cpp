@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "core/compile/fusion/Fusion.h"
+#include "core/compile/fusion/ScheduleAttr.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
@@ -45,8 +46,6 @@ struct ContractionMatcher {
   FusedOps &fused;
   const Stretches &stretches;
   const PlanOptions &options;
-  /// Why there is no match.
-  std::string reason = "";
   bool needsReassociation = false;
 
   /// Finds the factors, but not the classes of the dimensions.
@@ -81,32 +80,26 @@ bool ContractionMatcher::orderDepth(Contraction &found) {
 }
 
 std::optional<Contraction> ContractionMatcher::match(const PlacedOp &placed) {
-  auto refuse = [&](const Twine &why) {
-    reason = why.str();
-    return std::nullopt;
-  };
   LinalgOp op = placed.op;
   std::optional<Accumulation> sum =
       op.getNumDpsInits() == 1 ? matchAccumulation(op, 0) : std::nullopt;
   Term product{sum ? sum->term : Value(), op, placed.loops};
   if (!sum || !isa<arith::AddFOp, arith::AddIOp>(sum->combiner) ||
       !isa_and_present<arith::MulFOp, arith::MulIOp>(product.getDefiningOp()))
-    return refuse("it is no sum of products");
+    return std::nullopt;
 
   Contraction found{placed, narrow(product.getOperand(0)),
                     narrow(product.getOperand(1))};
   Type factor = found.lhs.value.getType(), total = product.value.getType();
   std::optional<FactorType> type = getFactorType(factor);
   if (!type || factor != found.rhs.value.getType())
-    return refuse("its factors are not both f16, bf16 or signed i8");
+    return std::nullopt;
   if (*type == FactorType::I8 ? !total.isSignlessInteger(32)
                               : !total.isF32() && total != factor)
-    return refuse("its sums are neither f32 nor i32");
+    return std::nullopt;
   found.shape = findMmaShape(*options.target, *type);
-  if (!found.shape)
-    return refuse("Loopmap writes no mma.sync for " + options.target->name);
-  if (!orderDepth(found))
-    return refuse("it sums over more than one dynamic dimension");
+  if (!found.shape || !orderDepth(found))
+    return std::nullopt;
   // A product of the narrow type would be rounded before it is added.
   auto multiply = product.getDefiningOp<arith::MulFOp>();
   needsReassociation = !sum->mayBeReordered(options.reassociates) ||
@@ -116,26 +109,35 @@ std::optional<Contraction> ContractionMatcher::match(const PlacedOp &placed) {
   return found;
 }
 
+/// A vector fills one of an instruction's 16 rows, and still takes fewer
+/// instructions than scalars do. A matrix that is computed had better be summed
+/// on the way.
+static bool isWorthPadding(const FusedOps &fused, const Contraction &found) {
+  auto fillsInstruction = [&](ArrayRef<unsigned> dims) {
+    int64_t size = fused.getSize(dims);
+    return ShapedType::isDynamic(size) || size >= found.shape->m;
+  };
+  std::optional<Element> matrix = found.rhs.getElement();
+  return matrix && !getProducer(matrix->tensor) && fillsInstruction(found.n) &&
+         fillsInstruction(found.k);
+}
+
 void loopmap::matchContraction(FusedOps &fused, const Stretches &stretches,
                                const PlanOptions &options) {
   ContractionMatcher matcher{fused, stretches, options};
   std::optional<Contraction> found = matcher.match(fused.reductions.front());
-  if (!found) {
-    fused.noTensorCores = matcher.reason;
+  if (!found)
     return;
-  }
   DimList m, n;
   for (unsigned dim : fused.rows) {
     bool isLeft = variesWith(found->lhs, dim);
     if (isLeft != variesWith(found->rhs, dim))
       (isLeft ? m : n).push_back(dim);
   }
-  if (m.empty() || n.empty()) {
-    fused.noTensorCores = "one of its factors is a vector";
+  if (m.empty() && n.empty())
     return;
-  }
   // A thread holds neighbours along n, so that is where the result is dense.
-  if (m.back() > n.back()) {
+  if (n.empty() || (!m.empty() && m.back() > n.back())) {
     std::swap(m, n);
     std::swap(found->lhs, found->rhs);
   }
@@ -145,15 +147,22 @@ void loopmap::matchContraction(FusedOps &fused, const Stretches &stretches,
     if (!llvm::is_contained(found->m, dim) &&
         !llvm::is_contained(found->n, dim))
       found->batch.push_back(dim);
-  fused.needsReassociation = matcher.needsReassociation;
-  if (fused.needsReassociation)
-    fused.noTensorCores = "they would reorder its sums";
-  else
-    fused.contraction = std::move(found);
+  if (matcher.needsReassociation) {
+    fused.needsReassociation = !m.empty();
+    return;
+  }
+  if (m.empty()) {
+    if (!isWorthPadding(fused, *found))
+      return;
+    found->m.push_back(fused.dims.size());
+    fused.dims.push_back({1});
+  }
+  fused.contraction = std::move(found);
 }
 
 namespace {
-/// Matches `truncf(exp(x - max(x)) / sum(exp(x - max(x))))`.
+/// Matches `exp(x - max(x)) / sum(exp(x - max(x)))`, in the weights' type or
+/// rounded to that from f32.
 struct SoftmaxMatcher {
   const FusedOps &fused;
   const Stretches &stretches;
@@ -225,13 +234,13 @@ static bool isFilledWithLowest(Value tensor) {
 }
 
 std::optional<Attention> SoftmaxMatcher::match(const Term &weight) {
-  Term rounded = follow(weight);
-  if (!rounded.getDefiningOp<arith::TruncFOp>() ||
-      rounded.getDefiningOp<arith::TruncFOp>().getRoundingmode())
-    return std::nullopt;
-  Term share = follow(rounded.getOperand(0));
-  if (!share.value.getType().isF32() ||
-      !isa_and_present<arith::DivFOp, arith::MulFOp>(share.getDefiningOp()))
+  Term share = follow(weight);
+  if (auto rounding = share.getDefiningOp<arith::TruncFOp>()) {
+    if (rounding.getRoundingmode() || !rounding.getIn().getType().isF32())
+      return std::nullopt;
+    share = follow(share.getOperand(0));
+  }
+  if (!isa_and_present<arith::DivFOp, arith::MulFOp>(share.getDefiningOp()))
     return std::nullopt;
   Term power = follow(share.getOperand(0)), total = follow(share.getOperand(1));
   if (share.getDefiningOp<arith::MulFOp>()) {
@@ -270,7 +279,7 @@ bool SoftmaxMatcher::findScores(const Term &term,
     if (!mayEnter(op) || ops.size() > maxOps)
       continue;
     if (op.getNumReductionLoops() != 0) {
-      if (!reusesOperands(op) || (scores && scores->tensor != element.tensor))
+      if (!reusesAnOperand(op) || (scores && scores->tensor != element.tensor))
         continue;
       // A second place in the same contraction is no longer one element.
       scores =
@@ -296,15 +305,10 @@ SetVector<Operation *> loopmap::matchAttention(FusedOps &fused,
                                                const PlanOptions &options) {
   // A row of the queries and one of the result must each fit in a tile.
   auto fits = [&](ArrayRef<unsigned> dims) {
-    return fused.getSize(dims) > 0 && fused.getSize(dims) <= 128;
+    return fused.getSize(dims) > 0 && fused.getSize(dims) <= maxTile;
   };
   const Contraction &second = *fused.contraction;
-  // The weights get rounded elsewhere, which a finer result would show.
-  auto isAsCoarse = [&](const Element &output) {
-    return getElementTypeOrSelf(output.tensor) == second.lhs.value.getType();
-  };
-  if (!options.reassociates || !fits(second.n) ||
-      !llvm::all_of(fused.outputs, isAsCoarse))
+  if (!options.reassociates || !fits(second.n))
     return {};
   SoftmaxMatcher softmax{fused, stretches};
   LinalgOp last = second.placed.op;
@@ -312,7 +316,7 @@ SetVector<Operation *> loopmap::matchAttention(FusedOps &fused,
   for (OpOperand *input : last.getDpsInputOperands())
     if (Term read{last.getMatchingBlockArgument(input), last,
                   second.placed.loops};
-        variesWith(read, second.m.back()))
+        variesWith(read, second.m.back()) || !variesWith(read, second.n.back()))
       softmax.follow(read);
   std::optional<Attention> found = softmax.match(second.lhs);
   std::optional<Element> scores;

@@ -3,6 +3,7 @@
 #include "core/compile/fusion/Evaluator.h"
 #include "core/compile/transforms/Draft.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -159,6 +160,23 @@ Value Evaluator::getIndex(AffineExpr loop) {
       b, VectorType::get(getLength(), b.getIndexType()), indices);
 }
 
+/// Front ends write squares and cubes as powers, which take a long routine. The
+/// product for a cube is rounded twice.
+static Value expandPower(KernelBuilder &b, Operation *op,
+                         const IRMapping &operands) {
+  APFloat exponent(0.0);
+  if (!isa<math::PowFOp>(op) ||
+      !matchPattern(operands.lookup(op->getOperand(1)),
+                    m_ConstantFloat(&exponent)))
+    return {};
+  bool isCube = b.options.reassociates && exponent.isExactlyValue(3);
+  if (!isCube && !exponent.isExactlyValue(2))
+    return {};
+  Value base = operands.lookup(op->getOperand(0));
+  Value square = arith::MulFOp::create(b, base, base);
+  return isCube ? arith::MulFOp::create(b, square, base) : square;
+}
+
 void Evaluator::compute(Operation *op, const Term &term) {
   if (auto index = dyn_cast<linalg::IndexOp>(op))
     return set(term, getIndex(term.loops[index.getDim()]));
@@ -172,6 +190,8 @@ void Evaluator::compute(Operation *op, const Term &term) {
   if (hasVector)
     for (Value value : used)
       operands.map(value, b.broadcast(operands.lookup(value), getLength()));
+  if (Value product = expandPower(b, op, operands))
+    return set(term, product);
   Operation *copy = b.clone(*op, operands);
   if (isa<UnknownLoc>(copy->getLoc()))
     copy->setLoc(getPlace(term.op.getLoc()));

@@ -18,7 +18,10 @@ static constexpr int64_t firstOverflowingDepth = 1 << 17;
 
 void loopmap::protectScheduleAttrs(Operation *root) {
   root->walk([](Operation *op) {
-    Attribute wish = op->removeAttr(scheduleAttrName);
+    // A loop keeps its attributes.
+    Attribute wish = isa<LoopLikeOpInterface>(op)
+                         ? nullptr
+                         : op->removeAttr(scheduleAttrName);
     if (!wish)
       return;
     Location place = FusedLoc::get(
@@ -57,6 +60,7 @@ private:
   void noteIgnoredSchedules();
   Value assumeMultiples();
   void writeVersion(StringRef condition);
+  void writeVersions();
   FusedNest writeTiles();
   std::string describeFusion() const;
   std::optional<Workload> measure() const;
@@ -116,7 +120,7 @@ std::optional<Workload> NestWriter::measure() const {
 
   for (Operation *op : fused.ops) {
     auto structured = cast<LinalgOp>(op);
-    if (usesTensorCores && !reusesOperands(structured))
+    if (usesTensorCores && !fused.isContraction(structured))
       continue;
     double runs = 1;
     for (unsigned loop : llvm::seq(structured.getNumLoops()))
@@ -159,7 +163,7 @@ std::string NestWriter::explainNoTensorCores() const {
 void NestWriter::noteIgnoredSchedules() {
   for (Operation *op : fused.ops) {
     Attribute wish = getScheduleAttr(op);
-    bool isContraction = reusesOperands(cast<LinalgOp>(op));
+    bool isContraction = fused.isContraction(cast<LinalgOp>(op));
     if (!wish || (isContraction && op == fused.getHead()))
       continue;
     if (llvm::Error error = readScheduleAttr(wish).takeError())
@@ -271,27 +275,36 @@ Value NestWriter::assumeMultiples() {
   return holds;
 }
 
+void NestWriter::writeVersions() {
+  Value holds = assumeMultiples();
+  if (!holds)
+    return writeVersion("");
+  auto choice = scf::IfOp::create(b, holds, /*withElseRegion=*/true);
+  b.setInsertionPointToStart(choice.thenBlock());
+  writeVersion("It runs if the dynamic sizes suit its vectors.");
+  b.alignments.multiples.clear();
+  b.setInsertionPointToStart(choice.elseBlock());
+  writeVersion("It runs for the other dynamic sizes.");
+  b.setInsertionPointAfter(choice);
+}
+
 void NestWriter::write() {
   noteIgnoredSchedules();
   b.assertSizes();
-  Value holds = assumeMultiples();
-  bool mayOverflow = usesTensorCores &&
-                     fused.contraction->shape->type == FactorType::I8 &&
-                     ShapedType::isDynamic(fused.getSize(fused.contraction->k));
-  if (mayOverflow)
-    holds = b.both(holds, b.isLess(b.getSize(fused.contraction->k),
-                                   b.index(firstOverflowingDepth)));
-  if (holds) {
-    auto choice = scf::IfOp::create(b, holds, /*withElseRegion=*/true);
+  if (usesTensorCores && fused.contraction->shape->type == FactorType::I8 &&
+      ShapedType::isDynamic(fused.getSize(fused.contraction->k))) {
+    auto choice = scf::IfOp::create(b,
+                                    b.isLess(b.getSize(fused.contraction->k),
+                                             b.index(firstOverflowingDepth)),
+                                    /*withElseRegion=*/true);
     b.setInsertionPointToStart(choice.thenBlock());
-    writeVersion("It runs if the dynamic sizes suit its vectors.");
-    b.alignments.multiples.clear();
-    usesTensorCores &= !mayOverflow;
+    writeVersions();
+    usesTensorCores = false;
     b.setInsertionPointToStart(choice.elseBlock());
-    writeVersion("It runs for the other dynamic sizes.");
+    writeVersion("It runs for the longest sums.");
     b.setInsertionPointAfter(choice);
   } else {
-    writeVersion("");
+    writeVersions();
   }
   b.replaceOutputs();
 }

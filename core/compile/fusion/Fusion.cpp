@@ -36,8 +36,13 @@ DimList FusedOps::getCountable(ArrayRef<unsigned> some) const {
   return DimList(some.take_back(count));
 }
 
+bool FusedOps::isContraction(LinalgOp op) const {
+  return reusesOperands(op) || (contraction && contraction->placed.op == op) ||
+         (attention && attention->scores.placed.op == op);
+}
+
 Operation *FusedOps::getHead() const {
-  return reductions.size() == 1 && reusesOperands(reductions.front().op)
+  return reductions.size() == 1 && isContraction(reductions.front().op)
              ? reductions.front().op
              : root;
 }
@@ -154,8 +159,11 @@ private:
 } // namespace
 
 void Grower::addInput(const Element &element) {
-  if (Element input = peelSlices(element);
-      !llvm::is_contained(fused.inputs, input) &&
+  Element input = peelSlices(element);
+  if (auto pad = input.tensor.getDefiningOp<tensor::PadOp>();
+      pad && stretches.areJoined(pad, fused.root))
+    fused.pads.insert(pad);
+  if (!llvm::is_contained(fused.inputs, input) &&
       !input.tensor.getDefiningOp<tensor::EmptyOp>())
     fused.inputs.push_back(std::move(input));
 }
@@ -217,12 +225,13 @@ void Grower::addAttention(const SetVector<Operation *> &ops) {
 void Grower::addReduction(const PlacedOp &placed) {
   LinalgOp op = placed.op;
   scalarOps += countScalarOps(op);
-  isClosed = reusesOperands(op);
   fused.reductions.insert(fused.reductions.begin(), placed);
   for (unsigned index : llvm::seq<unsigned>(op.getNumDpsInits()))
     demand(placed.getInit(index), /*isReused=*/false);
-  if (isClosed)
+  if (reusesAnOperand(op) && fused.reductions.size() == 1 &&
+      fused.rows == rootDims)
     matchContraction(fused, stretches, options);
+  isClosed = fused.isContraction(op);
   if (fused.contraction)
     if (SetVector<Operation *> ops = matchAttention(fused, stretches, options);
         !ops.empty())

@@ -35,7 +35,8 @@ struct PlacedOp {
 };
 
 /// A sum of products that tensor cores can take. Each of `m`, `n` and `k` is
-/// counted through as one dimension, so only its first may be dynamic.
+/// counted through as one dimension, so only its first may be dynamic. If `lhs`
+/// is a vector, `m` is a further dimension of size 1.
 struct Contraction {
   PlacedOp placed;
   /// In their narrow type. `lhs` does not vary with `n`, nor `rhs` with `m`.
@@ -64,6 +65,9 @@ struct FusedOps {
   DimList rows, columns;
   /// The ops whose elements are computed where they are needed.
   DenseSet<Operation *> inlined;
+  /// The tensor.pad ops among the inputs whose source may be read in their
+  /// place, as nothing writes memory between them and the kernel.
+  DenseSet<Operation *> pads;
   /// In the order of the program.
   SmallVector<PlacedOp, 2> reductions;
   /// What goes to memory, with the root's results first, and what comes from
@@ -74,9 +78,7 @@ struct FusedOps {
   /// Set if the one reduction can go to tensor cores.
   std::optional<Contraction> contraction;
   std::optional<Attention> attention;
-  /// Otherwise why not, if it reuses its operands. A clause.
-  std::string noTensorCores;
-  /// Whether only the order of its sums stands in the way.
+  /// Whether only the order of its sums keeps it off tensor cores.
   bool needsReassociation = false;
 
   /// `ShapedType::kDynamic` if one of them is.
@@ -84,6 +86,8 @@ struct FusedOps {
   /// The last of `some` that can be counted through as one dimension.
   DimList getCountable(ArrayRef<unsigned> some) const;
   bool isInlined(Operation *op) const { return inlined.contains(op); }
+  /// Whether `op` is a contraction, or slides a window.
+  bool isContraction(linalg::LinalgOp op) const;
   /// The op that a kernel is reported at.
   Operation *getHead() const;
 };
@@ -107,7 +111,7 @@ private:
 FusedOps fuseInto(linalg::LinalgOp root, const Stretches &stretches,
                   const PlanOptions &options);
 
-/// Fills in `contraction`, or else `noTensorCores`, for the one reduction.
+/// Fills in `contraction`, if the one reduction can go to tensor cores.
 void matchContraction(FusedOps &fused, const Stretches &stretches,
                       const PlanOptions &options);
 

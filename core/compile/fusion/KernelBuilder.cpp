@@ -230,11 +230,18 @@ Value KernelBuilder::getBuffer(Value tensor) {
   return buffers[tensor] = buffer;
 }
 
-Value KernelBuilder::getAlignedBuffer(Value tensor) {
+Value KernelBuilder::getAlignedBuffer(Value tensor, unsigned joinedDims) {
   Value buffer = getBuffer(tensor);
-  Value &aligned = alignedBuffers[buffer];
+  Value &aligned = alignedBuffers[{buffer, joinedDims}];
   if (!aligned) {
-    InsertionGuard guard(*this);
+    InsertionGuard host = enterHost();
+    if (joinedDims > 1) {
+      int64_t rank = cast<MemRefType>(buffer.getType()).getRank();
+      SmallVector<ReassociationIndices> groups(rank - joinedDims + 1);
+      for (int64_t dim : llvm::seq(rank))
+        groups[std::min(dim, rank - joinedDims)].push_back(dim);
+      buffer = memref::CollapseShapeOp::create(*this, buffer, groups);
+    }
     setInsertionPoint(threadLoop);
     StringRef stem = getStem(tensor);
     aligned = memref::AssumeAlignmentOp::create(

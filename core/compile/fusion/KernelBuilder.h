@@ -70,8 +70,9 @@ public:
 
   /// Where an input is read from, or an output is written to.
   Value getBuffer(Value tensor);
-  /// The same, with a promise that it is aligned for vectors.
-  Value getAlignedBuffer(Value tensor);
+  /// The same, with a promise that it is aligned for vectors. Its last
+  /// `joinedDims` become one.
+  Value getAlignedBuffer(Value tensor, unsigned joinedDims = 1);
   /// Has the host test that the dynamic sizes of the inputs agree.
   void assertSizes();
   /// Has the users of the outputs take the buffers.
@@ -110,7 +111,8 @@ private:
   Value getExtent(unsigned dim);
 
   DenseMap<Attribute, Value> constants;
-  DenseMap<Value, Value> buffers, alignedBuffers;
+  DenseMap<Value, Value> buffers;
+  DenseMap<std::pair<Value, unsigned>, Value> alignedBuffers;
   DenseMap<unsigned, Value> extents;
   /// Of the launch that is being written.
   scf::ForallOp threadLoop;

@@ -1,7 +1,7 @@
 //===- MmaConfig.cpp - The tiles, warps and stages of a contraction -------===//
 
 #include "core/compile/fusion/MmaConfig.h"
-#include "core/compile/fusion/OperandTile.h"
+#include "core/compile/fusion/Factor.h"
 
 using namespace loopmap;
 using llvm::createStringError;
@@ -22,7 +22,9 @@ public:
   MmaCandidate estimate(const MmaConfig &config) const;
 
 private:
-  bool hasSingleCopies() const { return left.width == 1 || right.width == 1; }
+  bool hasSingleCopies() const {
+    return left.getReadWidth() == 1 || right.getReadWidth() == 1;
+  }
   int64_t countSharedBytes(const MmaConfig &config) const;
   int64_t countSums(const MmaConfig &config) const;
   int64_t countSteps(const MmaConfig &config) const {
@@ -31,6 +33,7 @@ private:
 
   const FusedOps &fused;
   const Target &target;
+  /// What each step copies. For attention, those are the keys and the values.
   Factor left, right;
   /// Of m, n and k. One that is not known is taken to be large.
   std::array<int64_t, 3> sizes;
@@ -42,7 +45,9 @@ private:
 
 MmaCosts::MmaCosts(const Alignments &alignments, const Target &target)
     : fused(alignments.fused), target(target),
-      left(alignments, *fused.contraction, /*isRight=*/false),
+      left(alignments,
+           fused.attention ? fused.attention->scores : *fused.contraction,
+           /*isRight=*/fused.attention.has_value()),
       right(alignments, *fused.contraction, /*isRight=*/true) {
   auto guess = [&](ArrayRef<unsigned> dims, int64_t unknown) {
     int64_t size = fused.getSize(dims);
@@ -82,8 +87,10 @@ std::string MmaCosts::findObstacle(const MmaConfig &config) const {
     return formatv("with a softmax before it, each warp must hold all {0} "
                    "elements of n",
                    sizes[1]);
-  // A block's threads share 65,536 registers, and the sums may take half.
-  if (int64_t most = std::min<int64_t>(128, 32768 / config.getThreads());
+  // A block's threads share 65,536 registers, and the sums may take half. The
+  // longest rows of an attention need some more, for their scores.
+  if (int64_t most = std::min<int64_t>(headTile && n == maxTile ? 144 : 128,
+                                       32768 / config.getThreads());
       countSums(config) > most)
     return formatv("each thread would hold {0} sums, and has registers for {1}",
                    countSums(config), most);
@@ -104,6 +111,13 @@ bool MmaCosts::isUsualTile(const MmaConfig &config) const {
   // Copies of single elements are unrolled, and a larger tile has too many.
   if (hasSingleCopies())
     high = low;
+  if (headTile)
+    low[1] = high[1] = maxTile;
+  // With so few rows, the copies of the right factor are all that counts.
+  else if (sizes[0] <= least[0])
+    low[1] = 32;
+  if (headTile == maxTile || (headTile && sizes[1] > maxTile / 2))
+    low = {32, maxTile, least[2]};
   return llvm::all_of(llvm::seq(3), [&](int dim) {
     int64_t whole =
         std::max(least[dim], int64_t(llvm::PowerOf2Ceil(sizes[dim])));
@@ -114,14 +128,16 @@ bool MmaCosts::isUsualTile(const MmaConfig &config) const {
 
 bool MmaCosts::isUsualWarps(const MmaConfig &config) const {
   // Copies through registers, and a softmax, need their share of those.
-  bool isPlain = left.source && right.source && !headTile;
+  bool isPlain = left.isAsync() && right.isAsync() && !headTile;
   return config.getThreads() <= 256 &&
-         countSums(config) <= (isPlain ? 128 : 96);
+         (config.tile[1] == maxTile && headTile
+              ? config.tile[0] == 16 * config.warps[0]
+              : countSums(config) <= (isPlain ? 128 : 96));
 }
 
 bool MmaCosts::isUsualStages(const MmaConfig &config) const {
   // A copy through registers is not in flight for more than a step.
-  int64_t mostStages = left.source || right.source ? 4 : 2;
+  int64_t mostStages = left.isAsync() || right.isAsync() ? 4 : 2;
   return countSteps(config) == 1
              ? config.stages == 1
              : config.stages >= 2 &&
@@ -139,7 +155,8 @@ MmaCandidate MmaCosts::estimate(const MmaConfig &config) const {
 
   // For one block, in one step.
   auto countCopies = [&](const Factor &factor, double elements) {
-    return elements / double(32 * factor.width) * (factor.source ? 3 : 6);
+    return elements / double(32 * factor.getReadWidth()) *
+           (factor.isAsync() ? 3 : 6);
   };
   double leftElements = k * (headTile ? head : m);
   double products = m * (n + head) * k / double(16 * 8 * left.shape.k);
@@ -148,10 +165,9 @@ MmaCandidate MmaCosts::estimate(const MmaConfig &config) const {
       (m / double(config.warps[0]) + head + n / double(config.warps[1])) * k /
       double(16 * left.shape.k);
   double copied = (leftElements + k * n) * bytes;
-  double instructions = products + 2 * reads + 12 * warps +
-                        countCopies(headTile ? right : left, leftElements) +
-                        countCopies(right, k * n) +
-                        (headTile ? 8 * m * k / 32 : 0);
+  double instructions =
+      products + 2 * reads + 12 * warps + countCopies(left, leftElements) +
+      countCopies(right, k * n) + (headTile ? 8 * m * k / 32 : 0);
   double results =
       m * n * double(getElementBytes(fused.outputs.front().tensor.getType()));
   double once = 80 * warps + 3 * m * n / 32;

@@ -2,8 +2,9 @@
 
 #include "core/compile/fusion/Kernels.h"
 #include "core/compile/fusion/WarpSums.h"
-#include "core/compile/transforms/Draft.h"
+#include "core/compile/transforms/UnrollMark.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -37,12 +38,44 @@ Value WarpSums::getRowNumber(Value first, int64_t index) {
                 "row");
 }
 
+/// Of two instructions, an even lane gets the sums of the first and an odd lane
+/// those of the second.
+Value WarpSums::trade(Value sums) {
+  int64_t half = countRows() * columns / 8;
+  SmallVector<int64_t> ofFirst, ofSecond, merged;
+  for (int64_t at = 0; at < half; ++at) {
+    ofFirst.push_back(at / 2 * 4 + at % 2);
+    ofSecond.push_back(ofFirst.back() + 2);
+  }
+  for (int64_t at = 0; at < half; at += 2)
+    merged.append({at, at + 1, half + at, half + at + 1});
+  Value first = vector::ShuffleOp::create(b, sums, sums, ofFirst),
+        second = vector::ShuffleOp::create(b, sums, sums, ofSecond);
+  Value isEven = b.isEqual(b.rem(thread, 2), b.index(0));
+  Value given = arith::SelectOp::create(b, isEven, second, first);
+  auto tradeOne = [&](Value at, ValueRange soFar) {
+    OpFoldResult position = at;
+    Value sum = vector::ExtractOp::create(b, given, position);
+    auto moved = gpu::ShuffleOp::create(
+        b, sum, b.constant(b.getI32IntegerAttr(1)),
+        b.constant(b.getI32IntegerAttr(32)), gpu::ShuffleMode::XOR);
+    return KernelBuilder::Values{vector::InsertOp::create(
+        b, moved.getShuffleResult(), soFar.front(), position)};
+  };
+  Value taken =
+      b.writeFor(b.index(0), b.index(half), 1, "sum", given, tradeOne).front();
+  taken.getDefiningOp()->setAttr(unrollAttrName, b.getUnitAttr());
+  first = arith::SelectOp::create(b, isEven, first, taken);
+  second = arith::SelectOp::create(b, isEven, taken, second);
+  return vector::ShuffleOp::create(b, first, second, merged);
+}
+
 Value WarpSums::getRow(ValueRange sums, int64_t index) {
   SmallVector<Value> pairs;
   for (Value each : sums.slice(index / 2 * (columns / 8), columns / 8))
     pairs.push_back(vector::ExtractOp::create(b, each, index % 2));
   Value row = b.concatenate(pairs);
-  if (!isInterleaved)
+  if (!right.isInterleaved())
     return row;
   SmallVector<int64_t> picks;
   for (int64_t at = 0; at < columns / 4; ++at)
@@ -51,15 +84,18 @@ Value WarpSums::getRow(ValueRange sums, int64_t index) {
 }
 
 int64_t WarpSums::getWidth() const {
-  int64_t width = getNeighbours();
+  int64_t width = right.neighbours;
   while (!b.alignments.isMultiple(contraction.n.back(), width))
     width /= 2;
   return width;
 }
 
 Value WarpSums::getColumnNumber(Value first, Value index) {
-  int64_t neighbours = getNeighbours();
-  Value own = b.add(first, b.mul(b.rem(thread, 4), neighbours));
+  int64_t neighbours = right.neighbours;
+  Value inQuad = b.rem(thread, 4);
+  if (tradesSums())
+    inQuad = b.add(b.mul(b.rem(inQuad, 2), 2), b.div(inQuad, 2));
+  Value own = b.add(first, b.mul(inQuad, neighbours));
   if (getWidth() == neighbours)
     return b.add(own, b.mul(index, 4 * neighbours));
   int64_t runs = neighbours / getWidth();
@@ -69,7 +105,7 @@ Value WarpSums::getColumnNumber(Value first, Value index) {
 
 Evaluator WarpSums::evaluateAt(const Evaluator &row, Value first, int64_t tile,
                                Value sums) {
-  int64_t neighbours = getNeighbours();
+  int64_t neighbours = right.neighbours;
   SmallVector<int64_t> offsets;
   for (int64_t at = 0; at < columns / 4; at += getWidth())
     offsets.push_back(at / neighbours * 4 * neighbours + at % neighbours);
@@ -104,7 +140,8 @@ void WarpSums::storeOutputs(const Point &point, Value firstRow,
   SmallVector<Value> own;
   for (int64_t index = 0; index < countRows(); ++index)
     own.push_back(getSums(index));
-  Value all = b.name(b.concatenate(own), "own_sums");
+  Value all = b.concatenate(own);
+  all = b.name(tradesSums() ? trade(all) : all, "own_sums");
   auto isInside = [&](Value number, ArrayRef<unsigned> dims, int64_t size) {
     return b.isRagged(dims, size) ? b.isLess(number, b.getSize(dims)) : Value();
   };
@@ -128,25 +165,6 @@ void WarpSums::storeOutputs(const Point &point, Value firstRow,
       });
     });
   });
-}
-
-std::string loopmap::describeCopies(const Factor &factor) {
-  std::optional<Element> element =
-      factor.source ? factor.source : factor.term.getElement();
-  StringRef stem = element ? getStem(element->tensor) : "";
-  std::string name = !stem.empty()    ? "%" + stem.str()
-                     : factor.isRight ? "The right factor"
-                                      : "The left factor";
-  int64_t bytes = factor.width * factor.getBytes();
-  if (factor.source)
-    return formatv("{0} comes by asynchronous copies of {1} bytes, into a "
-                   "swizzled tile.",
-                   name, bytes);
-  return formatv("{0} goes through registers, {1} at a time, into a swizzled "
-                 "tile, as {2}.",
-                 name, bytes == 1 ? "a byte" : llvm::utostr(bytes) + " bytes",
-                 bytes < 4 ? "its rows are not known to be aligned"
-                           : "it is computed on the way");
 }
 
 FusedNest loopmap::writeMma(KernelBuilder &b, const MmaConfig &config) {
@@ -187,7 +205,7 @@ FusedNest loopmap::writeMma(KernelBuilder &b, const MmaConfig &config) {
     };
     KernelBuilder::Values sums = writePipeline(
         b, b.countTiles(contraction.k, k), config.stages,
-        left.source || right.source, part.getZeros(), fill, compute);
+        left.isAsync() || right.isAsync(), part.getZeros(), fill, compute);
     Value firstRow = b.add(tileRow, warpRow);
     part.storeOutputs(point, firstRow, b.add(tileColumn, warpColumn),
                       config.tile,

@@ -3,80 +3,14 @@
 #include "core/compile/fusion/OperandTile.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace loopmap;
 
-/// What ldmatrix reads of a row, and the fewest bytes that cp.async copies.
-static constexpr int64_t matrixRowBytes = 16, narrowestCopy = 4;
-
-/// The first element that `term` reads from memory, and that varies with `dim`.
-static std::optional<Element> findLoad(const FusedOps &fused, const Term &term,
-                                       unsigned dim) {
-  for (const Element &element : getReadElements(term)) {
-    if (!usesDim(element.subscripts, dim))
-      continue;
-    auto producer = element.tensor.getDefiningOp<linalg::LinalgOp>();
-    if (!fused.isInlined(producer))
-      return peelSlices(element);
-    if (auto found = findLoad(
-            fused,
-            getYielded(producer,
-                       cast<OpResult>(element.tensor).getResultNumber(),
-                       getLoopsFor(element)),
-            dim))
-      return found;
-  }
-  return std::nullopt;
-}
-
-/// Reads the source of a border of zeros, unless the rows have one too.
-static SmallVector<bool, 4> peelPadding(Element &element) {
-  SmallVector<bool, 4> isPadded(element.subscripts.size());
-  auto pad = element.tensor.getDefiningOp<tensor::PadOp>();
-  Value border = pad ? pad.getConstantPaddingValue() : Value();
-  if (!border || !pad.getSourceType().hasStaticShape() ||
-      pad.getSourceType().getNumElements() == 0 || pad->getNumOperands() > 1 ||
-      isPadded.empty() || pad.getStaticLow().back() != 0 ||
-      pad.getStaticHigh().back() != 0 ||
-      (!matchPattern(border, m_PosZeroFloat()) &&
-       !matchPattern(border, m_Zero())))
-    return isPadded;
-  element.tensor = pad.getSource();
-  for (auto [subscript, low, high, flag] :
-       llvm::zip(element.subscripts, pad.getStaticLow(), pad.getStaticHigh(),
-                 isPadded)) {
-    subscript = subscript - low;
-    flag = low != 0 || high != 0;
-  }
-  return isPadded;
-}
-
-Factor::Factor(const Alignments &alignments, const Contraction &contraction,
-               bool isRight)
-    : term(isRight ? contraction.rhs : contraction.lhs),
-      shape(*contraction.shape), isRight(isRight),
-      outer(isRight ? contraction.n : contraction.m), depth(contraction.k) {
-  const FusedOps &fused = alignments.fused;
-  std::optional<Element> load = findLoad(fused, term, outer.back());
-  if (!load)
-    return;
-  isDepthMinor = !load->subscripts.back().isFunctionOfDim(outer.back()) ||
-                 (getBytes() == 1 && !isRight);
-  unsigned minor = (isDepthMinor ? depth : outer).back();
-  width =
-      std::min(alignments.getWidth(*load, minor), widestVector / getBytes());
-  std::optional<Element> element = followTerm(term, [&](linalg::LinalgOp op) {
-                                     return fused.isInlined(op);
-                                   }).getElement();
-  if (width * getBytes() < narrowestCopy || !element ||
-      peelSlices(*element) != *load)
-    return;
-  isPadded = peelPadding(*load);
-  source = std::move(load);
-}
+/// What ldmatrix reads of a row.
+static constexpr int64_t matrixRowBytes = 16;
 
 OperandTile::OperandTile(KernelBuilder &b, const Factor &factor,
                          int64_t outerSize, int64_t depthSize, int64_t stages,
@@ -104,33 +38,25 @@ Value OperandTile::swizzle(Value row, Value chunk) {
   return b.mul(chunk, getChunk());
 }
 
-void OperandTile::copy(Point point, Value outer, Value depth,
-                       ValueRange target) {
-  auto clamp = [&](Value position, ArrayRef<unsigned> dims, bool isMinor) {
-    return b.min(position,
-                 b.add(b.getSize(dims), isMinor ? -factor.width : -1));
-  };
+OperandTile::Place OperandTile::locate(Point point, Value outer, Value depth) {
   Value isInside;
+  auto clamp = [&](Value &position, ArrayRef<unsigned> dims, bool isMinor,
+                   bool needsZeros) {
+    Value size = b.getSize(dims);
+    if (needsZeros)
+      isInside = b.both(isInside, b.isLess(position, size));
+    position =
+        b.min(position, b.add(size, isMinor ? -factor.getReadWidth() : -1));
+  };
+  // An asynchronous copy of zeros reads nothing.
   if (b.isRagged(factor.outer, outerSize))
-    outer = clamp(outer, factor.outer, !factor.isDepthMinor);
-  if (b.isRagged(factor.depth, depthSize)) {
-    isInside = b.isLess(depth, b.getSize(factor.depth));
-    depth = clamp(depth, factor.depth, factor.isDepthMinor);
-  }
+    clamp(outer, factor.outer, !factor.isDepthMinor, factor.isAsync());
+  if (b.isRagged(factor.depth, depthSize))
+    clamp(depth, factor.depth, factor.isDepthMinor, /*needsZeros=*/true);
   b.locate(factor.outer, outer, point);
   b.locate(factor.depth, depth, point);
-  int64_t bytes = factor.width * factor.getBytes();
-
-  if (!factor.source) {
-    unsigned minor = (factor.isDepthMinor ? factor.depth : factor.outer).back();
-    Evaluator elements = Evaluator(b, point).along(minor, factor.width, minor,
-                                                   {{point, point, isInside}});
-    Value zero = b.constant(b.getZeroAttr(factor.term.value.getType()));
-    vector::StoreOp::create(b, elements.mask(elements.get(factor.term), zero),
-                            buffer, target, /*nontemporal=*/false,
-                            llvm::Align(bytes));
-    return;
-  }
+  if (!factor.source)
+    return {point, {}, isInside};
 
   SmallVector<Value> indices;
   for (auto [subscript, isPadded, size] : llvm::zip(
@@ -138,45 +64,132 @@ void OperandTile::copy(Point point, Value outer, Value depth,
            cast<ShapedType>(factor.source->tensor.getType()).getShape())) {
     Value index = b.evaluate(subscript, point);
     if (isPadded) {
-      isInside = b.both(isInside, b.both(b.isLess(b.index(-1), index),
-                                         b.isLess(index, b.index(size))));
-      index = b.min(b.createOrFold<arith::MaxSIOp>(index, b.index(0)),
-                    b.index(size - 1));
+      Value isInSource =
+          b.both(b.isLess(b.index(-1), index), b.isLess(index, b.index(size)));
+      isInside = b.both(isInside, isInSource);
+      index = arith::SelectOp::create(b, isInSource, index, b.index(0));
     }
     indices.push_back(index);
   }
-  Value count = isInside ? arith::SelectOp::create(
-                               b, isInside, b.index(factor.width), b.index(0))
-                         : Value();
-  nvgpu::DeviceAsyncCopyOp::create(
-      b, b.getType<nvgpu::DeviceAsyncTokenType>(), buffer, target,
-      b.getAlignedBuffer(factor.source->tensor), indices,
-      b.getIndexAttr(factor.width), count,
-      /*bypassL1=*/bytes == widestVector ? b.getUnitAttr() : UnitAttr());
+  if (factor.joinedDims > 1) {
+    ArrayRef<unsigned> minor = factor.getMinor();
+    Value position = factor.isDepthMinor ? depth : outer;
+    indices.pop_back_n(factor.joinedDims);
+    indices.push_back(factor.joinedDims == minor.size()
+                          ? position
+                          : b.rem(position, b.fused.getSize(minor.take_back(
+                                                factor.joinedDims))));
+  }
+  return {point, indices, isInside};
+}
+
+/// Gives a vector, unless the factor is read element by element.
+Value OperandTile::load(const Place &place) {
+  Type type = factor.term.value.getType();
+  Value zero = b.constant(b.getZeroAttr(type));
+  if (!factor.source) {
+    unsigned minor = factor.getMinor().back();
+    Evaluator elements =
+        Evaluator(b, place.point)
+            .along(minor, factor.width, minor,
+                   {{place.point, place.point, place.isInside}});
+    return elements.mask(elements.get(factor.term), zero);
+  }
+  Value value;
+  if (factor.getReadWidth() == 1) {
+    value = memref::LoadOp::create(b, b.getBuffer(factor.source->tensor),
+                                   place.indices);
+  } else {
+    value = vector::LoadOp::create(
+        b, VectorType::get(factor.width, type),
+        b.getAlignedBuffer(factor.source->tensor, factor.joinedDims),
+        place.indices, /*nontemporal=*/false,
+        llvm::Align(factor.width * factor.getBytes()));
+    zero = b.broadcast(zero, factor.width);
+  }
+  return place.isInside
+             ? arith::SelectOp::create(b, place.isInside, value, zero)
+             : value;
+}
+
+void OperandTile::copy(const Point &point, Value outer, Value depth,
+                       ValueRange target) {
+  int64_t bytes = factor.width * factor.getBytes();
+  if (factor.isAsync()) {
+    Place place = locate(point, outer, depth);
+    Value count =
+        place.isInside
+            ? arith::SelectOp::create(b, place.isInside, b.index(factor.width),
+                                      b.index(0))
+            : Value();
+    nvgpu::DeviceAsyncCopyOp::create(
+        b, b.getType<nvgpu::DeviceAsyncTokenType>(), buffer, target,
+        b.getAlignedBuffer(factor.source->tensor, factor.joinedDims),
+        place.indices, b.getIndexAttr(factor.width), count,
+        /*bypassL1=*/bytes == widestVector ? b.getUnitAttr() : UnitAttr());
+    return;
+  }
+  SmallVector<Value> parts;
+  for (int64_t offset = 0; offset < factor.width;
+       offset += factor.getReadWidth())
+    parts.push_back(load(locate(point, outer, b.add(depth, offset))));
+  Value piece = parts.front();
+  if (!isa<VectorType>(piece.getType()))
+    piece = vector::FromElementsOp::create(
+        b, VectorType::get(factor.width, piece.getType()), parts);
+  vector::StoreOp::create(b, piece, buffer, target, /*nontemporal=*/false,
+                          llvm::Align(bytes));
+}
+
+/// Which of the factor's rows goes to a row of the tile.
+Value OperandTile::getSourceRow(Value row) {
+  auto digit = [&](int64_t weight, int64_t base, int64_t newWeight) {
+    return b.mul(b.rem(b.div(row, weight), base), newWeight);
+  };
+  auto withinSixteen = [&](Value place) {
+    return b.add(b.mul(b.div(row, 16), 16), place);
+  };
+  // The four rows that the lanes of a quad read at once become neighbours.
+  if (factor.isInterleaved())
+    return withinSixteen(b.add(digit(1, 4, 4), digit(4, 4, 1)));
+  // So do the columns that a thread gets from two instructions.
+  if (factor.isDepthMinor && factor.neighbours == 4)
+    return withinSixteen(
+        b.add(b.add(digit(2, 4, 4), digit(8, 2, 2)), digit(1, 2, 1)));
+  return row;
 }
 
 void OperandTile::fill(const Point &point, Value stage, Value outer,
                        Value depth) {
   int64_t inRow = columns / factor.width, pieces = rows * inRow;
-  int64_t rowStep = std::max<int64_t>(threads / inRow, 1),
-          turnsInRow = std::max<int64_t>(inRow / threads, 1);
-  Value firstRow = inRow < threads ? b.div(thread, inRow) : b.index(0);
-  Value firstPiece = inRow < threads ? b.rem(thread, inRow) : thread;
+  // Neighbouring threads read neighbours in memory.
+  int64_t inLine = factor.isGathered ? rows : inRow;
+  int64_t across = std::min(inLine, threads);
+  // A row of a window takes divisions to find, so a thread keeps to a few.
+  if (!factor.isDepthMinor && factor.width == 1 && factor.depth.size() > 1)
+    across = std::min(across, std::max<int64_t>(8, threads / rows));
+  int64_t lineStep = threads / across, turnsInLine = inLine / across;
+  Value firstLine = across < threads ? b.div(thread, across) : b.index(0);
+  Value firstInLine = across < threads ? b.rem(thread, across) : thread;
   auto copyPiece = [&](Value turn, ValueRange) {
-    Value row =
-        b.name(b.add(firstRow, b.mul(b.div(turn, turnsInRow), rowStep)), "row");
-    Value piece = b.add(firstPiece, b.mul(b.rem(turn, turnsInRow), threads));
+    Value lines = b.mul(b.div(turn, turnsInLine), lineStep);
+    Value row = b.add(firstLine, lines);
+    Value piece = b.add(firstInLine, b.mul(b.rem(turn, turnsInLine), across));
+    if (factor.isGathered)
+      std::swap(row, piece);
+    b.name(row, "row");
     Value column = b.name(b.mul(piece, factor.width), "column");
+    // The turns should differ only by a constant, which goes into addresses.
+    auto repeatsAfter = [&](int64_t period) {
+      return !factor.isGathered && lineStep % period == 0;
+    };
     int64_t inChunk = getChunk() / factor.width;
     Value place = b.name(
-        b.add(swizzle(rowStep % 8 == 0 ? firstRow : row, b.div(piece, inChunk)),
+        b.add(swizzle(repeatsAfter(8) ? firstLine : row, b.div(piece, inChunk)),
               b.mul(b.rem(piece, inChunk), factor.width)),
         "swizzled");
-    // The four rows that the lanes of a quad read at once become neighbours.
-    Value from = row;
-    if (factor.isInterleaved())
-      from = b.add(b.add(b.mul(b.div(row, 16), 16), b.mul(b.rem(row, 4), 4)),
-                   b.rem(b.div(row, 4), 4));
+    Value from = repeatsAfter(16) ? b.add(getSourceRow(firstLine), lines)
+                                  : getSourceRow(row);
     copy(point, b.add(outer, factor.isDepthMinor ? from : column),
          b.add(depth, factor.isDepthMinor ? column : from),
          {stage, row, place});
@@ -193,8 +206,12 @@ SmallVector<Value> OperandTile::readInterleaved(Value stage, Value outer,
                                                 Value depth) {
   Type byte = factor.term.value.getType();
   Value inQuad = b.rem(thread, 4), quad = b.div(b.rem(thread, 32), 4);
+  // A thread gets the sums for the words of two neighbouring quads.
+  Value word = factor.neighbours == 8
+                   ? quad
+                   : b.add(b.div(quad, 2), b.mul(b.rem(quad, 2), 4));
   Value column =
-      b.add(swizzle(inQuad, b.div(outer, getChunk())), b.mul(quad, 4));
+      b.add(swizzle(inQuad, b.div(outer, getChunk())), b.mul(word, 4));
   auto shuffle = [&](Value x, Value y, ArrayRef<int64_t> picks) -> Value {
     return vector::ShuffleOp::create(b, x, y, picks);
   };
@@ -202,10 +219,10 @@ SmallVector<Value> OperandTile::readInterleaved(Value stage, Value outer,
       4, b.constant(b.getZeroAttr(VectorType::get({2, 4}, byte))));
   for (int64_t half : {0, 1}) {
     SmallVector<Value> words;
-    for (int64_t word = 0; word < 4; ++word)
+    for (int64_t row = 0; row < 16; row += 4)
       words.push_back(vector::LoadOp::create(
           b, VectorType::get(4, byte), buffer,
-          ValueRange{stage, b.add(b.add(depth, inQuad), 16 * half + 4 * word),
+          ValueRange{stage, b.add(b.add(depth, inQuad), 16 * half + row),
                      column},
           /*nontemporal=*/false, llvm::Align(4)));
     // Transposes the four words.

@@ -14,33 +14,9 @@
 #define LOOPMAP_CORE_COMPILE_FUSION_OPERANDTILE_H
 
 #include "core/compile/fusion/Evaluator.h"
+#include "core/compile/fusion/Factor.h"
 
 namespace loopmap {
-
-/// One side of a contraction, and how it is copied.
-struct Factor {
-  Factor(const Alignments &alignments, const Contraction &contraction,
-         bool isRight);
-
-  const Term &term;
-  const MmaShape &shape;
-  bool isRight;
-  /// `m` or `n`, and `k`.
-  ArrayRef<unsigned> outer, depth;
-  /// Which of the two the rows of its tile run along.
-  bool isDepthMinor = true;
-  /// The elements of one copy.
-  int64_t width = 1;
-  /// Set if it is only read from memory, and in pieces that cp.async takes.
-  std::optional<Element> source;
-  /// Whether `source` is read past its edges, where a tensor.pad had zeros.
-  SmallVector<bool, 4> isPadded;
-
-  int64_t getBytes() const { return getElementBytes(term.value.getType()); }
-  /// ldmatrix cannot transpose bytes. Threads then read words of four columns,
-  /// so column 4c + t of 32 stands for column c of the t-th instruction.
-  bool isInterleaved() const { return getBytes() == 1 && !isDepthMinor; }
-};
 
 /// The stages of a factor in workgroup memory.
 class OperandTile {
@@ -59,7 +35,16 @@ public:
 private:
   int64_t getChunk() const;
   Value swizzle(Value row, Value chunk);
-  void copy(Point point, Value outer, Value depth, ValueRange target);
+  /// An element that can be read, and whether it is the one that was asked for.
+  struct Place {
+    Point point;
+    SmallVector<Value> indices;
+    Value isInside;
+  };
+  Place locate(Point point, Value outer, Value depth);
+  Value load(const Place &place);
+  void copy(const Point &point, Value outer, Value depth, ValueRange target);
+  Value getSourceRow(Value row);
   SmallVector<Value> readInterleaved(Value stage, Value outer, Value depth);
 
   KernelBuilder &b;

@@ -1,5 +1,4 @@
-//===- RowKernel.cpp - Elementwise ops and reductions over rows, on vectors
-//===//
+//===- RowKernel.cpp - Elementwise ops and row reductions, on vectors -----===//
 
 #include "core/compile/fusion/Evaluator.h"
 #include "core/compile/fusion/Kernels.h"
@@ -143,6 +142,9 @@ RowWriter::RowWriter(KernelBuilder &b, int64_t width)
     lanes = usualRowThreads;
   } else if (length > mostLanes * mostElements) {
     lanes = mostLanes;
+    // So many threads have 128 registers each, and half can go to the row.
+    if (length <= 2 * mostLanes * mostElements)
+      kept = llvm::divideCeilSigned(length, lanes * width);
   } else {
     // The lanes of a row should fill whole sectors, and a warp needs no
     // barrier.

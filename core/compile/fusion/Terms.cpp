@@ -82,7 +82,8 @@ bool loopmap::isFree(LinalgOp op) {
                                     arith::ExtSIOp, arith::ExtUIOp>);
 }
 
-bool loopmap::reusesOperands(LinalgOp op) {
+/// A window counts twice.
+static int countReusedOperands(LinalgOp op) {
   SmallVector<unsigned> parallel, reduced;
   op.getParallelDims(parallel);
   op.getReductionDims(reduced);
@@ -93,10 +94,18 @@ bool loopmap::reusesOperands(LinalgOp op) {
     if (llvm::none_of(reduced, isUsed))
       continue;
     if (!map.isProjectedPermutation(/*allowZeroInResults=*/true))
-      return true;
+      return 2;
     reused += !llvm::all_of(parallel, isUsed);
   }
-  return reused > 1;
+  return reused;
+}
+
+bool loopmap::reusesOperands(LinalgOp op) {
+  return countReusedOperands(op) > 1;
+}
+
+bool loopmap::reusesAnOperand(LinalgOp op) {
+  return countReusedOperands(op) > 0;
 }
 
 Subscripts loopmap::getLoopsFor(const Element &element) {

@@ -65,6 +65,8 @@ bool isFree(linalg::LinalgOp op);
 /// Whether `op` is a contraction or slides a window, and so reads each element
 /// of an operand for many results.
 bool reusesOperands(linalg::LinalgOp op);
+/// The same, but also for a product of a matrix and a vector.
+bool reusesAnOperand(linalg::LinalgOp op);
 
 /// Where the loops of its producer stand for `element`. The reduction loops are
 /// left null.

@@ -17,8 +17,8 @@ class WarpSums {
 public:
   WarpSums(KernelBuilder &b, const Contraction &contraction,
            const Factor &right, Value thread, int64_t rows, int64_t columns)
-      : b(b), contraction(contraction), isInterleaved(right.isInterleaved()),
-        thread(thread), rows(rows), columns(columns) {}
+      : b(b), contraction(contraction), right(right), thread(thread),
+        rows(rows), columns(columns) {}
 
   KernelBuilder::Values getZeros();
   /// Adds the products of each left operand with each right one.
@@ -39,9 +39,14 @@ public:
                     function_ref<Value(int64_t)> getSums);
 
 private:
-  /// How many of a thread's columns lie side by side, and how many of those it
-  /// takes as one run.
-  int64_t getNeighbours() const { return isInterleaved ? 8 : 2; }
+  /// Whether pairs of lanes trade sums to get their neighbours. Otherwise the
+  /// order of the right factor's tile has seen to that.
+  bool tradesSums() const {
+    return right.neighbours > 2 && !right.isDepthMinor &&
+           !right.isInterleaved();
+  }
+  Value trade(Value sums);
+  /// How many of a thread's neighbouring columns it takes as one run.
   int64_t getWidth() const;
   /// Where its run number `index` starts.
   Value getColumnNumber(Value first, Value index);
@@ -49,13 +54,10 @@ private:
 
   KernelBuilder &b;
   const Contraction &contraction;
-  bool isInterleaved;
+  const Factor &right;
   Value thread;
   int64_t rows, columns;
 };
-
-/// A sentence on how a factor reaches workgroup memory.
-std::string describeCopies(const Factor &factor);
 
 } // namespace loopmap
 

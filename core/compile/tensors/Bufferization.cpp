@@ -2,7 +2,9 @@
 
 #include "core/compile/tensors/Bufferization.h"
 #include "core/analysis/facts/Buffers.h"
+#include "core/analysis/facts/Inliner.h"
 #include "core/analysis/nest/LoopNest.h"
+#include "core/base/ir/Reshapes.h"
 #include "core/compile/fusion/KernelBuilder.h"
 #include "core/compile/fusion/ScheduleAttr.h"
 #include "core/compile/transforms/Draft.h"
@@ -82,13 +84,9 @@ static void inlineTensorCalls(func::FuncOp function,
       if (room < 0)
         continue;
       OpBuilder builder(call);
-      IRMapping copies;
-      copies.map(callee.getArguments(), call.getOperands());
-      for (Operation &op : callee.front().without_terminator())
-        builder.clone(op, copies);
-      for (auto [result, returned] :
-           llvm::zip(call.getResults(), callee.front().back().getOperands()))
-        result.replaceAllUsesWith(copies.lookup(returned));
+      call.replaceAllUsesWith(
+          inlineFunction(builder, call.getLoc(), callee, call.getOperands(),
+                         call.getResultTypes(), [](const IRMapping &) {}));
       call.erase();
     }
   }
@@ -174,6 +172,24 @@ static void fuse(func::FuncOp function, const PlanOptions &options,
         ->setAttr(nestMarkName, builder.getIndexAttr(int64_t(index)));
 }
 
+/// One-Shot Bufferize takes an output that the body does not read to be written
+/// in full, though its map may reach only a diagonal or a row. A use, which the
+/// next cleanup erases, keeps the other elements.
+static void keepUnwrittenElements(func::FuncOp function) {
+  function.walk([](linalg::LinalgOp op) {
+    for (OpOperand &init : op.getDpsInitsMutable()) {
+      if (!isa<TensorType>(init.get().getType()) ||
+          op.payloadUsesValueFromOperand(&init) ||
+          op.getMatchingIndexingMap(&init).isPermutation())
+        continue;
+      auto builder = OpBuilder::atBlockBegin(op.getBlock());
+      Value old = op.getMatchingBlockArgument(&init);
+      UnrealizedConversionCastOp::create(builder, op.getLoc(),
+                                         builder.getNoneType(), old);
+    }
+  });
+}
+
 static LogicalResult runOneShot(ArrayRef<func::FuncOp> functions,
                                 Signatures signatures) {
   DenseSet<Operation *> chosen(llvm::from_range, functions);
@@ -205,6 +221,7 @@ static LogicalResult runOneShot(ArrayRef<func::FuncOp> functions,
                                  BufferizationDialect::kWritableAttrName))
           function.setArgAttr(index, BufferizationDialect::kWritableAttrName,
                               rewriter.getBoolAttr(false));
+    keepUnwrittenElements(function);
     // An op in a loop then writes its slice of the result, with no buffer.
     if (holdsOp(function, llvm::IsaPred<tensor::ParallelInsertSliceOp>) &&
         failed(bufferization::eliminateEmptyTensors(rewriter, function)))
@@ -325,24 +342,25 @@ LogicalResult loopmap::bufferize(ArrayRef<func::FuncOp> functions,
 
   for (func::FuncOp function : defined) {
     copySlicesThatAreNotDense(function);
+    function.walk([](memref::ExpandShapeOp reshape) {
+      if (!isInParallelCode(reshape))
+        assertExpandedSizes(reshape);
+    });
     simplifyBuffers(function);
     allocateAsReturned(function);
     if (signatures == Signatures::Kept)
       markBoundaries(function);
     if (options.schedules())
       restateHostCopies(function);
-    SmallVector<Operation *> temporaries;
     function.walk([&](Operation *op) {
       if (auto number = cast_or_null<IntegerAttr>(op->removeAttr(nestMarkName)))
         code.nests[number.getInt()].root = op;
       if (isa<memref::AllocOp>(op) && !op->removeAttr(ownMarkName) &&
-          !isInParallelCode(op)) {
+          !isInParallelCode(op))
         op->setAttr(newBufferAttrName, UnitAttr::get(context));
-        temporaries.push_back(op);
-      }
     });
-    shareTemporaries(temporaries);
   }
+  freeTemporaries(defined);
   llvm::erase_if(code.nests, [](const FusedNest &nest) { return !nest.root; });
   // A TOSA op leaves its attribute on each of the ops that it becomes.
   llvm::erase_if(code.faults, [&](const ScheduleFault &fault) {

@@ -46,7 +46,8 @@ LogicalResult bufferize(ArrayRef<func::FuncOp> functions,
                         const PlanOptions &options, Signatures signatures,
                         FusedCode &code);
 
-/// On the allocations that `bufferize` has made, until `placeNewBuffers`.
+/// On the allocations that `bufferize` has made, and where it frees them under
+/// another name, until `placeNewBuffers`.
 inline constexpr StringLiteral newBufferAttrName = "loopmap.new_buffer";
 
 /// With `onDevice`, what only kernels use is allocated on the device, and what
@@ -57,6 +58,10 @@ void placeNewBuffers(func::FuncOp function, bool onDevice,
 /// Leaves only ops that One-Shot Bufferize knows. With `fuses`, it also brings
 /// them into the forms that fuse best.
 LogicalResult prepareTensorOps(func::FuncOp function, bool fuses);
+
+/// Replaces each unmapped scf.forall that only computes linalg ops tile by tile
+/// with those ops on whole tensors.
+void joinTiles(func::FuncOp function);
 
 /// Makes one linalg.generic of a border of one value, where bufferization would
 /// make a fill and a copy.
@@ -69,9 +74,10 @@ bool isInParallelCode(Operation *op);
 /// buffer can take its place.
 void allocateAsReturned(func::FuncOp function);
 
-/// Lets each of `buffers` that stays within its block take the place of one
-/// that is no longer needed, and frees it after its last use.
-void shareTemporaries(ArrayRef<Operation *> buffers);
+/// Frees each new buffer after its last use, also where a loop or a call has
+/// handed it on. One that stays within its block takes the place of another
+/// that is no longer needed.
+void freeTemporaries(ArrayRef<func::FuncOp> functions);
 
 } // namespace loopmap
 

@@ -5,4 +5,5 @@ loopmap_add_layer(tensors
     Placement.cpp
     Preparation.cpp
     Temporaries.cpp
+    Untiling.cpp
 )

@@ -7,8 +7,19 @@
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace loopmap;
+
+static void freeOnDevice(memref::DeallocOp end) {
+  ImplicitLocOpBuilder host(end.getLoc(), end);
+  writeAndWait(host, [&](Value &token) {
+    token =
+        gpu::DeallocOp::create(host, token.getType(), token, end.getMemref())
+            .getAsyncToken();
+  });
+  end.erase();
+}
 
 static void moveToDevice(memref::AllocOp buffer, bool isSharedWithHost) {
   ImplicitLocOpBuilder host(buffer.getLoc(), buffer);
@@ -29,17 +40,9 @@ static void moveToDevice(memref::AllocOp buffer, bool isSharedWithHost) {
     });
   buffer.replaceAllUsesWith(moved.getMemref());
   buffer.erase();
-  for (Operation *user : llvm::to_vector(moved.getMemref().getUsers())) {
-    if (!isa<memref::DeallocOp>(user))
-      continue;
-    ImplicitLocOpBuilder end(user->getLoc(), user);
-    writeAndWait(end, [&](Value &token) {
-      token =
-          gpu::DeallocOp::create(end, token.getType(), token, moved.getMemref())
-              .getAsyncToken();
-    });
-    user->erase();
-  }
+  for (Operation *user : llvm::to_vector(moved.getMemref().getUsers()))
+    if (auto end = dyn_cast<memref::DeallocOp>(user))
+      freeOnDevice(end);
 }
 
 void loopmap::placeNewBuffers(func::FuncOp function, bool onDevice,
@@ -57,13 +60,19 @@ void loopmap::placeNewBuffers(func::FuncOp function, bool onDevice,
       Operation *user = use->getOwner();
       if (isInKernel(user))
         isForKernels = true;
-      else if (!isa<memref::DeallocOp, memref::DimOp, ViewLikeOpInterface>(
-                   user))
+      else if (!isa<memref::DeallocOp, memref::DimOp, ViewLikeOpInterface,
+                    scf::ForOp, scf::YieldOp>(user))
         isForOthers = true;
-      // A callee may have kernels.
-      isForKernels |= isa<CallOpInterface, func::ReturnOp>(user);
+      // A callee may have kernels. The buffers that a loop carries are freed in
+      // one place, and so must all be on the device.
+      isForKernels |= isa<CallOpInterface, func::ReturnOp>(user) ||
+                      user->hasAttr(newBufferAttrName);
     }
     if (isForKernels)
       moveToDevice(buffer, isForOthers);
   }
+  function.walk([&](memref::DeallocOp end) {
+    if (end->removeAttr(newBufferAttrName) && onDevice && !isInKernel(end))
+      freeOnDevice(end);
+  });
 }

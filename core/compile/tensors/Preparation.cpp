@@ -105,6 +105,23 @@ static void applyToFunction(func::FuncOp function, RewritePatternSet patterns) {
           GreedySimplifyRegionLevel::Disabled));
 }
 
+/// PyTorch's softmax finds the place of each maximum too, which would tie the
+/// order of the search.
+static void dropUnusedResults(func::FuncOp function) {
+  RewritePatternSet patterns(function.getContext());
+  linalg::populateEraseUnusedOperandsAndResultsPatterns(patterns);
+  SmallVector<Operation *> ops;
+  function.walk([&](linalg::GenericOp op) {
+    if (isFusable(op) && !isInParallelCode(op) &&
+        llvm::any_of(op->getResults(), std::mem_fn(&Value::use_empty)))
+      op->walk([&](Operation *inner) { ops.push_back(inner); });
+  });
+  (void)applyOpPatternsGreedily(
+      ops, std::move(patterns),
+      GreedyRewriteConfig().setStrictness(
+          GreedyRewriteStrictness::ExistingAndNewOps));
+}
+
 /// Whether moving the reshape at `use` past its linalg op joins two such ops,
 /// and parts no others.
 static bool isWorthExpanding(OpOperand *use) {
@@ -145,6 +162,18 @@ static bool reachesPartOfOperand(linalg::LinalgOp op, unsigned loop) {
   return false;
 }
 
+/// One of MLIR's patterns moves a pad's source into a fill, and forgets the
+/// strides of the slice.
+static void addFillPatterns(RewritePatternSet &patterns) {
+  RewritePatternSet all(patterns.getContext());
+  linalg::FillOp::getCanonicalizationPatterns(all, all.getContext());
+  OperationName slice(tensor::InsertSliceOp::getOperationName(),
+                      all.getContext());
+  for (std::unique_ptr<RewritePattern> &pattern : all.getNativePatterns())
+    if (pattern->getRootKind() != slice)
+      patterns.add(std::move(pattern));
+}
+
 /// A reshape between two ops would keep them apart, and TOSA has one around
 /// each reduction. The canonicalizer is not run, as it drops mappings.
 static void removeReshapes(func::FuncOp function) {
@@ -165,7 +194,7 @@ static void removeReshapes(func::FuncOp function) {
   applyToFunction(function, std::move(folds));
 
   RewritePatternSet moves(context);
-  linalg::FillOp::getCanonicalizationPatterns(moves, context);
+  addFillPatterns(moves);
   tensor::CastOp::getCanonicalizationPatterns(moves, context);
   tensor::CollapseShapeOp::getCanonicalizationPatterns(moves, context);
   tensor::EmptyOp::getCanonicalizationPatterns(moves, context);
@@ -179,7 +208,7 @@ static void removeReshapes(func::FuncOp function) {
   RewritePatternSet expansions(context);
   linalg::populateFoldReshapeOpsByExpansionPatterns(expansions,
                                                     isWorthExpanding);
-  linalg::FillOp::getCanonicalizationPatterns(expansions, context);
+  addFillPatterns(expansions);
   tensor::CollapseShapeOp::getCanonicalizationPatterns(expansions, context);
   tensor::ExpandShapeOp::getCanonicalizationPatterns(expansions, context);
   tensor::populateFoldTensorEmptyPatterns(expansions);
@@ -245,14 +274,17 @@ LogicalResult loopmap::prepareTensorOps(func::FuncOp function, bool fuses) {
     protectScheduleAttrs(function);
   if (failed(convertTosa(function)))
     return failure();
-  decomposeOps(function, fuses);
   RewritePatternSet patterns(function.getContext());
   linalg::populateElementwiseToLinalgConversionPatterns(patterns);
   tensor::populateDecomposeTensorConcatPatterns(patterns);
   applyToFunction(function, std::move(patterns));
+  if (fuses)
+    joinTiles(function);
+  decomposeOps(function, fuses);
   detachOutputs(function, fuses);
   if (fuses) {
     generalizeOps(function);
+    dropUnusedResults(function);
     removeReshapes(function);
   }
   return success();

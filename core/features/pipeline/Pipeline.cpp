@@ -124,6 +124,8 @@ static constexpr Stage outlineStage = {
 // These make sense only among the others.
 static constexpr Stage tensorStage = {"loopmap-bufferize-scope", "", "",
                                       "bufferization", bufferizeScope};
+static constexpr Stage keptTensorStage = {"loopmap-keep-tensors", "", "",
+                                          "the analysis", reportKeptTensors};
 static constexpr Stage hostCheckStage = {
     "loopmap-check-host", "", "", "the analysis", runHostCheckBeforeDrafts};
 static constexpr Stage predictionStage = {"loopmap-predict-upstream", "", "",
@@ -147,11 +149,12 @@ void loopmap::buildPipeline(OpPassManager &passes, PipelineRun &run) {
     if (options.first <= step && step <= options.last)
       passes.addPass(createStagePass(stage, run));
   };
+  if (options.keepsIR || options.check.lowering != Lowering::Loopmap)
+    add(PipelineStep::Lower, keptTensorStage);
+  else if (isa<ModuleOp>(run.root))
+    add(PipelineStep::Schedule, tensorStage);
   if (options.keepsIR)
     add(PipelineStep::Lower, hostCheckStage);
-  else if (isa<ModuleOp>(run.root) &&
-           options.check.lowering == Lowering::Loopmap)
-    add(PipelineStep::Schedule, tensorStage);
   // The other policies change no IR until the lowering takes their nests.
   if (plan.schedules())
     add(PipelineStep::Schedule, mapStage);

@@ -2,6 +2,7 @@
 
 #include "core/features/pipeline/Tensors.h"
 #include "core/compile/schedule/GreedyMapper.h"
+#include "core/features/pipeline/Scheduling.h"
 
 using namespace loopmap;
 
@@ -108,6 +109,25 @@ LogicalResult loopmap::bufferizeScope(PipelineRun &run) {
   }
   if (!plan.schedules())
     placeBuffers(run);
+  return success();
+}
+
+LogicalResult loopmap::reportKeptTensors(PipelineRun &run) {
+  SetVector<Operation *> functions;
+  for (Operation *op : run.scope)
+    if (needsBufferization(op, run.options.check.plan))
+      functions.insert(getEnclosingFunction(op));
+  for (Operation *function : functions)
+    run.reporter.add(OpFinding{
+        leftOnCpuRule, Severity::Info, Anchor(function),
+        run.options.keepsIR
+            ? "this function stays on tensors: its text is to be kept, and "
+              "bufferization would rewrite its signature, its body and its "
+              "calls; lower it without --keep-text, in a chunk that MLIR 22 "
+              "can print"
+            : "this function stays on tensors, as upstream's lowering does not "
+              "bufferize; use --with loopmap, or run --one-shot-bufferize "
+              "first"});
   return success();
 }
 

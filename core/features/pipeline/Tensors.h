@@ -15,6 +15,10 @@ bool needsBufferization(Operation *op, const PlanOptions &options);
 /// and its arguments, and takes the place of its ops in the scope.
 LogicalResult bufferizeScope(PipelineRun &run);
 
+/// Reports each function of the scope that needs bufferization, where the run
+/// has none.
+LogicalResult reportKeptTensors(PipelineRun &run);
+
 /// Decides where the buffers lie that have taken the place of tensors, once the
 /// run knows its nests.
 void placeBuffers(PipelineRun &run);
