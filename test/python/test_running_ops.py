@@ -7,7 +7,7 @@ import json
 import re
 import unittest
 
-from cli_support import ScratchTest
+from cli_support import ScratchTest, run
 
 SHARED = "#gpu.address_space<workgroup>"
 
@@ -236,6 +236,30 @@ class TensorCores(RunTest):
         self.assert_faults(text, ("%sx = %c32", "%sx = %c16", "divergent-barrier", "mma.sync"))
         self.target = "gfx942"
         self.assertIn("is not for gfx942", self.run_both(None, text)["message"])
+
+    def test_wmma_as_mlir_lowers_it(self):
+        for (m, n), factor, sums in (((16, 16), "f16", "f32"), ((16, 16), "f16", "f16"),
+                                     ((32, 8), "f16", "f32")):
+            arguments, loops = matmul(m, n, 16, factor, sums)
+            memrefs = dict(re.findall(r"%(\w): (memref<.*?>)", arguments))
+            matrices = {name: f'!gpu.mma_matrix<{kind[7:-1]}, "{name}Op">'
+                        for name, kind in memrefs.items()}
+            text = kernel(arguments, "".join(f"""
+    %m{name} = gpu.subgroup_mma_load_matrix %{name}[%c0, %c0]
+        {{leadDimension = {16 if name == "A" else n} : index}} : {memrefs[name]} -> {matrix}"""
+                                             for name, matrix in matrices.items()) + f"""
+    %d = gpu.subgroup_mma_compute %mA, %mB, %mC
+        : {matrices["A"]}, {matrices["B"]} -> {matrices["C"]}
+    gpu.subgroup_mma_store_matrix %d, %C[%c0, %c0] {{leadDimension = {n} : index}}
+        : {matrices["C"]}, {memrefs["C"]}""")
+            lowered = run("mlir-opt", "--gpu-kernel-outlining", "--convert-gpu-to-nvvm",
+                          self.write("matrices.mlir", text)).stdout
+            with self.subTest(m=m, sums=sums):
+                self.assertIn("nvvm.wmma.mma", lowered)
+                self.assert_same(loops, lowered, ptx=False)
+                self.assertEqual(self.run_both(loops, lowered.replace(
+                    "layout = #nvvm.mma_layout<row>", "layout = #nvvm.mma_layout<col>", 1
+                ))["verdict"], "different")
 
     def test_ldmatrix(self):
         arguments, loops = matmul(16, 8, 16, "f16", "f32")
@@ -540,6 +564,46 @@ class Amd(RunTest):
                 self.product((size, size, k), factor, sums,
                              f"amdgpu.mfma {size}x{size}x{k} %a * %x + %c blgp = none",
                              a, [cell[::-1] for cell in a], c)
+
+    def test_mfma_of_8_bit_floats(self):
+        """With a factor of ones, each sum is 32 times the one number in its row."""
+        for kind, one, numbers in (
+                ("f8E4M3FNUZ", 0x40, {0x01: 2 ** -10, 0x7f: 240.0, 0xc4: -1.5}),
+                ("f8E5M2FNUZ", 0x40, {0x01: 2 ** -17, 0x7f: 57344.0, 0xc2: -1.5}),
+                ("f8E4M3FN", 0x38, {0x01: 2 ** -9, 0x7e: 448.0, 0xbc: -1.5}),
+                ("f8E5M2", 0x3c, {0x01: 2 ** -16, 0x7b: 57344.0, 0xbe: -1.5})):
+            arguments = "%out: memref<3xf32>"
+            loops = function(arguments, "".join(f"""
+  %v{n} = arith.constant {32 * value:.20f} : f32
+  memref.store %v{n}, %out[%c{n}] : memref<3xf32>""" for n, value in enumerate(numbers.values())))
+            products = "".join(f"""
+    %bits{n} = arith.constant dense<{bits}> : vector<8xi8>
+    %a{n} = vector.bitcast %bits{n} : vector<8xi8> to vector<8x{kind}>
+    %d{n} = amdgpu.mfma 16x16x32 %a{n} * %x + %zeros blgp = none
+        : vector<8x{kind}>, vector<8x{kind}>, vector<4xf32>
+    %v{n} = vector.extract %d{n}[0] : f32 from vector<4xf32>
+    scf.if %first {{
+      memref.store %v{n}, %out[%c{n}] : memref<3xf32>
+    }}""" for n, bits in enumerate(numbers))
+            self.assert_same(loops, kernel(arguments, f"""
+    %zeros = arith.constant dense<0.0> : vector<4xf32>
+    %ones = arith.constant dense<{one}> : vector<8xi8>
+    %x = vector.bitcast %ones : vector<8xi8> to vector<8x{kind}>{products}""", threads=64))
+
+    def test_dpp(self):
+        arguments = "%in: memref<64xf32>, %out: memref<64xf32>"
+        for form, index in (
+                ("quad_perm([1 : i32, 0 : i32, 3 : i32, 2 : i32])", "d0 + 1 - d0 mod 2 * 2"),
+                ("row_ror(3 : i32)", "d0 floordiv 16 * 16 + (d0 + 13) mod 16"),
+                ("row_mirror(unit)", "d0 floordiv 16 * 16 + 15 - d0 mod 16"),
+                ("wave_shl(unit) {bound_ctrl = true}", "d0 + 1"),
+                ("row_shr(1 : i32)", "d0 - (d0 mod 16 + 15) floordiv 16"),
+                ("row_mirror(unit) {row_mask = 0 : i32}", "d0")):
+            with self.subTest(form):
+                self.assert_same(copy(arguments, 64, index), kernel(arguments, f"""
+    %v = memref.load %in[%t] : memref<64xf32>
+    %w = amdgpu.dpp %v %v {form} : f32
+    memref.store %w, %out[%t] : memref<64xf32>""", threads=64))
 
     def test_wmma(self):
         self.target = "gfx1100"

@@ -1,4 +1,4 @@
-//===- AmdOps.cpp - AMD's buffer accesses, gathers and matrix cores -------===//
+//===- AmdOps.cpp - AMD's buffer accesses and gathers ---------------------===//
 //
 // A fat buffer is a memref whose pointer to free, which nothing else uses,
 // holds two counts of bytes: those that are valid in its low half, and those
@@ -6,7 +6,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "core/run/execute/MatrixCores.h"
 #include "core/run/execute/VendorOps.h"
 
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
@@ -347,86 +346,6 @@ static std::optional<int64_t> getLoadsLeft(Operation *op) {
   return name == "rocdl.s.wait.loadcnt" ? number : INT32_MAX;
 }
 
-//===----------------------------------------------------------------------===//
-// Matrix cores
-//===----------------------------------------------------------------------===//
-
-static int64_t countBits(Type type) {
-  auto vector = dyn_cast<VectorType>(type);
-  return (vector ? vector.getNumElements() : 1) *
-         getElementTypeOrSelf(type).getIntOrFloatBitWidth();
-}
-
-/// Returns whether the types are known.
-template <typename Op>
-static bool describeProduct(Op op, WaveProduct &product) {
-  auto getFactor = [](Type type) {
-    // A lone integer holds bytes.
-    return isa<IntegerType>(type) ? ptx::ScalarType{ptx::ScalarType::Signed, 8}
-                                  : getNumberFormat(type);
-  };
-  auto a = getFactor(op.getSourceA().getType());
-  auto b = getFactor(op.getSourceB().getType());
-  auto sums = getNumberFormat(op.getDestC().getType());
-  if (!a || !b || !sums || a->bits != b->bits)
-    return false;
-  product = {{op.getM(), op.getN(), op.getK(), *a, *b, *sums, *sums}};
-  return product.m == product.n && countBits(op.getSourceA().getType()) ==
-                                       countBits(op.getSourceB().getType());
-}
-
-static std::optional<WaveProduct> describeMfma(amdgpu::MFMAOp op,
-                                               int64_t lanes) {
-  WaveProduct product;
-  if (lanes != 64 || !describeProduct(op, product))
-    return std::nullopt;
-  product.blocks = op.getBlocks();
-  int64_t rows = int64_t(product.m) * product.blocks;
-  // The 4x4x4 of f64 has a layout of its own.
-  if (rows > lanes || op.getCbsz() > 4 ||
-      (product.d.bits == 64 && product.m == 4) ||
-      countBits(op.getSourceA().getType()) * lanes !=
-          rows * product.k * product.a.bits ||
-      countBits(op.getType()) * lanes != rows * product.n * product.d.bits)
-    return std::nullopt;
-  if (op.getReducePrecision() && product.a.bits == 32)
-    product.a.kind = product.b.kind = ptx::ScalarType::TensorFloat;
-  product.broadcastBits = op.getCbsz();
-  product.broadcastBlock = op.getAbid();
-  product.permutation = unsigned(op.getBlgp());
-  product.negatesProduct = op.getNegateA() != op.getNegateB();
-  product.negatesSum = op.getNegateC();
-  return product;
-}
-
-/// In the form of RDNA3, where each lane holds a whole row.
-static std::optional<WaveProduct> describeWmma(amdgpu::WMMAOp op,
-                                               int64_t lanes) {
-  WaveProduct product;
-  if (!describeProduct(op, product) || product.k != 16 ||
-      countBits(op.getSourceA().getType()) != 16 * product.a.bits ||
-      countBits(op.getType()) * lanes != 16 * 16 * 32)
-    return std::nullopt;
-  product.isWmma = true;
-  if (op.getUnsignedA() && !product.a.isFloat() &&
-      !getElementTypeOrSelf(op.getSourceA()).isSignedInteger())
-    product.a.kind = ptx::ScalarType::Unsigned;
-  if (op.getUnsignedB() && !product.b.isFloat() &&
-      !getElementTypeOrSelf(op.getSourceB()).isSignedInteger())
-    product.b.kind = ptx::ScalarType::Unsigned;
-  product.saturates = op.getClamp();
-  product.half = product.d.bits == 16 ? op.getSubwordOffset() : 0;
-  return product;
-}
-
-static bool expandWaveProduct(Emitter &emitter, Operation *op,
-                              std::optional<WaveProduct> product) {
-  if (product)
-    replaceWithProduct(emitter, op, *product, op->getOperand(0),
-                       op->getOperand(1), op->getOperand(2));
-  return product.has_value();
-}
-
 bool execute::expandAmdOp(Emitter &emitter, Operation *op) {
   if (std::optional<int64_t> left = getLoadsLeft(op)) {
     emitter.call("await_gathers", {emitter.addSite(), emitter.index(*left)});
@@ -434,7 +353,6 @@ bool execute::expandAmdOp(Emitter &emitter, Operation *op) {
     return true;
   }
   using Kind = arith::AtomicRMWKind;
-  int64_t lanes = emitter.options.target->warpSize;
   return TypeSwitch<Operation *, bool>(op)
       .Case<amdgpu::RawBufferLoadOp, amdgpu::RawBufferStoreOp>(
           [&](auto access) { return expandRawBufferOp(emitter, access); })
@@ -455,12 +373,6 @@ bool execute::expandAmdOp(Emitter &emitter, Operation *op) {
       })
       .Case([&](amdgpu::GatherToLDSOp gather) {
         return expandGather(emitter, gather);
-      })
-      .Case([&](amdgpu::MFMAOp mfma) {
-        return expandWaveProduct(emitter, op, describeMfma(mfma, lanes));
-      })
-      .Case([&](amdgpu::WMMAOp wmma) {
-        return expandWaveProduct(emitter, op, describeWmma(wmma, lanes));
       })
       .Default([&](Operation *) { return expandFatBufferOp(emitter, op); });
 }

@@ -42,6 +42,7 @@ loopmap_add_layer(execute
     VendorOps.cpp
     Verify.cpp
     WarpRegions.cpp
+    WaveOps.cpp
     Work.cpp
     WorkgroupMemory.cpp
 )

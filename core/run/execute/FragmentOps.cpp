@@ -1,6 +1,7 @@
 //===- FragmentOps.cpp - Tensor core ops, as calls of the machine ---------===//
 
 #include "core/run/execute/CopiesInFlight.h"
+#include "core/run/execute/MatrixCores.h"
 #include "core/run/execute/VendorOps.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -21,6 +22,13 @@ std::optional<ptx::ScalarType> execute::getNumberFormat(Type type) {
     return Format{Format::BFloat, bits};
   if (type.isF16() || type.isF32() || type.isF64())
     return Format{Format::Float, bits};
+  if (isa<Float8E4M3FNType, Float8E5M2Type>(type))
+    return Format{isa<Float8E5M2Type>(type) ? Format::E5M2 : Format::E4M3,
+                  bits};
+  if (isa<Float8E4M3FNUZType, Float8E5M2FNUZType>(type))
+    return Format{isa<Float8E5M2FNUZType>(type) ? Format::E5M2Fnuz
+                                                : Format::E4M3Fnuz,
+                  bits};
   return std::nullopt;
 }
 
@@ -44,7 +52,11 @@ static bool setFormats(ptx::MatrixProduct &product,
 /// NVVM spells its types as PTX does.
 template <typename Enum>
 static std::optional<ptx::ScalarType> parseFormat(Enum type) {
-  return ptx::ScalarType::parse(NVVM::stringifyEnum(type));
+  using Format = ptx::ScalarType;
+  StringRef name = NVVM::stringifyEnum(type);
+  if (name == "e4m3" || name == "e5m2")
+    return Format{name == "e4m3" ? Format::E4M3 : Format::E5M2, 8};
+  return Format::parse(name);
 }
 
 //===----------------------------------------------------------------------===//
@@ -98,6 +110,70 @@ static bool expandWarpProduct(Emitter &emitter, NVVM::MmaOp op) {
     return false;
   replaceWithProduct(emitter, op, product, op.getOperandA(), op.getOperandB(),
                      op.getOperandC());
+  return true;
+}
+
+static int64_t countElements(TypeRange registers, ptx::ScalarType format) {
+  int64_t bits = 0;
+  for (Type type : registers)
+    bits += int64_t(DataLayout().getTypeSizeInBits(type));
+  return bits / format.bits;
+}
+
+static bool expandWarpProduct(Emitter &emitter, NVVM::WMMAMmaOp op) {
+  OpaqueProduct product{{op.getM(), op.getN(), op.getK()}};
+  auto factor = parseFormat(op.getEltypeA());
+  if (!setFormats(product, factor, factor, parseFormat(op.getEltypeB())) ||
+      product.a.bits < 8)
+    return false;
+  auto countRegisters = [&](NVVM::MMAFrag fragment) {
+    return NVVM::inferMMAType(
+               op.getEltypeA(), fragment,
+               fragment == NVVM::MMAFrag::a ? op.getM() : op.getK(),
+               fragment == NVVM::MMAFrag::a ? op.getK() : op.getN(),
+               op.getContext())
+        .second;
+  };
+  ValueRange rest = op.getArgs();
+  ValueRange lhs = rest.take_front(countRegisters(NVVM::MMAFrag::a));
+  rest = rest.drop_front(lhs.size());
+  ValueRange rhs = rest.take_front(countRegisters(NVVM::MMAFrag::b));
+  product.lhsInLane = countElements(lhs.getTypes(), product.a);
+  product.rhsInLane = countElements(rhs.getTypes(), product.b);
+  replaceWithProduct(emitter, op, product, lhs, rhs,
+                     rest.drop_front(rhs.size()));
+  return true;
+}
+
+template <typename Op>
+static bool expandOpaqueMove(Emitter &emitter, Op op) {
+  constexpr bool loads = std::is_same_v<Op, NVVM::WMMALoadOp>;
+  std::optional<ptx::ScalarType> format = parseFormat(op.getEltype());
+  if (!format || format->bits < 8)
+    return false;
+  OpaqueFragment fragment{.rows = op.getM(),
+                          .columns = op.getN(),
+                          .elementBytes = format->getBytes(),
+                          .isByColumns = op.getLayout() == NVVM::MMALayout::col,
+                          .stores = !loads};
+  Value registers;
+  if constexpr (loads) {
+    if (op.getFrag() != NVVM::MMAFrag::c)
+      (op.getFrag() == NVVM::MMAFrag::a ? fragment.columns : fragment.rows) =
+          op.getK();
+    fragment.inLane = countElements(op.getType(), *format);
+    registers = emitter.allocate(op.getType());
+  } else {
+    fragment.inLane = countElements(op.getArgs().getTypes(), *format);
+    registers = emitter.spill(op.getArgs());
+  }
+  emitter.passPlace(loads ? "reads a matrix" : "writes a matrix", op.getPtr());
+  emitter.sites.back().detail = fragment;
+  emitter.call("move_fragment", {registers, emitter.toWord(op.getStride())});
+  if constexpr (loads)
+    emitter.replace(op, emitter.load(op.getType(), registers));
+  else
+    emitter.replace(op);
   return true;
 }
 
@@ -285,7 +361,9 @@ bool execute::expandFragmentOp(Emitter &emitter, Operation *op) {
   if (emitter.options.target->warpSize != ptx::warpLanes)
     return false;
   return TypeSwitch<Operation *, bool>(op)
-      .Case<nvgpu::MmaSyncOp, NVVM::MmaOp>(
+      .Case<NVVM::WMMALoadOp, NVVM::WMMAStoreOp>(
+          [&](auto move) { return expandOpaqueMove(emitter, move); })
+      .Case<nvgpu::MmaSyncOp, NVVM::MmaOp, NVVM::WMMAMmaOp>(
           [&](auto product) { return expandWarpProduct(emitter, product); })
       .Case(
           [&](nvgpu::LdMatrixOp load) { return expandRowsLoad(emitter, load); })

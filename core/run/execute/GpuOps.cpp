@@ -291,6 +291,8 @@ static Shuffle getShuffle(gpu::ShuffleMode mode) {
 bool GpuOpReplacer::replaceMeeting(Operation *op) {
   int64_t warpSize = emitter.options.target->warpSize;
   if (std::optional<int64_t> effects = getBarrierEffects(op)) {
+    if (*effects & MeetsOtherOps)
+      emitter.call("aligned", emitter.addSite());
     emitter.call("barrier", {emitter.addSite(), emitter.index(*effects)});
     emitter.replace(op);
   } else if (auto reduce = dyn_cast<gpu::AllReduceOp>(op)) {

@@ -307,9 +307,10 @@ static void onBarrier(int64_t site, int64_t effects) {
     return;
   if (effects & AwaitsGathers && !machine->cluster.copies.empty())
     awaitCopies(CopyKind::Gather, 0);
-  meet(
-      Fibre::State::AtBarrier,
-      {.site = site, .ordersGlobalMemory = bool(effects & OrdersGlobalMemory)});
+  meet(Fibre::State::AtBarrier,
+       {.site = site,
+        .ordersGlobalMemory = bool(effects & OrdersGlobalMemory),
+        .meetsOtherOps = bool(effects & MeetsOtherOps)});
 }
 
 static void onLoopEnd(int64_t site) { meet(Fibre::State::AtLoopEnd, {site}); }

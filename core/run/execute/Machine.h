@@ -68,6 +68,8 @@ enum class Shuffle : int64_t { Xor, Up, Down, Lane, Rotate, FirstActive };
 enum BarrierEffects : int64_t {
   OrdersGlobalMemory = 1,
   AwaitsGathers = 2,
+  /// Whole waves may meet there from different ops, and may have ended.
+  MeetsOtherOps = 4,
 };
 
 /// What a named barrier makes of its threads' votes.

@@ -241,7 +241,7 @@ findBox(const WatchedAccess &tile, int64_t room, const ptx::TensorMap *map,
     raiseFault(VerifyVerdict::OutOfBounds, tile.site,
                formatv("{0}, which has {1} bytes, and the box has {2}",
                        describeAccess(tile), room, map->getBoxBytes()));
-  checkAlignment(tile, map->boxAlignment);
+  checkAlignment(tile, int64_t(map->getBoxAlignment()));
   if (coordinates[0] * map->elementBytes % ptx::chunkBytes != 0)
     raiseFault(VerifyVerdict::MisalignedAccess, tile.site,
                formatv("{0} copies a box from column {1}, which is no multiple "
@@ -309,6 +309,10 @@ static void onLoadBulk(int64_t room, const int64_t *coordinates, int64_t count,
 static void onStoreBulk(int64_t room, const int64_t *coordinates,
                         int64_t count) {
   auto [tile, far] = takePlaces<2>();
+  if (coordinates && *std::min_element(coordinates, coordinates + count) < 0)
+    raiseFault(VerifyVerdict::OutOfBounds, tile.site,
+               describeActor(machine->scheduler.getCurrent()) +
+                   " stores a box that starts before its tensor");
   SmallVector<AsyncCopy::Piece> pieces;
   for (const ptx::TensorMap::Chunk &chunk :
        findChunks(tile, far, room,

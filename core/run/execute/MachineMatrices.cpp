@@ -26,6 +26,8 @@ static void onProduct(int64_t site, const char *a, const char *b, char *c) {
         const std::any &detail = machine->sites[site].detail;
         if (const auto *product = std::any_cast<WaveProduct>(&detail))
           multiplyInWave(*product, operands);
+        else if (const auto *opaque = std::any_cast<OpaqueProduct>(&detail))
+          multiplyOpaque(*opaque, operands);
         else
           ptx::multiplyInWarp(std::any_cast<ptx::MatrixProduct>(detail),
                               operands);
@@ -70,6 +72,40 @@ static void onMoveRows(uint16_t *elements, int64_t matrices,
     if (!stores)
       exchange();
   });
+}
+
+/// `wmma.load` and `wmma.store`. The lines lie `stride` elements apart.
+static void onMoveFragment(char *elements, int64_t stride) {
+  WatchedAccess start = takePlaces<1>()[0];
+  auto shape = std::any_cast<OpaqueFragment>(machine->sites[start.site].detail);
+  WatchedAccess second = start;
+  second.address += stride * shape.elementBytes;
+  checkAlignment(start, ptx::chunkBytes);
+  checkAlignment(second, ptx::chunkBytes);
+  auto move = [&](ArrayRef<Fibre *> lanes) {
+    for (auto [lane, fibre] : llvm::enumerate(lanes)) {
+      Scheduler::ActingAs acting(machine->scheduler, *fibre);
+      for (int64_t index : llvm::seq(shape.inLane)) {
+        int64_t cell = (int64_t(lane) * shape.inLane + index) %
+                       (shape.rows * shape.columns);
+        int64_t line = cell / shape.columns, along = cell % shape.columns;
+        if (shape.isByColumns)
+          std::swap(line, along);
+        WatchedAccess place = start;
+        place.address += (line * stride + along) * shape.elementBytes;
+        place.bytes = shape.elementBytes;
+        char *own = fibre->meeting.value + index * place.bytes;
+        if (shape.stores) {
+          watchWrite(place, own);
+          std::memcpy(const_cast<char *>(place.address), own, place.bytes);
+        } else {
+          watchRead(place);
+          std::memcpy(own, place.address, place.bytes);
+        }
+      }
+    }
+  };
+  meetInWarp(start.site, ptx::warpLanes, elements, move);
 }
 
 /// Gives the factors of a `wgmma`, which it reads until a wait.
@@ -148,6 +184,7 @@ static int64_t onBallot(int64_t site, int64_t vote, int64_t *active) {
 Functions execute::getFragmentFunctions() {
   return {provide("loopmap.product", onProduct),
           provide("loopmap.move_rows", onMoveRows),
+          provide("loopmap.move_fragment", onMoveFragment),
           provide("loopmap.warpgroup_product", onWarpgroupProduct),
           provide("loopmap.ballot", onBallot)};
 }

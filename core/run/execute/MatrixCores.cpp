@@ -94,3 +94,20 @@ static void multiplyAsWmma(const WaveProduct &product, WaveLanes lanes) {
 void execute::multiplyInWave(const WaveProduct &product, WaveLanes lanes) {
   (product.isWmma ? multiplyAsWmma : multiplyAsMfma)(product, lanes);
 }
+
+void execute::multiplyOpaque(const OpaqueProduct &product, WaveLanes lanes) {
+  unsigned inLane = product.m * product.n / lanes.size();
+  for (unsigned cell = 0; cell < product.m * product.n; ++cell) {
+    const ptx::LaneOperands &own = lanes[cell / inLane];
+    double sum = ptx::readNumber(own.c, cell % inLane, product.c);
+    for (unsigned k = 0; k < product.k; ++k) {
+      unsigned left = cell / product.n * product.k + k,
+               right = k * product.n + cell % product.n;
+      sum += ptx::readNumber(lanes[left / product.lhsInLane].a,
+                             left % product.lhsInLane, product.a) *
+             ptx::readNumber(lanes[right / product.rhsInLane].b,
+                             right % product.rhsInLane, product.b);
+    }
+    ptx::writeNumber(own.d, cell % inLane, product.d, sum, product.saturates);
+  }
+}

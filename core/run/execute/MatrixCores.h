@@ -27,6 +27,20 @@ struct WaveProduct : ptx::MatrixProduct {
 void multiplyInWave(const WaveProduct &product,
                     std::span<const ptx::LaneOperands> lanes);
 
+/// The layout of `nvvm.wmma` is not specified. Here the lanes hold the elements
+/// in the order of the rows, and again if they have room for more.
+struct OpaqueFragment {
+  int64_t rows, columns, elementBytes, inLane = 0;
+  bool isByColumns, stores;
+};
+
+struct OpaqueProduct : ptx::MatrixProduct {
+  unsigned lhsInLane = 0, rhsInLane = 0;
+};
+
+void multiplyOpaque(const OpaqueProduct &product,
+                    std::span<const ptx::LaneOperands> lanes);
+
 } // namespace loopmap::execute
 
 #endif // LOOPMAP_CORE_RUN_EXECUTE_MATRIXCORES_H

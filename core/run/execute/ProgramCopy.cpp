@@ -28,16 +28,57 @@ static void pointToOriginals(const IRMapping &copies) {
     copy->setLoc(OpaqueLoc::get(original, copy->getContext()));
 }
 
+/// What `kernel` takes for the operands of `call`. If it is lowered, a memref
+/// has become the fields of its descriptor, or a bare pointer.
+static std::optional<SmallVector<Value>>
+passOperands(gpu::LaunchFuncOp call, FunctionOpInterface kernel,
+             ImplicitLocOpBuilder &builder) {
+  ArrayRef<Type> types = kernel.getArgumentTypes();
+  SmallVector<Value> passed;
+  for (Value operand : call.getKernelOperands()) {
+    auto type = dyn_cast<MemRefType>(operand.getType());
+    if (!type || !type.isStrided() || !isa<LLVM::LLVMFuncOp>(*kernel)) {
+      passed.push_back(operand);
+      continue;
+    }
+    Value start =
+        memref::ExtractAlignedPointerAsIndexOp::create(builder, operand);
+    passed.push_back(start);
+    if (types.size() == call.getNumKernelOperands())
+      continue;
+    auto parts = memref::ExtractStridedMetadataOp::create(builder, operand);
+    passed.append({start, parts.getOffset()});
+    llvm::append_range(passed, parts.getSizes());
+    llvm::append_range(passed, parts.getStrides());
+  }
+  if (passed.size() != types.size())
+    return std::nullopt;
+  for (auto [value, type] : llvm::zip(passed, types)) {
+    if (value.getType().isIndex() && type.isInteger())
+      value = arith::IndexCastOp::create(builder, type, value);
+    else if (value.getType().isIndex() && isa<LLVM::LLVMPointerType>(type))
+      value = LLVM::IntToPtrOp::create(
+          builder, type,
+          arith::IndexCastOp::create(builder, builder.getI64Type(), value)
+              .getResult());
+    else if (value.getType() != type)
+      return std::nullopt;
+  }
+  return passed;
+}
+
 /// Leaves `call` if its kernel cannot take its place.
 static void inlineKernel(gpu::LaunchFuncOp call) {
   auto kernel = SymbolTable::lookupNearestSymbolFrom<FunctionOpInterface>(
       getOriginal(call), call.getKernel());
   if (!kernel || kernel.isExternal() || call.getAsyncObject() ||
-      !call.getGridSizeX().getType().isIndex() ||
-      !llvm::equal(call.getKernelOperands().getTypes(),
-                   kernel.getArgumentTypes()))
+      !call.getGridSizeX().getType().isIndex())
     return;
   ImplicitLocOpBuilder builder(call.getLoc(), call);
+  std::optional<SmallVector<Value>> operands =
+      passOperands(call, kernel, builder);
+  if (!operands)
+    return;
   Value token = call.getAsyncToken();
   auto launch = gpu::LaunchOp::create(
       builder, call.getGridSizeX(), call.getGridSizeY(), call.getGridSizeZ(),
@@ -54,7 +95,7 @@ static void inlineKernel(gpu::LaunchFuncOp call) {
   }
   IRMapping copies;
   copies.map(kernel.getArguments().take_front(kernel.getNumArguments()),
-             call.getKernelOperands());
+             *operands);
   if (auto function = dyn_cast<gpu::GPUFuncOp>(kernel.getOperation())) {
     for (Value buffer : function.getWorkgroupAttributions())
       copies.map(buffer, launch.addWorkgroupAttribution(buffer.getType(),

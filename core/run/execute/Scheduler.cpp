@@ -298,6 +298,10 @@ bool Scheduler::releaseBlock(ArrayRef<Fibre *> block) {
     return false;
   const Fibre &first = *waiting.front();
   for (Fibre *fibre : block) {
+    if (first.meeting.meetsOtherOps &&
+        (fibre->state == State::Done ||
+         (fibre->state == state && fibre->meeting.meetsOtherOps)))
+      continue;
     bool isElsewhere = fibre->state == state
                            ? fibre->meeting.site != first.meeting.site
                            : state == State::AtTeamBarrier;

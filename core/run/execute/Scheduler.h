@@ -59,7 +59,7 @@ struct Meeting {
   /// For an op of a warp: what to do with the lanes that came.
   function_ref<void(ArrayRef<Fibre *>)> exchange;
   /// For a barrier: whether it orders more than workgroup memory.
-  bool ordersGlobalMemory = true;
+  bool ordersGlobalMemory = true, meetsOtherOps = false;
 };
 
 /// What a blocked thread waits for.

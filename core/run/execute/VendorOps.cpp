@@ -36,11 +36,13 @@ bool execute::isVendorCollective(Operation *op) {
              NVVM::ClusterWaitOp, NVVM::BarrierOp, NVVM::BarrierArriveOp,
              NVVM::MBarrierTryWaitParityOp, NVVM::MBarrierTryWaitOp,
              NVVM::MBarrierTestWaitOp, NVVM::LdMatrixOp, NVVM::StMatrixOp,
-             NVVM::MmaOp, NVVM::ShflOp, NVVM::VoteSyncOp, NVVM::ElectSyncOp,
-             NVVM::SyncWarpOp, nvgpu::MBarrierTryWaitParityOp,
-             nvgpu::MBarrierTestWaitOp, nvgpu::LdMatrixOp, nvgpu::MmaSyncOp,
-             amdgpu::MFMAOp, amdgpu::WMMAOp, amdgpu::GatherToLDSOp,
-             gpu::WarpExecuteOnLane0Op>(op);
+             NVVM::WMMALoadOp, NVVM::WMMAStoreOp, NVVM::WMMAMmaOp,
+             amdgpu::DPPOp, NVVM::MmaOp, NVVM::ShflOp, NVVM::VoteSyncOp,
+             NVVM::ElectSyncOp, NVVM::SyncWarpOp,
+             nvgpu::MBarrierTryWaitParityOp, nvgpu::MBarrierTestWaitOp,
+             nvgpu::LdMatrixOp, nvgpu::MmaSyncOp, amdgpu::MFMAOp,
+             amdgpu::WMMAOp, amdgpu::GatherToLDSOp, gpu::WarpExecuteOnLane0Op>(
+      op);
 }
 
 // NVVM's fences are a family, and only their names tell them.
@@ -61,7 +63,7 @@ std::optional<int64_t> execute::getBarrierEffects(Operation *op) {
   if (isa<amdgpu::LDSBarrierOp>(op))
     return AwaitsGathers;
   if (name == "rocdl.s.barrier")
-    return OrdersGlobalMemory;
+    return OrdersGlobalMemory | MeetsOtherOps;
   if (isa<gpu::BarrierOp, NVVM::Barrier0Op>(op) || name == "rocdl.barrier" ||
       (isa<NVVM::BarrierOp>(op) && op->getNumOperands() == 0))
     return OrdersGlobalMemory | AwaitsGathers;
@@ -97,8 +99,9 @@ void execute::expandVendorOps(Emitter &emitter) {
       emitter.replace(op);
       continue;
     }
-    for (auto *expand : {expandCopyOp, expandBarrierOp, expandFragmentOp,
-                         expandAmdOp, expandLoweredOp, expandWarpRegion})
+    for (auto *expand :
+         {expandCopyOp, expandBarrierOp, expandFragmentOp, expandAmdOp,
+          expandWaveOp, expandLoweredOp, expandWarpRegion})
       if (expand(emitter, op))
         break;
   }

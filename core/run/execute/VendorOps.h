@@ -17,8 +17,10 @@ bool expandCopyOp(Emitter &emitter, Operation *op);
 bool expandBarrierOp(Emitter &emitter, Operation *op);
 /// `ldmatrix`, `mma.sync` and the ops of a warpgroup.
 bool expandFragmentOp(Emitter &emitter, Operation *op);
-/// Buffer accesses, gathers, matrix cores and LDS barriers.
+/// Buffer accesses, gathers and their waits.
 bool expandAmdOp(Emitter &emitter, Operation *op);
+/// `mfma`, `wmma` and `dpp`.
+bool expandWaveOp(Emitter &emitter, Operation *op);
 /// Ids, shuffles and pointers, as lowered code has them.
 bool expandLoweredOp(Emitter &emitter, Operation *op);
 /// `gpu.warp_execute_on_lane_0`

@@ -221,8 +221,9 @@ bool BlockRunner::startBulkCopy(Thread &thread, const Instruction &op) {
         !map.findError().empty() || map.getBoxBytes() > mostBytes)
       return fail(Fault::Kind::IllegalAddress, thread, op,
                   "gives no tensor map that fits the copy");
-    if (place % TensorMap::boxAlignment != 0)
-      return failAlignment("copies a box that is not aligned to 128 bytes");
+    if (place % map.getBoxAlignment() != 0)
+      return failAlignment("copies a box that is not aligned to 128 bytes, or "
+                           "to the pattern of its swizzle");
     std::vector<int32_t> coordinates;
     for (const Operand &coordinate : op.operands[2])
       coordinates.push_back(int32_t(thread.read(coordinate)));

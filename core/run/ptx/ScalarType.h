@@ -12,7 +12,19 @@ namespace loopmap::ptx {
 inline constexpr unsigned warpLanes = 32;
 
 struct ScalarType {
-  enum Kind : uint8_t { Bits, Unsigned, Signed, Float, BFloat, TensorFloat };
+  enum Kind : uint8_t {
+    Bits,
+    Unsigned,
+    Signed,
+    Float,
+    BFloat,
+    TensorFloat,
+    /// Floats of 8 bits, which only tensor cores read. The last two are AMD's.
+    E4M3,
+    E5M2,
+    E4M3Fnuz,
+    E5M2Fnuz
+  };
 
   Kind kind = Bits;
   uint8_t bits = 0;

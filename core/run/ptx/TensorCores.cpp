@@ -5,17 +5,35 @@
 #include "core/run/ptx/Arithmetic.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <numeric>
 
 using namespace loopmap;
 using namespace loopmap::ptx;
 
+static double decodeFloat8(uint8_t bits, ScalarType::Kind kind) {
+  bool isAmds = kind >= ScalarType::E4M3Fnuz;
+  int width = kind == ScalarType::E4M3 || kind == ScalarType::E4M3Fnuz ? 3 : 2;
+  int bias = (64 >> width) - (isAmds ? 0 : 1);
+  int magnitude = bits & 0x7f, exponent = magnitude >> width,
+      fraction = magnitude % (1 << width);
+  double value = std::ldexp(fraction + (exponent == 0 ? 0 : 1 << width),
+                            std::max(exponent, 1) - bias - width);
+  if (kind == ScalarType::E5M2 && exponent == 31)
+    value = fraction == 0 ? INFINITY : NAN;
+  if (isAmds ? bits == 0x80 : magnitude == 0x7f)
+    value = NAN;
+  return bits & 0x80 ? -value : value;
+}
+
 double ptx::readNumber(const char *data, size_t index, ScalarType type) {
   uint64_t bits = 0;
   size_t first = index * type.bits;
   std::memcpy(&bits, data + first / 8, (type.bits + 7) / 8);
   bits = type.extend(bits >> first % 8);
+  if (type.kind >= ScalarType::E4M3)
+    return decodeFloat8(uint8_t(bits), type.kind);
   if (type.kind == ScalarType::TensorFloat)
     bits &= ~uint64_t(0x1fff);
   return type.isFloat() ? decodeFloat(bits, type) : double(int64_t(bits));

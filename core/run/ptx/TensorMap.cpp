@@ -41,6 +41,14 @@ size_t TensorMap::getBoxBytes() const {
   return bytes;
 }
 
+size_t TensorMap::getBoxAlignment() const {
+  // A swizzle repeats after 8 rows. A box with fewer may be a piece of that.
+  size_t alignment = size_t(8) * swizzleBytes;
+  while (alignment > size_t(8) * chunkBytes && getBoxBytes() % alignment != 0)
+    alignment /= 2;
+  return alignment;
+}
+
 std::vector<TensorMap::Chunk>
 TensorMap::getChunks(std::span<const int32_t> coordinates,
                      uint64_t shared) const {

@@ -15,8 +15,6 @@ namespace loopmap::ptx {
 /// count from the innermost.
 struct TensorMap {
   static constexpr size_t maxRank = 5;
-  /// What the shared side of a copy must be aligned to.
-  static constexpr size_t boxAlignment = 128;
   /// Two bytes that repeat into a NaN of any type.
   static constexpr uint16_t nanPattern = 0x7ff7;
   static constexpr uint64_t validMark = 0x70616d726f736e74;
@@ -30,6 +28,8 @@ struct TensorMap {
   /// What the driver would hold against it. Empty if nothing.
   std::string findError() const;
   size_t getBoxBytes() const;
+  /// What the shared side of a copy must be aligned to.
+  size_t getBoxAlignment() const;
   /// Of the box that starts at `coordinates`, and lies at the address `shared`.
   std::vector<Chunk> getChunks(std::span<const int32_t> coordinates,
                                uint64_t shared) const;
