@@ -274,14 +274,15 @@ cuDevicePrimaryCtxReset_v2(CUdevice device) {
 }
 
 /// The strides of elements, the interleave and the promotion are not read.
-__attribute__((visibility("default"))) CUresult cuTensorMapEncodeTiled(
-    void *result, int type, unsigned rank, uint64_t address,
+CUresult cuTensorMapEncodeTiled(
+    CUtensorMap *result, CUtensorMapDataType type, uint32_t rank, void *tensor,
     const uint64_t *sizes, const uint64_t *strides, const uint32_t *box,
-    const uint32_t *, int, int swizzle, int, int fillsWithNaN) {
+    const uint32_t *, CUtensorMapInterleave, CUtensorMapSwizzle swizzle,
+    CUtensorMapL2promotion, CUtensorMapFloatOOBfill fillsWithNaN) {
   return serve(__func__, [&] {
     // In the order of `CUtensorMapDataType`.
     constexpr std::array<uint8_t, 10> bytes{1, 2, 4, 4, 8, 8, 2, 4, 8, 2};
-    ptx::TensorMap map{.address = address,
+    ptx::TensorMap map{.address = reinterpret_cast<uint64_t>(tensor),
                        .rank = uint8_t(rank),
                        .elementBytes = bytes.at(type),
                        .swizzleBytes = uint8_t(16 << swizzle)};
@@ -293,7 +294,7 @@ __attribute__((visibility("default"))) CUresult cuTensorMapEncodeTiled(
     }
     if (std::string error = map.findError(); !error.empty())
       throw Fault{InvalidValue, error};
-    std::memcpy(result, &map, sizeof map);
+    std::memcpy(static_cast<void *>(result), &map, sizeof map);
   });
 }
 

@@ -17,6 +17,7 @@ loopmap_add_layer(host
     SharedLibrary.cpp
     SizeRelations.cpp
     Streams.cpp
+    TensorMaps.cpp
     Transfers.cpp
     UseFinder.cpp
 )

@@ -7,9 +7,11 @@
 #include "core/base/ir/NativeCode.h"
 #include "core/compile/codegen/Rewrites.h"
 #include "core/compile/host/HostCopies.h"
+#include "core/compile/host/TensorMaps.h"
 
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 
 using namespace loopmap;
 
@@ -75,7 +77,9 @@ Value HostRewriter::countBytes(MemRefType type, ArrayRef<OpFoldResult> sizes) {
 
 LogicalResult HostRewriter::addParameters(Operation *launch, Value operand,
                                           SmallVectorImpl<Value> &parameters) {
-  Type type = builder.convert(operand.getType());
+  Type type = isa<nvgpu::TensorMapDescriptorType>(operand.getType())
+                  ? builder.getPointerType()
+                  : builder.convert(operand.getType());
   if (!type || isa<UnrankedMemRefType>(operand.getType()))
     return launch->emitError("no kernel can be passed a ") << operand.getType();
   auto memref = dyn_cast<MemRefType>(operand.getType());
@@ -224,6 +228,8 @@ LogicalResult HostRewriter::run() {
   for (Operation *kernels : collectOps<gpu::GPUModuleOp>(module))
     kernels->erase();
   eraseMemorySpaces(module);
+  if (failed(replaceTensorMaps(module, builder)))
+    return failure();
   SmallVector<Operation *> ops;
   module.walk([&](Operation *op) {
     op->removeAttr(gpu::GPUDialect::getContainerModuleAttrName());

@@ -8,6 +8,7 @@
 #include "core/base/ir/Tidy.h"
 #include "core/compile/host/Footprints.h"
 #include "core/compile/host/OverlapGuard.h"
+#include "core/compile/host/TensorMaps.h"
 #include "core/compile/transforms/Draft.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -409,8 +410,11 @@ LogicalResult loopmap::copyToDevice(Operation *root, const ValueNames &names) {
     if (!isDeviceCode(function) && holdsOp(function, isLaunchOp))
       hosts.push_back(function);
   });
+  sinkTensorMaps(root);
   OverlapGuards guards(root, names);
-  return success(llvm::all_of(hosts, [&](func::FuncOp function) {
+  bool areCopied = llvm::all_of(hosts, [&](func::FuncOp function) {
     return succeeded(copyInFunction(function, guards, names));
-  }));
+  });
+  hoistTensorMaps(root);
+  return success(areCopied);
 }

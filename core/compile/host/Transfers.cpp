@@ -7,6 +7,7 @@
 #include "core/analysis/facts/MemoryTypes.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMTypes.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace loopmap;
@@ -301,6 +302,12 @@ void TransferPlanner::checkAddresses(Operation *launch) {
       if (!llvm::all_of(findOrigins(address.getSource()), isOnDevice))
         return refuse(op, "a kernel gets this address, and not that of a copy; "
                           "pass the memref");
+    } else if (isa<nvgpu::TensorMapDescriptorType>(value.getType())) {
+      auto create = dyn_cast_if_present<nvgpu::TmaCreateDescriptorOp>(op);
+      if (!create || !llvm::all_of(findOrigins(create.getTensor()), isOnDevice))
+        return refuse(
+            launch, "it takes a TMA descriptor whose tensor cannot be copied; "
+                    "make that with gpu.alloc, or use gpu.launch");
     } else if (op && op->getNumOperands() != 0 && isMemoryEffectFree(op)) {
       reached.insert_range(op->getOperands());
     } else if (isa<LLVM::LLVMPointerType>(value.getType())) {

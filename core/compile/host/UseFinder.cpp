@@ -2,11 +2,13 @@
 
 #include "core/compile/host/UseFinder.h"
 #include "core/analysis/nest/LoopNest.h"
+#include "core/compile/host/TensorMaps.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -68,6 +70,8 @@ MemoryUse UseFinder::classify(OpOperand &use) {
   if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op))
     return classifyPassed(
         op, index - launch.getKernelOperands().getBeginOperandIndex());
+  if (isa<nvgpu::TmaCreateDescriptorOp>(op))
+    return findTensorUse(op->getResult(0), program);
   // Whoever loads a stored memref may do anything to it.
   if (isa<memref::StoreOp, affine::AffineStoreOp>(op) && index == 0)
     return anyUse;

@@ -8,6 +8,7 @@
 #include "core/compile/host/OverlapGuard.h"
 #include "core/compile/host/PythonModule.h"
 #include "core/compile/host/SharedLibrary.h"
+#include "core/compile/host/TensorMaps.h"
 #include "core/compile/lowering/Outline.h"
 #include "core/compile/transforms/Draft.h"
 #include "core/features/check/CheckDocument.h"
@@ -137,6 +138,7 @@ bool LibraryBuilder::lower() {
   pipeline.options.last = PipelineStep::Outline;
   return transform("exporting",
                    [&] {
+                     sinkTensorMaps(module);
                      exports = prepareExports(module, options.name, names);
                      return guardOverlap(module, names);
                    }) &&

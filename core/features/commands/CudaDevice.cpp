@@ -146,6 +146,7 @@ Functions CudaDevice::getFunctions() const {
   return {RUNTIME_FUNCTION(loopmapAllocateDevice),
           RUNTIME_FUNCTION(loopmapFreeDevice),
           RUNTIME_FUNCTION(loopmapCopy),
+          RUNTIME_FUNCTION(loopmapMakeTensorMap),
           RUNTIME_FUNCTION(loopmapLaunch),
           RUNTIME_FUNCTION(loopmapWait),
           RUNTIME_FUNCTION(loopmapRefuse)};

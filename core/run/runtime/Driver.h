@@ -9,6 +9,7 @@
 #define LOOPMAP_CORE_RUN_RUNTIME_DRIVER_H
 
 #include <cstddef>
+#include <cstdint>
 
 // NOLINTBEGIN(readability-identifier-naming)
 namespace loopmap::cuda {
@@ -44,6 +45,27 @@ enum CUjit_option : int {
 };
 
 enum CUstream_flags : int { CU_STREAM_NON_BLOCKING = 1 };
+
+struct alignas(128) CUtensorMap {
+  uint64_t opaque[16];
+};
+
+enum CUtensorMapDataType : int {
+  CU_TENSOR_MAP_DATA_TYPE_UINT8 = 0,
+  CU_TENSOR_MAP_DATA_TYPE_UINT16 = 1,
+  CU_TENSOR_MAP_DATA_TYPE_UINT32 = 2,
+  CU_TENSOR_MAP_DATA_TYPE_UINT64 = 4,
+  CU_TENSOR_MAP_DATA_TYPE_FLOAT16 = 6,
+  CU_TENSOR_MAP_DATA_TYPE_FLOAT32 = 7,
+  CU_TENSOR_MAP_DATA_TYPE_FLOAT64 = 8,
+  CU_TENSOR_MAP_DATA_TYPE_BFLOAT16 = 9
+};
+
+/// MLIR's `nvgpu` numbers these as the driver does.
+enum CUtensorMapInterleave : int {};
+enum CUtensorMapSwizzle : int {};
+enum CUtensorMapL2promotion : int {};
+enum CUtensorMapFloatOOBfill : int {};
 
 /// The null stream, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD belong to
 /// whichever context is current.

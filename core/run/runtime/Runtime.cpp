@@ -273,6 +273,36 @@ void loopmapWait() {
     leave();
 }
 
+void *loopmapMakeTensorMap(void *tensor, const TensorMapRequest *request) {
+  constexpr int64_t maxRank = TensorMapRequest::maxRank;
+  enterDevice();
+  if (request->dimensions[0].stride != 1)
+    fail(BadArgument, "the rows of a TMA descriptor's tensor must be dense");
+  uint64_t sizes[maxRank], strides[maxRank];
+  uint32_t box[maxRank], steps[maxRank];
+  for (int64_t dim = 0; dim < request->rank; ++dim) {
+    const TensorMapRequest::Dimension &own = request->dimensions[dim];
+    sizes[dim] = own.size;
+    strides[dim] = own.stride * request->elementBytes;
+    box[dim] = own.box > 0 && own.box <= INT32_MAX ? own.box : 0;
+    steps[dim] = 1;
+  }
+  CUtensorMap map;
+  if (!check(CALL(cuTensorMapEncodeTiled, &map,
+                  CUtensorMapDataType(request->type), request->rank, tensor,
+                  sizes, strides + 1, box, steps,
+                  CUtensorMapInterleave(request->interleave),
+                  CUtensorMapSwizzle(request->swizzle),
+                  CUtensorMapL2promotion(request->promotion),
+                  CUtensorMapFloatOOBfill(request->fill)),
+             "cuTensorMapEncodeTiled", BadArgument))
+    leave();
+  void *copy = loopmapAllocateDevice(sizeof map, /*isShared=*/0);
+  loopmapCopy(copy, &map, sizeof map);
+  loopmapWait();
+  return copy;
+}
+
 void loopmapLaunch(const char *kernel, const int64_t *shape, void **parameters,
                    int64_t site, int64_t bytes) {
   enterDevice();

@@ -26,6 +26,19 @@ protected:
   ~Observer() = default;
 };
 
+/// A TMA descriptor, in words. Dimensions count from the innermost.
+struct TensorMapRequest {
+  static constexpr int64_t maxRank = 5;
+
+  /// These five have the driver's numbers.
+  int64_t type, interleave, swizzle, promotion, fill;
+  int64_t rank, elementBytes;
+  struct Dimension {
+    /// All are in elements.
+    int64_t size, stride, box;
+  } dimensions[maxRank];
+};
+
 struct DeviceInfo {
   char name[256];
   int major, minor;
@@ -67,6 +80,10 @@ void *loopmapAllocateHost(int64_t bytes);
 void loopmapFreeHost(void *memory);
 
 void loopmapCopy(void *target, const void *source, int64_t bytes);
+
+/// Gives the descriptor in device memory, which `loopmapFreeDevice` frees.
+void *loopmapMakeTensorMap(void *tensor,
+                           const loopmap::runtime::TensorMapRequest *request);
 
 /// `shape` has the grid, the block and the bytes of dynamic shared memory.
 void loopmapLaunch(const char *kernel, const int64_t *shape, void **parameters,
