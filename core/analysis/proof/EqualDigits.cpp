@@ -215,6 +215,26 @@ static bool deduceEqualDigits(const VarTable &vars, const Linear &x,
   return true;
 }
 
+/// The part of both subscripts that numbers a tile, if it has one value in the
+/// two runs: the first term of `64 * (turn * gridDim + blockIdx) + row`, where
+/// the two rows are less than 64 apart.
+static std::optional<Linear> findCommonTile(const VarTable &vars,
+                                            const Linear &x, const Linear &y) {
+  for (auto [product, size] : x.getTerms()) {
+    if (vars[product].kind != VarInfo::Kind::Product || size < 1 ||
+        y.getFactor(product) != size)
+      continue;
+    Linear tile;
+    for (auto [var, factor] : x.getTerms())
+      if (factor % size == 0 && y.getFactor(var) == factor)
+        tile.add(Linear::of(var), factor);
+    Interval gap = vars.getRange(x - tile) + -vars.getRange(y - tile);
+    if (gap.lo > -size && gap.hi < size)
+      return tile;
+  }
+  return std::nullopt;
+}
+
 bool loopmap::deduceEqualVars(const VarTable &vars, const Access &a,
                               const Access &b, unsigned sharedDepth,
                               SmallVectorImpl<Var> &equal) {
@@ -241,9 +261,14 @@ bool loopmap::deduceEqualVars(const VarTable &vars, const Access &a,
   };
   for (size_t before = -1; before != equal.size() + equalForms.size();) {
     before = equal.size() + equalForms.size();
-    for (auto [x, y] : llvm::zip(a.resolved.subscripts, b.resolved.subscripts))
-      if (!compare(x, y))
+    for (auto [x, y] :
+         llvm::zip(a.resolved.subscripts, b.resolved.subscripts)) {
+      std::optional<Linear> tile =
+          x == y ? std::nullopt : findCommonTile(vars, x, y);
+      if (tile ? !compare(*tile, *tile) || !compare(x - *tile, y - *tile)
+               : !compare(x, y))
         return false;
+    }
     for (const Linear &form : SmallVector<Linear, 0>(equalForms))
       compare(form, form);
   }
