@@ -29,6 +29,10 @@ class Pipeline:
     # Whether the producer lets all other threads go first in each turn. That is only one more
     # order of the same kernel, for a run to take.
     dawdles: bool = False
+    # How many tiles of the output share the ring, one after another. None takes an argument.
+    laps: int | None = 0
+    # Whether each sum replaces an element of the tile that it was read from.
+    in_place: bool = False
 
     @property
     def flags(self):
@@ -52,6 +56,18 @@ def all_pipelines():
     return [Pipeline(*choice) for choice in itertools.product(
         TARGETS, (2, 3, 4), (False, True), (9, 40, None), (False, True), (1, 2))
         if choice[0] != "producer" or choice[-1] == 1]
+
+
+def persistent_pipelines():
+    return [Pipeline("producer", stages, tiles=tiles, carries=carries, laps=laps)
+            for stages, tiles, carries, laps in itertools.product(
+                (2, 3, 4), (5, None), (False, True), (7, None))]
+
+
+def in_place_pipelines():
+    return [Pipeline(transport, stages, tiles=tiles, barriers=barriers, in_place=True)
+            for transport, stages, tiles, barriers in itertools.product(
+                ("copies", "tma"), (2, 3, 4), (9, None), (1, 2))]
 
 
 class Writer:
@@ -185,26 +201,45 @@ class Writer:
         row = self.op("subi", self.p.rows - 1, self.op("divui", "%t", per_row))
         column = self.op("muli", self.op("remui", "%t", per_row), 32 // per_row)
         at = self.indices(self.shift_slot("read slot", slot), row, self.swizzle(row, column))
-        return self.op("addf", "%sum", self.value(f"memref.load %ring{at} : {self.ring}"), "f32")
+        total = self.op("addf", "%sum", self.value(f"memref.load %ring{at} : {self.ring}"), "f32")
+        if self.p.in_place:
+            tile = self.op("addi", "%k", self.choose("stored tile", 0, 1, self.p.stages - 1))
+            self.emit(f"scf.if {self.op('cmpi slt,', tile, '%tiles')} {{")
+            row = self.op("addi", self.op("muli", tile, self.p.rows), row)
+            self.emit(f"memref.store {total}, %in{self.indices(row, column)} : {self.input} }}")
+        return total
 
     def loop(self, body):
         """`body` gets the slot and the parity of the turn, and gives the new sum."""
+        if self.p.laps == 0:
+            return self.inner_loop(body, "%zero", "%c0", "%false") + "#0"
+        result, laps = next(self.names), self.name(self.p.laps or "%laps")
+        self.emit(f"{result}:3 = scf.for %lap = %bx to {laps} step %gx iter_args(%so_far = %zero, "
+                  "%first = %c0, %was_odd = %false) -> (f32, index, i1) {")
+        goes_on = self.choose(f"start of {body.__name__}", 1, 0)
+        inner = self.inner_loop(body, "%so_far", *[("%c0", "%false"),
+                                                   ("%first", "%was_odd")][goes_on])
+        self.emit(f"scf.yield {inner}#0, {inner}#1, {inner}#2 : f32, index, i1 }}")
+        return result + "#0"
+
+    def inner_loop(self, body, total, first, odd):
         stages, result = self.p.stages, next(self.names)
-        head = f"scf.for %k = {self.name(0)} to %tiles step {self.name(1)} iter_args(%sum = %zero"
+        self.emit(f"{result}:3 = scf.for %k = {self.name(0)} to %tiles step {self.name(1)} "
+                  f"iter_args(%sum = {total}, %slot = {first}, %odd = {odd})"
+                  " -> (f32, index, i1) {")
         if not self.p.carries:
-            self.emit(f"{result} = {head}) -> f32 {{")
-            lap = self.op("remui", self.op("divui", "%k", stages), 2)
-            total = body(self.op("remui", "%k", stages), self.op("cmpi eq,", lap, 1))
-            self.emit(f"scf.yield {total} : f32 }}")
+            turn = "%k" if self.p.laps == 0 else "%slot"
+            lap = self.op("remui", self.op("divui", turn, stages), 2)
+            total = body(self.op("remui", turn, stages), self.op("cmpi eq,", lap, 1))
+            self.emit(f"scf.yield {total}, {self.op('addi', '%slot', 1)}, %odd : f32, index, i1 }}")
             return result
-        self.emit(f"{result}:3 = {head}, %slot = %c0, %odd = %false) -> (f32, index, i1) {{")
         total = body("%slot", "%odd")
         after = self.op("addi", "%slot", 1)
         wraps = self.op("cmpi eq,", after, stages)
         slot = self.value(f"arith.select {wraps}, %c0, {after} : index")
         self.emit(f"scf.yield {total}, {slot}, {self.op('xori', '%odd', wraps, 'i1')}"
                   " : f32, index, i1 }")
-        return result + "#0"
+        return result
 
     def store(self, total):
         self.emit(f"memref.store {total}, %out[%bx, %t] : memref<2x{self.threads}xf32>")
@@ -293,18 +328,20 @@ class Writer:
             self.barrier("barrier after init")
         (self.write_with_producer if p.transport == "producer" else self.write_in_step)()
 
+        blocks = self.name(1 if p.in_place else 2)
         host += [f"%rows = memref.dim %in, {self.name(0)} : {self.input}",
                  f"%tiles = arith.divui %rows, {self.name(p.rows)} : index",
                  f"%some = arith.cmpi sge, %tiles, {self.name(1)} : index",
                  'cf.assert %some, "no tiles"',
-                 f"gpu.launch blocks(%bx, %by, %bz) in (%gx = {self.name(2)}, %gy = %c1, %gz = %c1)"
+                 f"gpu.launch blocks(%bx, %by, %bz) in (%gx = {blocks}, %gy = %c1, %gz = %c1)"
                  f" threads(%t, %ty, %tz) in (%sx = {self.name(self.threads)}, %sy = %c1, "
                  f"%sz = %c1){attribution} {{"]
         constants = [f"%c{n} = arith.constant {n} : index" for n in sorted(self.constants)]
         constants += ["%zero = arith.constant 0.0 : f32", "%true = arith.constant true",
                       "%false = arith.constant false"]
         return "\n".join([
-            *head, f"func.func @sums(%in: {self.input}, %out: memref<2x{self.threads}xf32>) {{",
+            *head, f"func.func @sums(%in: {self.input}, %out: memref<2x{self.threads}xf32>"
+            f"{', %laps: index' * (p.laps is None)}) {{",
             *("  " + line for line in constants + host), *self.lines,
             "    gpu.terminator", "  }", "  return", "}", ""])
 

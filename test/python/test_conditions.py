@@ -395,7 +395,8 @@ class Faults(unittest.TestCase):
         ]:
             found = verdict(gpu_func(body, host=launch_func("%c2")))
             self.assertNotEqual(found["verdict"], "proven", body)
-        for op in ["""%x = llvm.load %p atomic monotonic {alignment = 4 : i64} : !llvm.ptr<3> -> i32
+        for op in ["""%q = llvm.mlir.addressof @flag : !llvm.ptr<1>
+                   %x = llvm.load %q atomic monotonic {alignment = 4 : i64} : !llvm.ptr<1> -> i32
                    %few = llvm.icmp "slt" %x, %n : i32
                    llvm.cond_br %few, ^wait, ^end
                    ^wait:
@@ -406,7 +407,9 @@ class Faults(unittest.TestCase):
                      : (!llvm.ptr<3>, i8, i32) -> ()"""]:
             text = LOWERED.replace("INDEX", "0").replace("<3>, i32) ->", "<3>) ->")
             text = text.replace("llvm.store %v, %p : f32, !llvm.ptr<3>", op).replace(
-                '"slt" %t, %n', '"slt" %b, %n')
+                '"slt" %t, %n', '"slt" %b, %n').replace(
+                "llvm.func", "llvm.mlir.global @flag(0 : i32) {addr_space = 1 : i32} : i32\n"
+                "llvm.func")
             self.assertEqual(verdict(text)["verdict"], "not decided", op)
 
     def test_a_branch_of_the_host_guards_a_launch(self):

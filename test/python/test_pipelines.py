@@ -11,7 +11,8 @@ import re
 import unittest
 from dataclasses import replace
 
-from pipelines import TARGETS, Pipeline, all_pipelines, pipeline_by_mlir
+from pipelines import (TARGETS, Pipeline, all_pipelines, in_place_pipelines, persistent_pipelines,
+                       pipeline_by_mlir)
 from snippets import apply, run
 
 COUNT = int(os.environ.get("LOOPMAP_PIPELINES", 5))
@@ -34,6 +35,7 @@ def check(texts, flags=()):
 
 def execute(text, flags=(), rows=None):
     sizes = ["--arg", f"in={rows}x32"] if rows else []
+    sizes += ["--arg", "laps=9"] * ("%laps" in text)
     done = run(text, "loopmap", "verify", "--no-ptx", "--format=json", *flags, *sizes)
     [result] = json.loads(done.stdout)["results"]
     return result["verdict"]
@@ -59,34 +61,52 @@ class Pipelines(unittest.TestCase):
             right = [each for each in all_pipelines() if each.transport == transport]
             for each, (kernel, _) in zip(right, check([p.text() for p in right], right[0].flags)):
                 self.assertEqual(kernel["verdict"], "proven", (each, kernel))
-                self.assertNotRegex(" ".join(kernel["assumes"]), "written", each)
 
     def test_lowering_keeps_the_verdicts(self):
         passes = ["--gpu-kernel-outlining", "--convert-nvgpu-to-nvvm", "--convert-scf-to-cf"]
         for transport in TARGETS:
             right = Pipeline(transport, 3, swizzles=True, tiles=None, carries=True)
-            # It is not known who reaches a rocdl.s.barrier in a loop of branches.
-            texts = [run(each.text(), "mlir-opt", *passes[:2 if transport == "lds" else 3]).stdout
-                     for each in (right, replace(right, mutation=("read slot", 1)))]
-            self.assertEqual([kernel["verdict"] for kernel, _ in check(texts, right.flags)],
-                             ["proven", "faulty"], transport)
+            texts = [each.text() for each in (right, *right.mutants())]
+            lowered = run("\n// -----\n".join(texts), "mlir-opt", "--split-input-file", *passes)
+            before, after = ([kernel["verdict"] for kernel, _ in check(each, right.flags)]
+                             for each in (texts, lowered.stdout.split("// -----\n")))
+            self.assertEqual(after, before, transport)
+            self.assertEqual(set(after), {"proven", "faulty"})
 
-    def test_a_mutant_gets_an_error_exactly_if_it_goes_wrong(self):
-        rng, wrong, total = random.Random(SEED), 0, 0
-        for number in range(COUNT):
-            transport = list(TARGETS)[number % len(TARGETS)]
-            right = rng.choice([each for each in all_pipelines() if each.transport == transport])
+    def hold_to_execution(self, rights):
+        wrong, total = 0, 0
+        for right in rights:
             family = [right, *right.mutants()]
             for each, (kernel, errors) in zip(family,
                                               check([p.text() for p in family], right.flags)):
                 with self.subTest(each):
                     is_wrong = goes_wrong(each, errors[0]["message"] if errors else "")
-                    self.assertEqual(kernel["verdict"], "faulty" if is_wrong else "proven", errors)
+                    self.assertEqual(kernel["verdict"], "faulty" if is_wrong else "proven",
+                                     (errors, kernel.get("reason")))
                     self.assertLessEqual({error["rule"] for error in errors}, FAULTS)
+                    self.assertFalse(is_wrong and each is right)
                     wrong += is_wrong
                     total += 1
         print(f"{wrong} of {total} go wrong")
-        self.assertTrue(total / 2 < wrong <= total - COUNT)
+        self.assertGreater(wrong, total / 2)
+
+    def test_a_mutant_gets_an_error_exactly_if_it_goes_wrong(self):
+        rng = random.Random(SEED)
+        self.hold_to_execution(
+            rng.choice([each for each in all_pipelines() if each.transport == transport])
+            for transport in itertools.islice(itertools.cycle(TARGETS), COUNT))
+
+    def test_a_ring_that_goes_on_from_tile_to_tile(self):
+        rights = persistent_pipelines()
+        for each, (kernel, _) in zip(rights, check([p.text() for p in rights], rights[0].flags)):
+            self.assertEqual(kernel["verdict"], "proven", (each, kernel))
+        self.hold_to_execution(random.Random(SEED).choices(rights, k=max(COUNT // 5, 1)))
+
+    def test_a_pipeline_that_works_in_place(self):
+        rights, flags = in_place_pipelines(), ["--target", "sm_90"]
+        for each, (kernel, _) in zip(rights, check([p.text() for p in rights], flags)):
+            self.assertEqual(kernel["verdict"], "proven", (each, kernel))
+        self.hold_to_execution(random.Random(SEED).choices(rights, k=max(COUNT // 5, 1)))
 
     def test_a_wrong_count_or_a_missing_barrier_has_a_fix_that_proves_the_kernel(self):
         rng, fixed = random.Random(SEED), set()

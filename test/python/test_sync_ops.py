@@ -45,9 +45,14 @@ def judge(text, *flags):
     return " ".join(sorted(rules)) or report["kernels"][0]["verdict"]
 
 
-def assumes(text):
-    report = json.loads(run(text, "loopmap", "check", "--format=json").stdout)
-    return report["kernels"][0]["assumes"]
+def describe(text):
+    report = json.loads(run(text, "loopmap", "check", "--format=json", "--target=sm_90").stdout)
+    return report["kernels"][0]
+
+
+def verify(text, *flags):
+    done = run(text, "loopmap", "verify", "--no-ptx", "--format=json", "--target=sm_90", *flags)
+    return json.loads(done.stdout)["results"][0]["verdict"]
 
 
 class SyncTest(unittest.TestCase):
@@ -71,7 +76,7 @@ class Barriers(SyncTest):
       nvvm.barrier id = %i1 number_of_threads = %i128 // %i2 %i64 %i160
       %x = memref.load %tile[%far] : !tile
     }"""),
-            ("nvvm.barrier id = %i1", "nvvm.barrier id = %i2", "not decided"),
+            ("nvvm.barrier id = %i1", "nvvm.barrier id = %i2", "deadlock"),
             ("= %i128", "= %i64", "not decided"),
             ("ult, %t, %c64", "ult, %t, %c127", "divergent-barrier"),
             ("nvvm.barrier.arrive id = %i1 number_of_threads = %i128",
@@ -110,15 +115,32 @@ class Barriers(SyncTest):
                              ("%tile[%t] : !tile\n    amdgpu.lds_barrier\n    %x = memref.load "
                               "%tile[%far] : !tile",
                               "%out[%t] : memref<128xf32>\n    amdgpu.lds_barrier\n    %x = "
-                              "memref.load %out[%far] : memref<128xf32>", "not decided"))
+                              "memref.load %out[%far] : memref<128xf32>", "data-race"))
 
     def test_a_clusters_wait_needs_its_arrival(self):
         self.assert_verdicts(launch("nvvm.cluster.arrive\nnvvm.cluster.wait"),
                              ("nvvm.cluster.arrive", "", "not decided"))
 
     def test_waves_may_meet_at_different_s_barriers(self):
-        text = launch("scf.if %is_low { rocdl.s.barrier } else { rocdl.s.barrier }")
-        self.assertEqual(judge(text), "not decided")
+        text = launch("""
+    scf.if %is_low {
+      memref.store %v, %tile[%t] : !tile
+      amdgpu.memory_counter_wait ds(0)
+      rocdl.s.barrier
+    } else {
+      rocdl.s.barrier // first
+      %x = memref.load %tile[%far] : !tile // %c48
+    }""")
+        for old, new, verdict in [("", "", "proven"), ("rocdl.s.barrier // first", "", "data-race"),
+                                  ("ds(0)", "load(0)", "data-race"),
+                                  ("amdgpu.memory_counter_wait ds(0)", "llvm.fence release",
+                                   "proven"),
+                                  ("ult, %t, %c64", "ule, %t, %c64", "divergent-barrier")]:
+            changed = text.replace(old, new)
+            self.assertEqual(judge(changed, "--target=gfx942"), verdict, new)
+            if "ds(0)" in changed:
+                self.assertEqual(verify(changed, "--target=gfx942"),
+                                 verdict.replace("proven", "same"))
 
     def test_a_race_between_turns_gets_its_barrier(self):
         right = (ROOT / "examples/block-sum.mlir").read_text()
@@ -234,7 +256,7 @@ class Copies(SyncTest):
             ("%in[%t], %tile[%t], 1", "%in[%c1], %tile[%t], 2",
              "data-race misaligned-access out-of-bounds"),
             ("nvgpu.device_async_wait %group", "gpu.barrier\nmemref.store %v, %in[%far] : "
-             "memref<128xf32>\nnvgpu.device_async_wait %group", "not decided"))
+             "memref<128xf32>\nnvgpu.device_async_wait %group", "missing-wait"))
 
     def ring(self, sent="%next", loop="", end=""):
         return launch(f"""{loop}
@@ -441,7 +463,7 @@ class Values(unittest.TestCase):
         self.assertEqual(judge(text), "uninitialized-read")
         self.assertEqual(judge(text.replace("if %is_low", "if %true")), "proven")
         picked = "%y = arith.select %is_low, %x, %v : f32\ngpu.terminator"
-        self.assertEqual(judge(text.replace("gpu.terminator", picked)), "proven")
+        self.assertEqual(judge(text.replace("gpu.terminator", picked)), "uninitialized-read")
 
     def test_a_matrix_needs_a_whole_warp_that_agrees(self):
         def load(row, threads):
@@ -450,7 +472,7 @@ class Values(unittest.TestCase):
                 : memref<64x64xf16> -> !gpu.mma_matrix<16x16xf16, "AOp">""", threads,
                                 arguments=", %x: memref<64x64xf16>"))
         self.assertEqual([load("%c0", 32), load("%c0", 16), load("%t", 32)],
-                         ["proven", "not decided", "not decided"])
+                         ["proven", "divergent-barrier", "not decided"])
 
     def test_a_block_must_outlast_its_bulk_copies(self):
         def store(wait):
@@ -484,22 +506,46 @@ class Values(unittest.TestCase):
             self.assertEqual(judge(text.replace("constant 4 :", "constant 2 :")),
                              "misaligned-access")
 
-    def test_what_the_caller_decides_is_listed(self):
+    def test_an_alignment_that_the_caller_decides_is_needed(self):
         text = launch("""
-    %has = arith.cmpi ult, %t, %n : index
-    scf.if %has { memref.store %v, %tile[%t] : !tile }
-    gpu.barrier
-    %x = memref.load %tile[%far] : !tile
     %y = vector.load %wide[%t, %c0] {alignment = 16 : i64} : memref<128x?xf32>, vector<1xf32>""",
-                      arguments=", %n: index, %wide: memref<128x?xf32>",
+                      arguments=", %wide: memref<128x?xf32>",
                       host='\n%columns = memref.dim %wide, %c1 : memref<128x?xf32>\n'
                            '%some = arith.cmpi sgt, %columns, %c1 : index\ncf.assert %some, ""')
-        self.assertEqual(judge(text), "proven")
-        self.assertIn("what is read of %tile has been written", assumes(text))
-        self.assertIn("%wide is aligned to 16 bytes, and its sizes and offsets keep that alignment",
-                      assumes(text))
+        kernel = describe(text)
+        self.assertEqual((kernel["verdict"], kernel["needs"]),
+                         ("not decided", "dimension 1 of %wide is a multiple of 4"))
+        for divisor, verdict in [(2, "not decided"), (4, "proven")]:
+            kernel = describe(text.replace("cf.assert", f"""
+  %unit = arith.constant {divisor} : index
+  %rest = arith.remui %columns, %unit : index
+  %fits = arith.cmpi eq, %rest, %c0 : index
+  cf.assert %fits, ""
+  cf.assert"""))
+            self.assertEqual(kernel["verdict"], verdict)
+        self.assertIn("%wide is aligned to 16 bytes", kernel["assumes"])
         self.assertEqual(judge(text.replace("%wide[%t, %c0]", "%wide[%t, %c1]")),
                          "misaligned-access")
+
+    def test_shuffles_of_nvvm(self):
+        def shuffle(kind, offset, limits, mask=-1, threads=32):
+            return judge(launch(f"""%mask = arith.constant {mask} : i32
+                %x = nvvm.shfl.sync {kind} %mask, %v, %i{offset}, %i{limits} : f32 -> f32
+                memref.store %x, %out[%t] : memref<128xf32>""", threads))
+        halves = 16 << 8 | 31
+        for right in [("bfly", 16, 31), ("down", 8, halves), ("up", 1, 0), ("idx", 17, halves)]:
+            self.assertEqual(shuffle(*right), "proven", right)
+        for wrong in [("bfly", 32, 31), ("down", 16, halves), ("down", 16, 15), ("idx", 16, 15),
+                      ("bfly", 16, 31, 0xffff), ("bfly", 16, 31, -1, 48)]:
+            self.assertEqual(shuffle(*wrong), "invalid-shuffle", wrong)
+
+    def test_lowering_keeps_an_invalid_shuffle(self):
+        for mode, width, verdict in [("down", 16, "invalid-shuffle"), ("xor", 32, "proven")]:
+            text = launch(f"%x, %valid = gpu.shuffle {mode} %v, %i16, %i{width} : f32\n"
+                          "memref.store %x, %out[%t] : memref<128xf32>", 32)
+            done = run(text, "mlir-opt", "--gpu-launch-sink-index-computations",
+                       "--gpu-kernel-outlining", "--convert-gpu-to-nvvm")
+            self.assertEqual(judge(done.stdout), verdict)
 
 
 if __name__ == "__main__":

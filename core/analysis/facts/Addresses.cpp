@@ -116,6 +116,8 @@ static bool holdsAddress(Value value, unsigned effort = 4) {
   Operation *op = value.getDefiningOp();
   if (!op || isa<memref::ExtractAlignedPointerAsIndexOp>(op))
     return op != nullptr;
+  if (isa<LLVM::PtrToIntOp>(op))
+    return value.getType().isInteger(64);
   return effort != 0 && (isIntegerCast(op) || isa<arith::AddIOp>(op)) &&
          llvm::any_of(op->getOperands(), [&](Value operand) {
            return holdsAddress(operand, effort - 1);
@@ -135,6 +137,9 @@ static Value getPreviousAddress(Value address) {
       return {};
     return op->getOperand(!isFirst);
   }
+  if (isa<LLVM::PtrToIntOp, LLVM::IntToPtrOp>(op))
+    return holdsAddress(isa<LLVM::PtrToIntOp>(op) ? address : first) ? first
+                                                                     : Value();
   if (isa<UnrealizedConversionCastOp>(op))
     return op->getNumOperands() == 1 &&
                    (isa<MemRefType>(first.getType()) || holdsAddress(first)) &&

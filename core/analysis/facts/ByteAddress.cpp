@@ -220,15 +220,20 @@ std::optional<Linear> loopmap::getElementOffset(IndexModel &model,
   auto type = cast<MemRefType>(memref.getType());
   Access first{.buffer = getUnderlyingBuffer(memref),
                .written = {memref, SmallVector<Linear, 2>(type.getRank())}};
-  // Any other view may move the pointer instead.
-  for (Value view = memref; view != first.buffer; view = getViewSource(view))
-    if (!view.getDefiningOp<memref::SubViewOp>())
-      return std::nullopt;
   resolveAccess(model, first, /*isLocated=*/true);
+  if (!first.isLocated())
+    return std::nullopt;
+  // Any other view may move the pointer instead.
+  for (Value view = memref; view != first.resolved.memref;
+       view = view.getDefiningOp()->getOperand(0))
+    if (!isa_and_present<memref::MemRefDialect>(
+            view.getDefiningOp()->getDialect()))
+      return std::nullopt;
+  if (first.resolved.isFlat)
+    return first.resolved.subscripts.front();
   SmallVector<int64_t> strides;
   int64_t offset = 0;
-  if (!first.isLocated() ||
-      failed(cast<MemRefType>(first.resolved.memref.getType())
+  if (failed(cast<MemRefType>(first.resolved.memref.getType())
                  .getStridesAndOffset(strides, offset)) ||
       ShapedType::isDynamicShape(strides) || ShapedType::isDynamic(offset))
     return std::nullopt;

@@ -7,9 +7,11 @@ loopmap_add_layer(facts
     Arguments.cpp
     Assertions.cpp
     Buffers.cpp
+    BulkCopies.cpp
     ByteAddress.cpp
     CallRecords.cpp
     CarriedValues.cpp
+    Clusters.cpp
     Cooperation.cpp
     CopyLocator.cpp
     DeclaredShape.cpp
@@ -28,12 +30,16 @@ loopmap_add_layer(facts
     Locator.cpp
     Masks.cpp
     MemoryTypes.cpp
+    NvidiaSyncOps.cpp
     Overflow.cpp
     PassedValues.cpp
     ProgramFacts.cpp
+    RaiseAssembly.cpp
     RaiseBranches.cpp
+    RaiseDescriptors.cpp
     RaiseExits.cpp
     RaisePointers.cpp
+    RaiseVariables.cpp
     Raising.cpp
     RingValues.cpp
     Sizes.cpp
@@ -43,5 +49,6 @@ loopmap_add_layer(facts
     UnsharedAccesses.cpp
     Valuation.cpp
     Views.cpp
+    WarpgroupProducts.cpp
     XeLocator.cpp
 )

@@ -38,7 +38,20 @@ bool Locator::locateRun(ValueRange start, int64_t count, Value limit) {
   return advance(element);
 }
 
-/// The hardware leaves out what lies outside the tensor.
+bool Locator::locateDenseTile() {
+  auto memref = cast<MemRefType>(type);
+  if (memref.areTrailingDimsContiguous(memref.getRank()))
+    return spreadWhole();
+  std::optional<Linear> first = getElementOffset(model, shaped);
+  if (!first || !memref.hasStaticShape())
+    return false;
+  access.written.subscripts = {*first + addElement(memref.getNumElements())};
+  access.written.isFlat = true;
+  return true;
+}
+
+/// The hardware leaves out what lies outside the tensor, but a store must not
+/// start before it.
 bool Locator::locateBox(ValueRange coordinates, ArrayRef<int64_t> box) {
   if (coordinates.size() != box.size() || size_t(type.getRank()) != box.size())
     return false;
@@ -46,7 +59,9 @@ bool Locator::locateBox(ValueRange coordinates, ArrayRef<int64_t> box) {
     Linear index =
         model.get(coordinates[box.size() - 1 - dim]) + addElement(size);
     access.written.subscripts.push_back(index);
-    access.conditions.append({index, model.getSize(shaped, dim) - 1 - index});
+    if (access.reads)
+      access.conditions.push_back(index);
+    access.conditions.push_back(model.getSize(shaped, dim) - 1 - index);
   }
   return true;
 }

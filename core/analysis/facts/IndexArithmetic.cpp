@@ -189,7 +189,10 @@ std::optional<Linear> IndexModel::modelDivision(OpResult result) {
   if (truncates && mayBeNegative)
     quotient = vars.select(a, quotient, vars.ceilDiv(a, b));
   Linear value = isRemainder ? a - vars.multiply(quotient, b) : quotient;
-  if (!isUnsigned || !mayBeNegative)
+  // The low bits of a number are the same in both readings.
+  if (!isUnsigned || !mayBeNegative ||
+      (isRemainder && b.getConstant() > 0 &&
+       llvm::isPowerOf2_64(*b.getConstant())))
     return value;
 
   // An unsigned op reads a negative number as a large one.

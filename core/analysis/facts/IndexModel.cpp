@@ -265,6 +265,8 @@ std::optional<Linear> IndexModel::modelArgument(BlockArgument argument) {
     if (number >= 6 && number < 12)
       return get(launch->getOperand(launch.getAsyncDependencies().size() +
                                     number - 6));
+    if (number >= 12)
+      return modelCluster(argument);
   }
   if (isa<tensor::GenerateOp>(scope.getOp()))
     return scope.counters[number].index;
@@ -409,6 +411,8 @@ std::optional<Linear> IndexModel::modelHardware(OpResult result) {
     return vars.mod(getLinearThreadId(launch), getWarpSize());
   case GpuOp::Result::WarpId:
     return vars.floorDiv(getLinearThreadId(launch), getWarpSize());
+  case GpuOp::Result::OfCluster:
+    return modelCluster(result);
   case GpuOp::Result::WarpCount:
     return vars.ceilDiv(
         vars.multiply(vars.multiply(get(sizes.x), get(sizes.y)), get(sizes.z)),

@@ -13,6 +13,9 @@
 
 namespace loopmap {
 
+/// Gives the launch in the copy of a function the size of its clusters.
+inline constexpr StringLiteral clusterSizeAttrName = "loopmap.cluster_size";
+
 /// One dimension of a loop, or one hardware id of a launch.
 struct Counter {
   Var var;
@@ -86,6 +89,8 @@ public:
   int64_t getWarpSize();
   /// Counts the threads of a block, x fastest.
   Linear getLinearThreadId(gpu::LaunchOp launch);
+  /// The blocks of a cluster, if the root is a launch with constant clusters.
+  std::optional<Dim3> getClusterSize();
   /// What `form` is in the first lane of the warp, if that is known.
   std::optional<Linear> getInFirstLane(const Linear &form);
   /// `value` is carried by a loop, or is a result of an scf.for. Gives a form
@@ -120,6 +125,8 @@ private:
                                      const Linear &iteration,
                                      int64_t lastIteration);
   std::optional<Linear> modelRing(Value value);
+  std::optional<Linear> modelNestedRing(Value value);
+  std::optional<Linear> modelCluster(Value value);
   std::optional<Linear> modelWarpOp(OpResult result);
   std::optional<Linear> modelLane(Value vector, ArrayRef<Linear> lane,
                                   unsigned &steps);

@@ -2,6 +2,7 @@
 
 #include "core/analysis/facts/InlinedKernel.h"
 #include "core/analysis/facts/DeclaredShape.h"
+#include "core/analysis/facts/IndexModel.h"
 #include "core/analysis/facts/Inliner.h"
 #include "core/analysis/facts/ProgramFacts.h"
 #include "core/analysis/facts/Raising.h"
@@ -118,13 +119,17 @@ void InlinedKernel::inlineCalls(ProgramFacts &program) {
 }
 
 void InlinedKernel::raise() {
+  auto rename = [&](Value old, Value raised) {
+    if (aliases.contains(old))
+      aliases.try_emplace(raised, aliases.lookup(old));
+  };
   raiseKernel({holder.get(), root,
                [&](Operation *op) { return getOriginal(op); },
                [&](Value old, Value raised) {
                  llvm::replace(passed, old, raised);
-                 if (aliases.contains(old))
-                   aliases.try_emplace(raised, aliases.lookup(old));
-               }});
+                 rename(old, raised);
+               },
+               rename});
 }
 
 InlinedKernel::InlinedKernel(Operation *original, ProgramFacts &program) {
@@ -134,6 +139,26 @@ InlinedKernel::InlinedKernel(Operation *original, ProgramFacts &program) {
   root = copies.lookup(original);
   inlineCalls(program);
   raise();
+}
+
+/// `call` may be null.
+static void keepClusterSize(Operation *launch, gpu::LaunchFuncOp call,
+                            Operation *function) {
+  SmallVector<int64_t, 3> size;
+  for (StringRef name : {"known_cluster_size", "nvvm.cluster_dim"})
+    if (auto stated = function->getAttrOfType<DenseI32ArrayAttr>(name))
+      size.assign(stated.asArrayRef().begin(), stated.asArrayRef().end());
+  if (call && call.hasClusterSize()) {
+    auto [x, y, z] = call.getClusterSizeOperandValues();
+    size = llvm::map_to_vector<3>(std::array{x, y, z}, [](Value blocks) {
+      return getConstantIntValue(blocks).value_or(0);
+    });
+  }
+  if (size.empty())
+    return;
+  size.resize(3, 1);
+  launch->setAttr(clusterSizeAttrName,
+                  DenseI64ArrayAttr::get(launch->getContext(), size));
 }
 
 /// Makes the launch, and gives the function's arguments.
@@ -156,6 +181,7 @@ SmallVector<Value> InlinedKernel::addLaunch(OpBuilder &builder,
         builder, location, call.getGridSizeX(), call.getGridSizeY(),
         call.getGridSizeZ(), call.getBlockSizeX(), call.getBlockSizeY(),
         call.getBlockSizeZ(), call.getDynamicSharedMemorySize());
+    keepClusterSize(root, call, function);
     call.erase();
     return arguments;
   }
@@ -171,6 +197,7 @@ SmallVector<Value> InlinedKernel::addLaunch(OpBuilder &builder,
   aliases[bytes] = "the dynamic shared memory's size";
   root = gpu::LaunchOp::create(builder, location, size, size, size, size, size,
                                size, bytes);
+  keepClusterSize(root, nullptr, function);
   func::ReturnOp::create(builder, location);
   return SmallVector<Value>(host.getArguments());
 }

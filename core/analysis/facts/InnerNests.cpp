@@ -19,6 +19,13 @@ Operation *Kernel::getInnerNest(Operation *op) const {
   return nullptr;
 }
 
+Processor Kernel::getMappedProcessor(const Scope &scope, unsigned dim) const {
+  for (const LoopNest *inner : innerNests)
+    if (const Loop *loop = inner->lookup(scope.getOp()))
+      return loop->dims[dim].entry.processor;
+  return getProcessor(scope, dim);
+}
+
 /// The conditions that a thread runs an iteration of `nest`, if every lowering
 /// would choose that thread: the one whose ids are the loop's counters.
 static std::optional<SmallVector<Linear>> findRunner(IndexModel &model,

@@ -93,6 +93,8 @@ void Kernel::add(Operation *op) {
     collectOwnAccesses(model, op, accesses);
   else if (syncOps.size() > firstSync && syncOps.back().isOnMbarrier())
     noteSync(op, Sync::Maybe);
+  if (isSyncOp)
+    collectProductUses(op, syncOps);
   if (op != getRoot())
     collectUnsharedAccesses(model, op, unshared);
   for (Access &access : llvm::drop_begin(accesses, first)) {
@@ -149,6 +151,11 @@ static bool isNeverEntered(IndexModel &model, Block *block) {
 void Kernel::noteSync(Operation *op, Sync sync) {
   syncNotes.emplace_back(op, sync);
   spreadSync(op, sync);
+}
+
+bool Kernel::mayOrderGlobalMemory() const {
+  return llvm::any_of(llvm::make_second_range(syncNotes),
+                      [](Sync sync) { return sync != Sync::Workgroup; });
 }
 
 void Kernel::ignoreBarriers(ArrayRef<Operation *> ignored) {

@@ -79,6 +79,8 @@ public:
   /// Whether the iterations of `scope` have no order of their own.
   bool isParallel(const Scope &scope) const;
   Processor getProcessor(const Scope &scope, unsigned dim) const;
+  /// The same, also for the mapped loops in a launch.
+  Processor getMappedProcessor(const Scope &scope, unsigned dim) const;
   /// Whether it is the body of a loop with another project's mapping.
   bool isForeign(const Scope &scope) const;
   bool isDistributed(const Scope &scope) const;
@@ -91,6 +93,8 @@ public:
   Sync getSync(Operation *op) const { return syncOfOp.lookup(op); }
   /// Of the ops of `block` between two of them. Null stands for either end.
   Sync getSync(Block *block, Operation *after, Operation *before) const;
+  /// Whether any op may order accesses to memory other than the workgroup's.
+  bool mayOrderGlobalMemory() const;
   /// From now on, `getSync` answers as if these barriers were not there.
   void ignoreBarriers(ArrayRef<Operation *> ignored);
   /// Whether threads may take turns by what they read from an atomic.

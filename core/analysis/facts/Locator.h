@@ -38,6 +38,8 @@ public:
   bool locateRun(ValueRange start, int64_t count, Value limit = {});
   /// What TMA copies of a tensor. The first coordinate is the innermost.
   bool locateBox(ValueRange coordinates, ArrayRef<int64_t> box);
+  /// As many elements as the memref has, side by side from its first.
+  bool locateDenseTile();
   /// The `bytes` that a lane reads or writes in an amdgpu.gather_to_lds.
   bool locateGathered(ValueRange start, int64_t bytes);
 

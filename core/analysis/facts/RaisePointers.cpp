@@ -316,19 +316,11 @@ SmallVector<Value> loopmap::hideCopiedArguments(OpBuilder &builder,
   return passed;
 }
 
-void loopmap::raisePointers(const RaisedCopy &copy) {
-  copy.holder->walk([&](Operation *op) {
-    Value raised;
-    if (auto read = dyn_cast<LLVM::ExtractValueOp>(op)) {
-      raised = findField(read);
-    } else if (isa<LLVM::IntToPtrOp>(op) &&
-               findAddressedMemref(op->getOperand(0))) {
-      OpBuilder builder(op);
-      raised = castTo(builder, op->getLoc(), op->getResult(0).getType(),
-                      op->getOperand(0));
-    }
-    if (raised)
-      op->getResult(0).replaceAllUsesWith(raised);
+void loopmap::raiseFields(const RaisedCopy &copy) {
+  copy.holder->walk([&](LLVM::ExtractValueOp read) {
+    if (Value raised = findField(read))
+      read.replaceAllUsesWith(raised);
   });
-  RootRaiser(copy).run();
 }
+
+void loopmap::raisePointers(const RaisedCopy &copy) { RootRaiser(copy).run(); }

@@ -4,12 +4,14 @@
 #include "core/analysis/facts/Addresses.h"
 #include "core/analysis/facts/DeclaredShape.h"
 #include "core/analysis/facts/MemoryTypes.h"
+#include "core/analysis/facts/SyncOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -221,6 +223,8 @@ void loopmap::raiseArithmetic(const RaisedCopy &copy) {
 }
 
 bool loopmap::isLoweredOp(Operation *op) {
+  if (OpOperand *descriptor = getTmaDescriptor(op))
+    return !descriptor->get().getDefiningOp<nvgpu::TmaCreateDescriptorOp>();
   return op->hasSuccessors() || op->getName().getStringRef() == "nvvm.exit" ||
          isa<UnrealizedConversionCastOp>(op) ||
          isa_and_present<LLVM::LLVMDialect>(op->getDialect());
@@ -255,5 +259,9 @@ void loopmap::raiseKernel(const RaisedCopy &copy) {
   raiseArithmetic(copy);
   raiseBranches(copy.root);
   raiseExits(copy.root);
+  raiseAssembly(copy.root);
+  raiseVariables(copy.root);
+  raiseFields(copy);
+  raiseDescriptors(copy);
   raisePointers(copy);
 }

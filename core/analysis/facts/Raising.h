@@ -40,6 +40,8 @@ struct RaisedCopy {
   /// Is told of a value from outside `root`, and of the one that takes its
   /// place. Such a value is never erased.
   function_ref<void(Value, Value)> onReplace;
+  /// Is told of such a value, and of a new one that is to go by its name.
+  function_ref<void(Value, Value)> onRename;
 };
 
 /// Whether `op` itself is one that `raiseKernel` may change or explain.
@@ -60,8 +62,27 @@ void raiseBranches(Operation *root);
 /// in a loop stays, as an unknown op.
 void raiseExits(Operation *root);
 
+/// An integer that a kernel with mbarriers keeps in a memref.alloca becomes a
+/// value, which its loops and branches carry.
+void raiseVariables(Operation *root);
+
+/// Inline PTX that is one barrier or one arrival becomes the op of `nvvm`.
+void raiseAssembly(Operation *root);
+
+/// The fields of memref descriptors are looked up.
+void raiseFields(const RaisedCopy &copy);
+
+/// Each TMA descriptor gets an `nvgpu.tma.create.descriptor`, if its box can be
+/// told. Where its tensor is out of sight, a new argument stands for that.
+void raiseDescriptors(const RaisedCopy &copy);
+
+/// Whether `op` is the call that the creation of a TMA descriptor lowers to.
+bool isDescriptorEncoding(Operation *op);
+/// The ops that make the array of the box of such a call, and fill it.
+SmallVector<Operation *> findBoxWriters(Operation *encoding);
+
 /// Each pointer that comes from an argument, a global or an alloca becomes a
-/// cast of a memref, and the fields of memref descriptors are looked up.
+/// cast of a memref.
 void raisePointers(const RaisedCopy &copy);
 
 /// What a kernel in the LLVM dialect gets for the operands of its launch: a

@@ -10,6 +10,9 @@
 //     scf.yield %wraps ? 0 : %slot + 1,  =>   %phase = k / 3 mod 2
 //               %phase xor %wraps
 //
+// In a persistent kernel, the loop over tiles hands the ring on from one run of
+// the inner loop to the next. There `k` counts the turns of all those runs.
+//
 //===----------------------------------------------------------------------===//
 
 #include "core/analysis/facts/IndexModel.h"
@@ -18,6 +21,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace loopmap;
@@ -94,7 +98,12 @@ struct CycleFinder {
   SmallVector<Linear> drivers;
   /// How many of the values that `find` gives come before the cycle.
   size_t leadIn = 0;
+  /// If set, this loop hands the values on, and has their first ones.
+  scf::ForOp outer;
 
+  std::optional<Linear> getForm(BlockArgument carried,
+                                ArrayRef<BlockArgument> inputs,
+                                const Linear &turn);
   SmallVector<int64_t> find(BlockArgument carried,
                             ArrayRef<BlockArgument> inputs);
   std::optional<APInt> fold(Value value, int64_t turn,
@@ -198,7 +207,10 @@ SmallVector<int64_t> CycleFinder::find(BlockArgument carried,
   constexpr size_t maxLength = 32;
   DenseMap<Value, APInt> first, none;
   for (BlockArgument input : inputs) {
-    std::optional<APInt> number = fold(loop.getFirst(input), 0, none);
+    Value start = loop.getFirst(input);
+    if (outer)
+      start = outer.getTiedLoopInit(cast<BlockArgument>(start))->get();
+    std::optional<APInt> number = fold(start, 0, none);
     if (!number || number->getBitWidth() > 64)
       return {};
     first[input] = *number;
@@ -250,6 +262,26 @@ static Linear lookUpInCycle(VarTable &vars, ArrayRef<int64_t> cycle,
   return value;
 }
 
+/// What `carried` is after `turn` iterations.
+std::optional<Linear> CycleFinder::getForm(BlockArgument carried,
+                                           ArrayRef<BlockArgument> inputs,
+                                           const Linear &turn) {
+  SmallVector<int64_t> all = find(carried, inputs);
+  if (all.empty())
+    return std::nullopt;
+  SmallVector<int64_t> cycle(ArrayRef(all).drop_front(leadIn));
+  // A slot comes round twice before its phase does.
+  for (size_t length = 1; length < cycle.size(); ++length)
+    if (cycle.size() % length == 0 &&
+        ArrayRef(cycle).drop_front(length) == ArrayRef(cycle).drop_back(length))
+      cycle.truncate(length);
+  auto early = int64_t(leadIn);
+  Linear form = lookUpInCycle(model.vars, cycle, turn - early);
+  while (early-- != 0)
+    form = model.vars.select(turn - early - 1, form, all[early]);
+  return form;
+}
+
 std::optional<Linear> IndexModel::countTurnsBefore(Value value) {
   auto loop = value.getDefiningOp<scf::ForOp>();
   const Counter &counter =
@@ -286,14 +318,81 @@ std::optional<Linear> IndexModel::getDelayed(Value value, const Linear &first,
   return getAt(-1) == first ? earlier : vars.select(*turn - 1, earlier, first);
 }
 
+/// The argument that goes with a result of an scf.for, or else `value` if it is
+/// an argument.
+static BlockArgument getCarriedArgument(Value value) {
+  if (auto giver = value.getDefiningOp<scf::ForOp>())
+    return giver.getRegionIterArg(cast<OpResult>(value).getResultNumber());
+  return dyn_cast<BlockArgument>(value);
+}
+
+/// The argument of the loop around that of `carried` that gives it its first
+/// value, and takes its last. Null if there is none.
+static BlockArgument findHandingArgument(BlockArgument carried) {
+  auto inner = dyn_cast<scf::ForOp>(carried.getOwner()->getParentOp());
+  auto outer = inner ? dyn_cast<scf::ForOp>(inner->getParentOp()) : nullptr;
+  OpOperand *first = outer ? inner.getTiedLoopInit(carried) : nullptr;
+  auto handing = first ? dyn_cast<BlockArgument>(first->get()) : nullptr;
+  if (!handing || !llvm::is_contained(outer.getRegionIterArgs(), handing) ||
+      outer.getTiedLoopYieldedValue(handing)->get() !=
+          inner.getTiedLoopResult(carried))
+    return {};
+  return handing;
+}
+
+/// `value` belongs to one of two loops, of which the outer only hands it on.
+std::optional<Linear> IndexModel::modelNestedRing(Value value) {
+  BlockArgument own = getCarriedArgument(value), carried = own;
+  auto ownLoop = dyn_cast<scf::ForOp>(own.getOwner()->getParentOp());
+  OpOperand *next = ownLoop ? ownLoop.getTiedLoopYieldedValue(own) : nullptr;
+  if (next && next->get().getDefiningOp<scf::ForOp>())
+    carried = getCarriedArgument(next->get());
+  BlockArgument handing = findHandingArgument(carried);
+  if (!handing || (own != carried && own != handing))
+    return std::nullopt;
+  auto inner = cast<scf::ForOp>(carried.getOwner()->getParentOp());
+  auto outer = cast<scf::ForOp>(inner->getParentOp());
+  auto isFixed = [&](Value operand) {
+    return outer.isDefinedOutsideOfLoop(operand) ||
+           getConstantIntValue(operand);
+  };
+  if (!root->isAncestor(outer) ||
+      !llvm::all_of(inner->getOperands().take_front(3), isFixed))
+    return std::nullopt;
+  std::optional<Linear> trips = countTurnsBefore(inner.getResult(0)),
+                        laps =
+                            countTurnsBefore(own == carried ? handing : value),
+                        turn = own == carried ? countTurnsBefore(value) : 0;
+  if (!trips || !laps || !turn)
+    return std::nullopt;
+  turn->add(vars.multiply(*laps, *trips));
+
+  CarryingLoop loop{inner, getScope(inner.getBody()).counters.front()};
+  if (auto sum = loop.getNext(carried).getDefiningOp<arith::AddIOp>();
+      sum && sum.getLhs() == carried && isFixed(sum.getRhs()))
+    return get(outer.getTiedLoopInit(handing)->get()) +
+           vars.multiply(*turn, get(sum.getRhs()));
+  auto inputs = findCarriedInputs(loop, carried);
+  if (!inputs || !llvm::is_contained(*inputs, carried) ||
+      !llvm::all_of(*inputs, findHandingArgument))
+    return std::nullopt;
+  CycleFinder finder{.model = *this, .loop = loop, .outer = outer};
+  std::optional<Linear> form = finder.getForm(carried, *inputs, *turn);
+  // The inner loop's own counter starts again with each run.
+  if (llvm::any_of(finder.drivers,
+                   [](const Linear &driver) { return !driver.getConstant(); }))
+    return std::nullopt;
+  return form;
+}
+
 /// `value` is carried by a loop, or is a result of an scf.for.
 std::optional<Linear> IndexModel::modelRing(Value value) {
-  auto carried = dyn_cast<BlockArgument>(value);
-  if (auto giver = value.getDefiningOp<scf::ForOp>())
-    carried = giver.getRegionIterArg(cast<OpResult>(value).getResultNumber());
+  BlockArgument carried = getCarriedArgument(value);
   Operation *op = carried ? carried.getOwner()->getParentOp() : nullptr;
   if (!isa_and_present<scf::ForOp, scf::WhileOp>(op) || !root->isAncestor(op))
     return std::nullopt;
+  if (std::optional<Linear> nested = modelNestedRing(value))
+    return nested;
   CarryingLoop loop{cast<LoopLikeOpInterface>(op),
                     getScope(carried.getOwner()).counters.front()};
   if (!loop.counter.iv)
@@ -309,18 +408,5 @@ std::optional<Linear> IndexModel::modelRing(Value value) {
   if (!turn)
     return std::nullopt;
   CycleFinder finder{*this, loop};
-  SmallVector<int64_t> all = finder.find(carried, *inputs);
-  if (all.empty())
-    return std::nullopt;
-  SmallVector<int64_t> cycle(ArrayRef(all).drop_front(finder.leadIn));
-  // A slot comes round twice before its phase does.
-  for (size_t length = 1; length < cycle.size(); ++length)
-    if (cycle.size() % length == 0 &&
-        ArrayRef(cycle).drop_front(length) == ArrayRef(cycle).drop_back(length))
-      cycle.truncate(length);
-  auto leadIn = int64_t(finder.leadIn);
-  Linear form = lookUpInCycle(vars, cycle, *turn - leadIn);
-  while (leadIn-- != 0)
-    form = vars.select(*turn - leadIn - 1, form, all[leadIn]);
-  return form;
+  return finder.getForm(carried, *inputs, *turn);
 }

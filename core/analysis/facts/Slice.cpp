@@ -3,12 +3,14 @@
 #include "core/analysis/facts/Slice.h"
 #include "core/analysis/facts/Arguments.h"
 #include "core/analysis/facts/Buffers.h"
+#include "core/analysis/facts/Raising.h"
 #include "core/base/ir/DeclaredOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -62,6 +64,9 @@ void Slicer::keep(Operation *op, Part part) {
   if (part == Part::StandIn)
     return;
   used.insert_range(op->getOperands());
+  if (isDescriptorEncoding(op))
+    for (Operation *writer : findBoxWriters(op))
+      keep(writer, Part::Shell);
   if (part == Part::Whole)
     return getUsedValuesDefinedAbove(op->getRegions(), used);
   for (Region &region : op->getRegions())
@@ -76,7 +81,9 @@ static bool isWorthSlicing(OpResult value) {
   if (op->hasTrait<OpTrait::ConstantLike>())
     return !isa<TensorType>(type);
   // It says which tensor a kernel's TMA ops copy.
-  if (op->getName().getStringRef() == "nvgpu.tma.create.descriptor")
+  if (isa<nvgpu::TensorMapDescriptorType>(type))
+    return isa<nvgpu::TmaCreateDescriptorOp, UnrealizedConversionCastOp>(op);
+  if (isDescriptorEncoding(op))
     return true;
   if (!type.isIntOrIndex() &&
       !isa<BaseMemRefType, LLVM::LLVMPointerType, LLVM::LLVMStructType>(type))

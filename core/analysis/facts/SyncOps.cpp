@@ -5,7 +5,7 @@
 #include "core/analysis/facts/Buffers.h"
 #include "core/analysis/facts/ByteAddress.h"
 #include "core/analysis/facts/GpuOps.h"
-#include "core/analysis/facts/Locator.h"
+#include "core/analysis/facts/SyncReader.h"
 #include "core/base/target/Vendor.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -15,48 +15,6 @@
 #include "mlir/IR/Matchers.h"
 
 using namespace loopmap;
-
-namespace {
-/// Each function that gives a `bool` says whether the op's meaning is known.
-class SyncReader {
-public:
-  using Kind = SyncOp::Kind;
-  using Queue = Access::Queue;
-
-  SyncReader(IndexModel &model, Operation *op) : model(model), op(op) {}
-  bool read();
-
-  SmallVector<SyncOp, 2> syncOps;
-  SmallVector<Access, 2> accesses;
-
-private:
-  SyncOp &add(Kind kind);
-  bool addCommit(Queue queue);
-  bool addWait(Queue queue, int64_t groups);
-  SyncOp *addOnMbarrier(Kind kind, Value barriers, Value index = {});
-  bool addArrival(Value barriers, Value index, const Linear &count,
-                  const Linear &bytes = 0);
-  bool addInit(Value barriers, Value index, Value count);
-  bool addTransfer(Value barriers, Value index, const Linear &bytes);
-  bool addAccess(Value address, bool writes, Queue queue,
-                 function_ref<bool(Locator &)> locate);
-  bool addBytes(Value pointer, bool writes, Queue queue, const Linear &count);
-  std::optional<int64_t> addBox(Value descriptor, ValueRange coordinates,
-                                bool writes, Queue queue);
-  std::optional<int64_t> findAnnouncedBytes(Value mbarrier);
-  void setPredicate(Value predicate);
-  bool readNvgpu();
-  bool readNvgpuMbarrier();
-  bool readNvvm();
-  bool readNvvmMbarrier();
-  bool readAmd(StringRef name);
-  bool readSpin(scf::WhileOp loop);
-
-  IndexModel &model;
-  Operation *op;
-  Linear condition;
-};
-} // namespace
 
 SyncOp &SyncReader::add(Kind kind) {
   syncOps.push_back({.kind = kind, .op = op, .condition = condition});
@@ -82,14 +40,26 @@ void SyncReader::setPredicate(Value predicate) {
 
 /// `barriers` is one of nvgpu's groups, or else a pointer.
 SyncOp *SyncReader::addOnMbarrier(Kind kind, Value barriers, Value index) {
+  std::optional<Linear> block;
+  Value pointer = barriers;
+  while (auto cast = pointer.getDefiningOp<LLVM::AddrSpaceCastOp>())
+    pointer = cast.getArg();
+  if (auto remote = pointer.getDefiningOp<NVVM::MapaOp>()) {
+    if (kind != Kind::Arrive || !model.getClusterSize())
+      return nullptr;
+    block = model.get(Value(remote.getB()));
+    barriers = remote.getA();
+  }
   std::optional<ByteAddress> address;
   if (barriers.getDefiningOp<nvgpu::MBarrierCreateOp>())
     address = {barriers, model.get(index)};
-  else if (!index && isWorkgroupBuffer(barriers))
+  else if (Value memref = index ? Value() : findAddressedMemref(barriers);
+           memref && isWorkgroupBuffer(memref))
     address = getByteAddress(model, barriers);
   if (!address)
     return nullptr;
   SyncOp &sync = add(kind);
+  sync.block = block;
   sync.memory = address->origin;
   sync.index = address->offset;
   return &sync;
@@ -143,277 +113,10 @@ bool SyncReader::addBytes(Value pointer, bool writes, Queue queue,
   });
 }
 
-/// The part of a tensor that a TMA op copies. Gives the bytes of the box.
-std::optional<int64_t> SyncReader::addBox(Value descriptor,
-                                          ValueRange coordinates, bool writes,
-                                          Queue queue) {
-  if (auto cast = descriptor.getDefiningOp<UnrealizedConversionCastOp>();
-      cast && cast->getNumOperands() == 1)
-    descriptor = cast->getOperand(0);
-  auto type = dyn_cast<nvgpu::TensorMapDescriptorType>(descriptor.getType());
-  if (!type || !type.getTensor().hasStaticShape() ||
-      type.getInterleave() != nvgpu::TensorMapInterleaveKind::INTERLEAVE_NONE)
-    return std::nullopt;
-  MemRefType tile = type.getTensor();
-  auto create = descriptor.getDefiningOp<nvgpu::TmaCreateDescriptorOp>();
-  // A descriptor that is passed in is taken to be an argument of its own.
-  if (!create)
-    return !writes && getBufferKind(descriptor) == BufferKind::Argument
-               ? getSizeInBytes(tile)
-               : std::nullopt;
-
-  auto cast = create.getTensor().getDefiningOp<memref::CastOp>();
-  if (!cast || create.getBoxDimensions().size() != size_t(tile.getRank()))
-    return std::nullopt;
-  for (auto [size, stated] :
-       llvm::zip(create.getBoxDimensions(), tile.getShape()))
-    if (model.get(size) != stated)
-      return std::nullopt;
-  if (!addAccess(cast.getSource(), writes, queue, [&](Locator &locator) {
-        return locator.locateBox(coordinates, tile.getShape());
-      }))
-    return std::nullopt;
-  return getSizeInBytes(tile);
-}
-
-/// The box of a descriptor that is only a pointer is not in the IR. But a load
-/// that has an announcement to itself must bring those bytes, or the kernel
-/// hangs.
-std::optional<int64_t> SyncReader::findAnnouncedBytes(Value mbarrier) {
-  std::optional<ByteAddress> own = getByteAddress(model, mbarrier);
-  auto usesIt = [&](Operation &other) {
-    return llvm::any_of(other.getOperands(), [&](Value operand) {
-      std::optional<ByteAddress> address =
-          isa<LLVM::LLVMPointerType>(operand.getType())
-              ? getByteAddress(model, operand)
-              : std::nullopt;
-      return address && isSameBuffer(address->origin, own->origin) &&
-             address->offset == own->offset;
-    });
-  };
-  auto findNearest = [&](auto ops) -> Operation * {
-    for (Operation &other : ops)
-      if (isGpuOpName(other.getName().getStringRef()) && usesIt(other))
-        return &other;
-    return nullptr;
-  };
-  if (!own)
-    return std::nullopt;
-  Block *block = op->getBlock();
-  auto expect = dyn_cast_if_present<NVVM::MBarrierArriveExpectTxOp>(findNearest(
-      llvm::reverse(llvm::make_range(block->begin(), op->getIterator()))));
-  Operation *next =
-      findNearest(llvm::make_range(std::next(op->getIterator()), block->end()));
-  if (!expect ||
-      (next && next->getName().getStringRef().starts_with("nvvm.cp.")) ||
-      condition != (expect.getPredicate()
-                        ? model.getCondition(expect.getPredicate())
-                        : 0))
-    return std::nullopt;
-  return model.get(Value(expect.getTxcount())).getConstant();
-}
-
-bool SyncReader::readNvgpuMbarrier() {
-  if (auto init = dyn_cast<nvgpu::MBarrierInitOp>(op)) {
-    setPredicate(init.getPredicate());
-    return addInit(init.getBarriers(), init.getMbarId(), init.getCount());
-  }
-  if (auto arrive = dyn_cast<nvgpu::MBarrierArriveOp>(op))
-    return addArrival(arrive.getBarriers(), arrive.getMbarId(), 1);
-  if (auto arrive = dyn_cast<nvgpu::MBarrierArriveNoCompleteOp>(op))
-    return addArrival(arrive.getBarriers(), arrive.getMbarId(),
-                      model.get(Value(arrive.getCount())));
-  if (auto arrive = dyn_cast<nvgpu::MBarrierArriveExpectTxOp>(op)) {
-    setPredicate(arrive.getPredicate());
-    return addArrival(arrive.getBarriers(), arrive.getMbarId(), 1,
-                      model.get(Value(arrive.getTxcount())));
-  }
-  auto wait = dyn_cast<nvgpu::MBarrierTryWaitParityOp>(op);
-  SyncOp *sync = wait ? addOnMbarrier(Kind::WaitParity, wait.getBarriers(),
-                                      wait.getMbarId())
-                      : nullptr;
-  if (sync)
-    sync->isOdd = model.getCondition(wait.getPhaseParity());
-  return sync;
-}
-
-bool SyncReader::readNvgpu() {
-  auto whole = [](Locator &locator) { return locator.spreadWhole(); };
-  if (auto copy = dyn_cast<nvgpu::DeviceAsyncCopyOp>(op)) {
-    int64_t count = copy.getDstElements().getSExtValue();
-    return addAccess(copy.getSrc(), /*writes=*/false, Queue::Copies,
-                     [&](Locator &locator) {
-                       return locator.locateRun(copy.getSrcIndices(), count,
-                                                copy.getSrcElements());
-                     }) &&
-           addAccess(copy.getDst(), /*writes=*/true, Queue::Copies,
-                     [&](Locator &locator) {
-                       return locator.locateRun(copy.getDstIndices(), count);
-                     });
-  }
-  if (isa<nvgpu::DeviceAsyncCreateGroupOp>(op))
-    return addCommit(Queue::Copies);
-  // The lowering ignores the token.
-  if (auto wait = dyn_cast<nvgpu::DeviceAsyncWaitOp>(op))
-    return addWait(Queue::Copies, int32_t(wait.getNumGroups().value_or(0)));
-
-  if (auto load = dyn_cast<nvgpu::TmaAsyncLoadOp>(op)) {
-    setPredicate(load.getPredicate());
-    std::optional<int64_t> bytes =
-        addBox(load.getTensorMapDescriptor(), load.getCoordinates(),
-               /*writes=*/false, Queue::Mbarrier);
-    return bytes && !load.getMulticastMask() &&
-           addAccess(load.getDst(), /*writes=*/true, Queue::Mbarrier, whole) &&
-           addTransfer(load.getBarriers(), load.getMbarId(), *bytes);
-  }
-  if (auto store = dyn_cast<nvgpu::TmaAsyncStoreOp>(op)) {
-    setPredicate(store.getPredicate());
-    return addAccess(store.getSrc(), /*writes=*/false, Queue::Bulk, whole) &&
-           addBox(store.getTensorMapDescriptor(), store.getCoordinates(),
-                  /*writes=*/true, Queue::Bulk);
-  }
-
-  if (auto mma = dyn_cast<nvgpu::WarpgroupMmaOp>(op)) {
-    for (Value descriptor : {mma.getDescriptorA(), mma.getDescriptorB()}) {
-      auto made =
-          descriptor.getDefiningOp<nvgpu::WarpgroupGenerateDescriptorOp>();
-      if (!made || !addAccess(made.getTensor(), /*writes=*/false,
-                              Queue::Matrices, whole))
-        return false;
-      accesses.back().maker = Access::Maker::Warp;
-    }
-    return addCommit(Queue::Matrices) &&
-           addWait(Queue::Matrices, int64_t(mma.getWaitGroup()));
-  }
-  return readNvgpuMbarrier();
-}
-
-bool SyncReader::readNvvmMbarrier() {
-  if (auto init = dyn_cast<NVVM::MBarrierInitOp>(op)) {
-    setPredicate(init.getPredicate());
-    constexpr int64_t mbarrierBytes = 8;
-    if (!addBytes(init.getAddr(), /*writes=*/true, Queue::None, mbarrierBytes))
-      return false;
-    accesses.back().isAtomic = true;
-    return addInit(init.getAddr(), {}, init.getCount());
-  }
-  if (auto arrive = dyn_cast<NVVM::MBarrierArriveOp>(op))
-    return !arrive.getRelaxed() &&
-           addArrival(arrive.getAddr(), {},
-                      arrive.getCount() ? model.get(Value(arrive.getCount()))
-                                        : 1);
-  if (auto arrive = dyn_cast<NVVM::MBarrierArriveNocompleteOp>(op))
-    return addArrival(arrive.getAddr(), {},
-                      model.get(Value(arrive.getCount())));
-  if (auto arrive = dyn_cast<NVVM::MBarrierArriveExpectTxOp>(op)) {
-    setPredicate(arrive.getPredicate());
-    return !arrive.getRelaxed() &&
-           addArrival(arrive.getAddr(), {}, 1,
-                      model.get(Value(arrive.getTxcount())));
-  }
-  if (auto expect = dyn_cast<NVVM::MBarrierExpectTxOp>(op))
-    return addArrival(expect.getAddr(), {}, 0,
-                      model.get(Value(expect.getTxcount())));
-  if (auto arrive = dyn_cast<NVVM::CpAsyncMBarrierArriveOp>(op)) {
-    SyncOp *sync = addOnMbarrier(Kind::ArriveAfterCopies, arrive.getAddr());
-    if (sync)
-      sync->count = arrive.getNoinc() ? 1 : 0;
-    return sync;
-  }
-  auto wait = dyn_cast<NVVM::MBarrierTryWaitParityOp>(op);
-  SyncOp *sync =
-      wait ? addOnMbarrier(Kind::WaitParity, wait.getAddr()) : nullptr;
-  if (sync)
-    sync->isOdd = model.vars.mod(model.get(Value(wait.getPhase())), 2) - 1;
-  return sync;
-}
-
-bool SyncReader::readNvvm() {
-  if (auto copy = dyn_cast<NVVM::CpAsyncOp>(op)) {
-    Linear size = copy.getSize(), read = size;
-    if (Value bytes = copy.getCpSize())
-      read = model.vars.min(size, model.get(bytes));
-    return addBytes(copy.getSrc(), /*writes=*/false, Queue::Copies, read) &&
-           addBytes(copy.getDst(), /*writes=*/true, Queue::Copies, size);
-  }
-  if (isa<NVVM::CpAsyncCommitGroupOp>(op))
-    return addCommit(Queue::Copies);
-  if (auto wait = dyn_cast<NVVM::CpAsyncWaitGroupOp>(op))
-    return addWait(Queue::Copies, int32_t(wait.getN()));
-  if (isa<NVVM::CpAsyncBulkCommitGroupOp>(op))
-    return addCommit(Queue::Bulk);
-  if (auto wait = dyn_cast<NVVM::CpAsyncBulkWaitGroupOp>(op)) {
-    addWait(Queue::Bulk, wait.getGroup());
-    syncOps.back().awaitsOnlyReads = wait.getRead().value_or(false);
-    return true;
-  }
-  if (isa<NVVM::WgmmaGroupSyncAlignedOp>(op))
-    return addCommit(Queue::Matrices);
-  if (auto wait = dyn_cast<NVVM::WgmmaWaitGroupSyncOp>(op))
-    return addWait(Queue::Matrices, int64_t(wait.getGroup()));
-
-  if (auto copy = dyn_cast<NVVM::CpAsyncBulkGlobalToSharedClusterOp>(op)) {
-    Linear size = model.get(Value(copy.getSize()));
-    return !copy.getMulticastMask() &&
-           addBytes(copy.getSrcMem(), /*writes=*/false, Queue::Mbarrier,
-                    size) &&
-           addBytes(copy.getDstMem(), /*writes=*/true, Queue::Mbarrier, size) &&
-           addTransfer(copy.getMbar(), {}, size);
-  }
-  if (auto copy = dyn_cast<NVVM::CpAsyncBulkSharedCTAToGlobalOp>(op)) {
-    Linear size = model.get(Value(copy.getSize()));
-    return !copy.getByteMask() &&
-           addBytes(copy.getSrcMem(), /*writes=*/false, Queue::Bulk, size) &&
-           addBytes(copy.getDstMem(), /*writes=*/true, Queue::Bulk, size);
-  }
-  if (auto load =
-          dyn_cast<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(op)) {
-    setPredicate(load.getPredicate());
-    std::optional<int64_t> bytes =
-        addBox(load.getTmaDescriptor(), load.getCoordinates(),
-               /*writes=*/false, Queue::Mbarrier);
-    bool guesses = !bytes;
-    if (guesses)
-      bytes = findAnnouncedBytes(load.getMbar());
-    if (!bytes || load.getMulticastMask() || load.getGroup() ||
-        load.getMode() != NVVM::TMALoadMode::TILE ||
-        !addBytes(load.getDstMem(), /*writes=*/true, Queue::Mbarrier, *bytes) ||
-        !addTransfer(load.getMbar(), {}, *bytes))
-      return false;
-    syncOps.back().guessesBytes = guesses;
-    return true;
-  }
-  if (auto store = dyn_cast<NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp>(op)) {
-    setPredicate(store.getPredicate());
-    std::optional<int64_t> bytes =
-        addBox(store.getTmaDescriptor(), store.getCoordinates(),
-               /*writes=*/true, Queue::Bulk);
-    return bytes && store.getMode() == NVVM::TMAStoreMode::TILE &&
-           addBytes(store.getSrcMem(), /*writes=*/false, Queue::Bulk, *bytes);
-  }
-
-  auto addNamed = [&](Kind kind, Value id, Value threads) {
-    SyncOp &sync = add(kind);
-    sync.index = id ? model.get(id) : 0;
-    sync.count = threads ? model.get(threads) : 0;
-    return true;
-  };
-  if (auto named = dyn_cast<NVVM::BarrierOp>(op))
-    return addNamed(Kind::Barrier, named.getBarrierId(),
-                    named.getNumberOfThreads());
-  if (auto named = dyn_cast<NVVM::BarrierArriveOp>(op))
-    return addNamed(Kind::Signal, named.getBarrierId(),
-                    named.getNumberOfThreads());
-  if (auto warp = dyn_cast<NVVM::SyncWarpOp>(op))
-    return model.get(Value(warp.getMask())) == -1 &&
-           addNamed(Kind::WarpBarrier, {}, {});
-  // For the replay, an arrival of no threads that ends the mbarrier's life.
-  if (auto end = dyn_cast<NVVM::MBarrierInvalOp>(op))
-    return addArrival(end.getAddr(), {}, 0);
-  // These are hints.
-  return isa<NVVM::CpAsyncBulkPrefetchOp, NVVM::CpAsyncBulkTensorPrefetchOp>(
-             op) ||
-         readNvvmMbarrier();
+/// The hardware gets only the address of a tile, and ignores its strides.
+bool SyncReader::addTile(Value tile, bool writes, Queue queue) {
+  return addAccess(tile, writes, queue,
+                   [](Locator &locator) { return locator.locateDenseTile(); });
 }
 
 bool SyncReader::readAmd(StringRef name) {
@@ -421,16 +124,27 @@ bool SyncReader::readAmd(StringRef name) {
     auto count = op->getAttrOfType<IntegerAttr>(attribute);
     return count ? count.getInt() : -1;
   };
+  auto addStoreWait = [&](int64_t count) {
+    if (count >= 0)
+      add(Kind::WaitStores).count = count;
+    return true;
+  };
   if (name == "amdgpu.memory_counter_wait")
-    return getCount("load") < 0 || addWait(Queue::Gathers, getCount("load"));
+    return addStoreWait(getCount("ds")) &&
+           (getCount("load") < 0 || addWait(Queue::Gathers, getCount("load")));
+  if (name == "rocdl.s.wait.dscnt")
+    return addStoreWait(getCount("count"));
   if (name == "rocdl.s.wait.loadcnt")
     return addWait(Queue::Gathers, getCount("count"));
-  // On gfx9, which alone has both, vmcnt is in bits 0 to 3, 14 and 15.
-  if (int64_t bits = getCount("bitfield"); name == "rocdl.s.waitcnt")
-    return addWait(Queue::Gathers, (bits & 0xf) | (bits >> 10 & 0x30));
+  // On gfx9, which alone has both, vmcnt is in bits 0 to 3, 14 and 15, and
+  // lgkmcnt in bits 8 to 11. With all bits set, it waits for nothing.
+  if (int64_t bits = getCount("bitfield"); name == "rocdl.s.waitcnt") {
+    int64_t stores = bits >> 8 & 0xf;
+    return addStoreWait(stores == 0xf ? -1 : stores) &&
+           addWait(Queue::Gathers, (bits & 0xf) | (bits >> 10 & 0x30));
+  }
   if (name != "amdgpu.gather_to_lds")
-    return name == "rocdl.s.wait.dscnt" || name == "rocdl.s.wait.storecnt" ||
-           name == "rocdl.s.wait.expcnt";
+    return name == "rocdl.s.wait.storecnt" || name == "rocdl.s.wait.expcnt";
 
   size_t rank = cast<MemRefType>(op->getOperand(0).getType()).getRank();
   ValueRange source = op->getOperands().take_front(rank + 1),
@@ -492,20 +206,34 @@ bool SyncReader::readSpin(scf::WhileOp loop) {
 bool SyncReader::read() {
   if (auto loop = dyn_cast<scf::WhileOp>(op))
     return readSpin(loop);
+  if (auto fence = dyn_cast<LLVM::FenceOp>(op);
+      fence && fence.getOrdering() >= LLVM::AtomicOrdering::release) {
+    add(Kind::WaitStores);
+    return true;
+  }
   StringRef name = op->getName().getStringRef();
   if (!isGpuOpName(name) || !op->isRegistered())
     return false;
   // Waves may meet at different ones of these, to run out of step.
   if (name == "rocdl.s.barrier") {
-    add(Kind::Barrier).meetsOtherOps = true;
+    SyncOp &barrier = add(Kind::Barrier);
+    barrier.meetsOtherOps = true;
+    barrier.release = SyncOp::Release::AwaitedStores;
     return true;
   }
+  if (isa<NVVM::ClusterWaitOp>(op))
+    return readClusterWait();
   if (getGpuOp(op).isBarrier || isWorkgroupBarrier(op)) {
     // The fence before AMD's barrier waits for the loads into LDS.
     addWait(Queue::Gathers, 0);
     add(Kind::Barrier);
     return true;
   }
+  if (isa<nvgpu::WarpgroupMmaOp, NVVM::WgmmaMmaAsyncOp>(op))
+    return readWarpgroupProduct();
+  if (getTmaDescriptor(op) || isa<NVVM::CpAsyncBulkGlobalToSharedClusterOp,
+                                  NVVM::CpAsyncBulkSharedCTAToGlobalOp>(op))
+    return readBulkCopy();
   if (name.starts_with("nvgpu."))
     return readNvgpu();
   return name.starts_with("nvvm.") ? readNvvm() : readAmd(name);
@@ -520,6 +248,21 @@ bool loopmap::collectSyncOps(IndexModel &model, Operation *op,
   llvm::append_range(syncOps, reader.syncOps);
   llvm::append_range(accesses, reader.accesses);
   return true;
+}
+
+/// A swizzle goes by addresses, and repeats after 8 of its rows. A box with
+/// fewer may be one piece of such a pattern.
+static int64_t getTileAlignment(Value descriptor) {
+  constexpr int64_t least = 128;
+  if (auto cast = descriptor.getDefiningOp<UnrealizedConversionCastOp>();
+      cast && cast->getNumOperands() == 1)
+    descriptor = cast->getOperand(0);
+  auto type = dyn_cast<nvgpu::TensorMapDescriptorType>(descriptor.getType());
+  if (!type)
+    return least;
+  return std::max(least, int64_t(llvm::MinAlign(
+                             least << unsigned(type.getSwizzle()),
+                             getSizeInBytes(type.getTensor()).value_or(1))));
 }
 
 int64_t loopmap::getRequiredAlignment(const Access &access,
@@ -539,10 +282,8 @@ int64_t loopmap::getRequiredAlignment(const Access &access,
            copy.getDst().getType().getElementTypeBitWidth() / 8;
   if (auto copy = dyn_cast<NVVM::CpAsyncOp>(op))
     return copy.getSize();
-  if (isa<nvgpu::TmaAsyncLoadOp, nvgpu::TmaAsyncStoreOp,
-          NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp,
-          NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp>(op))
-    return access.isWorkgroup() ? 128 : 16;
+  if (OpOperand *descriptor = getTmaDescriptor(op))
+    return access.isWorkgroup() ? getTileAlignment(descriptor->get()) : 16;
   if (isa<NVVM::MBarrierInitOp>(op))
     return 8;
   bool isRow =

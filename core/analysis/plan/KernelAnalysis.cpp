@@ -147,15 +147,18 @@ const SyncReport &KernelAnalysis::getSync() {
   if (sync)
     return *sync;
   // Most kernels have no memory of their own, and pay nothing.
-  bool hasOwnMemory = llvm::any_of(kernel.accesses, [](const Access &access) {
-    return access.reads && access.buffer &&
-           isa<BaseMemRefType>(access.buffer.getType()) &&
-           (getBufferKind(access.buffer) > BufferKind::Global ||
-            access.isWorkgroup());
-  });
+  bool hasOwnMemory =
+      llvm::any_of(kernel.getAllAccesses(), [](const Access &access) {
+        return access.reads && access.buffer &&
+               isa<BaseMemRefType>(access.buffer.getType()) &&
+               (getBufferKind(access.buffer) > BufferKind::Global ||
+                access.isWorkgroup());
+      });
   bool isReplayed = needsReplay(kernel);
-  sync = hasOwnMemory || isReplayed ? getReplays().prove(isWholeKernel())
-                                    : SyncReport();
+  auto getNeeds = [&]() -> ArrayRef<Linear> { return getBounds().doubt.needs; };
+  sync = hasOwnMemory || isReplayed
+             ? getReplays().prove(isWholeKernel(), budget, getNeeds)
+             : SyncReport();
   // What seems unwritten or unordered may be what a race has found already.
   if (!sync->faults.empty() && !getRaces().races.empty())
     llvm::erase_if(sync->faults, [&](const SyncFault &fault) {
@@ -177,17 +180,18 @@ const AlignmentReport &KernelAnalysis::getAlignment() {
 
 KernelAnalysis::Outcome KernelAnalysis::getOutcome(Claim claim) {
   using Kind = SyncFault::Kind;
-  auto join = [&](const auto &faults, const UnknownReason &doubt,
+  auto join = [&](const auto &faults, UnknownReason doubt,
                   std::initializer_list<Kind> kinds,
                   const UnknownReason &more) -> Outcome {
     const SyncFault *fault = getSync().find(kinds);
-    return {
-        !faults.empty() ? StringRef(faults.front().witness)
-        : fault         ? StringRef(fault->witness)
-                        : StringRef(),
-        !more || (doubt.isFinal() && doubt.cause != UnknownCause::MaybeOrdered)
-            ? doubt
-            : more};
+    // The replay knows better what may order two accesses.
+    if (more.isFinal() && doubt.cause == UnknownCause::MaybeOrdered)
+      doubt = {};
+    doubt.add(more);
+    return {!faults.empty() ? StringRef(faults.front().witness)
+            : fault         ? StringRef(fault->witness)
+                            : StringRef(),
+            doubts[unsigned(claim)] = std::move(doubt)};
   };
   if (claim == Claim::RaceFree)
     return join(getRaces().races, getRaces().doubt,
@@ -198,8 +202,12 @@ KernelAnalysis::Outcome KernelAnalysis::getOutcome(Claim claim) {
   const AlignmentReport &aligned = getAlignment();
   if (getBounds().faults.empty() && !aligned.faults.empty())
     return {aligned.faults.front().witness, getBounds().doubt};
-  return join(getBounds().faults, getBounds().doubt,
-              {Kind::Uninitialized, Kind::OutOfBounds}, aligned.doubt);
+  UnknownReason doubt = getBounds().doubt;
+  doubt.add(aligned.doubt);
+  // What is read out of bounds has not been written either.
+  return join(
+      getBounds().faults, doubt, {Kind::Uninitialized, Kind::OutOfBounds},
+      getBounds().faults.empty() ? getSync().readDoubt : UnknownReason());
 }
 
 const BoundsReport &KernelAnalysis::getBounds() {

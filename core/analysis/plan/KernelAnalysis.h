@@ -76,6 +76,8 @@ private:
   std::optional<AlignmentReport> alignment;
   std::unique_ptr<SyncProof> replays;
   std::optional<SyncReport> sync;
+  /// By claim.
+  std::array<UnknownReason, 3> doubts;
 };
 
 } // namespace loopmap

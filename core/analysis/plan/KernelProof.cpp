@@ -203,18 +203,14 @@ describeMemoryAssumptions(KernelAnalysis &analysis) {
     return name.empty() ? "a buffer" : name;
   };
   SmallVector<std::string> assumptions;
-  for (auto [buffer, bytes, isOfLayout] : analysis.getAlignment().assumptions)
-    assumptions.push_back(
-        getName(buffer) + " is aligned to " + std::to_string(bytes) + " bytes" +
-        (isOfLayout ? ", and its sizes and offsets keep that alignment" : ""));
+  for (auto [buffer, bytes] : analysis.getAlignment().assumptions)
+    assumptions.push_back(getName(buffer) + " is aligned to " +
+                          std::to_string(bytes) + " bytes");
   analysis.kernel.getRoot()->walk([&](memref::AssumeAlignmentOp op) {
     if (getViewSource(op.getMemref()))
       assumptions.push_back(getName(op.getMemref()) + " is aligned to " +
                             std::to_string(op.getAlignment()) + " bytes");
   });
-  for (Value buffer : analysis.getSync().maybeUnwritten)
-    assumptions.push_back("what is read of " + getName(buffer) +
-                          " has been written");
   return assumptions;
 }
 
@@ -240,6 +236,14 @@ static SmallVector<std::string> describeAsyncAssumptions(const Kernel &kernel) {
       assumptions.push_back(
           "a descriptor that is passed in has the box that its type or the "
           "announced bytes give, and the kernel does not write its tensor");
+  for (const Access &access : kernel.accesses) {
+    if (access.op->hasAttr(ownTensorAttrName))
+      assumptions.push_back("each descriptor that is passed in has a tensor of "
+                            "its own, and the box that the code gives it");
+    if (access.op->hasAttr(guessedBoxAttrName))
+      assumptions.push_back("the box of a store through a bare descriptor is "
+                            "the memref that its tile is taken from");
+  }
   if (holdsOp(kernel.getRoot(), [](Operation *op) {
         return op->getName().getStringRef() == "nvvm.elect.sync";
       }))
@@ -277,6 +281,10 @@ std::vector<std::string> KernelProof::describeAssumptions() const {
     if (SmallVector<std::string> sizes = findBoundedDims(*each); !sizes.empty())
       add("the launch is as large as the upper_bound of its ids: " +
           llvm::join(sizes, ", "));
+    if (int64_t threads = each->getBarriers().assumedMultiple;
+        threads != 0 && barriers == Verdict::Absent)
+      add("the threads of a block are a multiple of " +
+          std::to_string(threads));
     if (bounds == Verdict::Absent)
       llvm::for_each(describeMemoryAssumptions(*each), add);
     if (races == Verdict::Absent)

@@ -4,6 +4,7 @@
 #include "core/analysis/facts/Addresses.h"
 #include "core/analysis/facts/Buffers.h"
 #include "core/analysis/facts/ByteAddress.h"
+#include "core/analysis/facts/PassedValues.h"
 #include "core/analysis/proof/AnyLaunch.h"
 #include "core/analysis/proof/Conflicts.h"
 #include "core/analysis/proof/HiddenControl.h"
@@ -11,6 +12,7 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <map>
 #include <numeric>
@@ -30,19 +32,21 @@ struct AlignmentCheck {
                          unsigned effort = 6);
   int64_t getStatedFactor(Var argument);
   void checkSize(const Access &read);
-  void assume(Value buffer, int64_t bytes, bool isOfLayout);
+  void assume(Value buffer, int64_t bytes);
+  std::optional<Linear> findOffset(const Access &access, int64_t bytes);
+  SmallVector<Linear, 0> findNeededFactors(const Linear &offset, int64_t bytes);
+  Solution solveForCaller(const FaultQuery &query, const Linear &offset);
 };
 } // namespace
 
-void AlignmentCheck::assume(Value buffer, int64_t bytes, bool isOfLayout) {
+void AlignmentCheck::assume(Value buffer, int64_t bytes) {
   for (AlignmentReport::Assumption &known : report.assumptions) {
     if (known.buffer != buffer)
       continue;
-    known = {buffer, std::max(known.bytes, bytes),
-             known.isOfLayout || isOfLayout};
+    known.bytes = std::max(known.bytes, bytes);
     return;
   }
-  report.assumptions.push_back({buffer, bytes, isOfLayout});
+  report.assumptions.push_back({buffer, bytes});
 }
 
 /// The power of two of which the host's tests make `argument` a multiple.
@@ -140,6 +144,118 @@ void AlignmentCheck::checkSize(const Access &read) {
     report.doubt.add({UnknownCause::CopySize, op, size});
 }
 
+/// In bytes from an address that is aligned, or that the caller must align.
+std::optional<Linear> AlignmentCheck::findOffset(const Access &access,
+                                                 int64_t bytes) {
+  IndexModel &model = kernel.model;
+  const Place &place = access.resolved;
+  auto type = cast<MemRefType>(place.memref.getType());
+  std::optional<int64_t> unit = getElementBytes(type);
+  // The driver refuses a descriptor whose rows are not aligned.
+  if (getTmaDescriptor(access.op) && !access.isWorkgroup() && unit &&
+      !type.hasStaticShape())
+    return access.written.subscripts.back() * *unit;
+
+  SmallVector<ByteAddress, 1> addresses;
+  // A pointer may lead between two elements.
+  if (!isa<LLVM::LoadOp, LLVM::StoreOp>(access.op))
+    addresses = getByteAddresses(model, place);
+  else if (auto own = getByteAddress(model, getAddressOperand(access.op)))
+    addresses = {*own};
+  for (const ByteAddress &each : addresses)
+    if (getBufferKind(each.origin) == BufferKind::Argument)
+      assume(each.origin, bytes);
+  // They share their offset.
+  if (!addresses.empty())
+    return addresses.front().offset;
+
+  // Of an argument whose offset is not stated, the first element is the start.
+  SmallVector<int64_t> strides;
+  int64_t start = 0;
+  if (!unit || isa<LLVM::LoadOp, LLVM::StoreOp>(access.op) || place.isFlat ||
+      (getBufferKind(place.memref) != BufferKind::Argument &&
+       !isDeclaredBuffer(place.memref)) ||
+      failed(type.getStridesAndOffset(strides, start)))
+    return std::nullopt;
+  Linear element, size = 1;
+  for (size_t dim = type.getRank(); dim-- != 0;) {
+    const Linear &index = place.subscripts[dim];
+    if (ShapedType::isStatic(strides[dim]))
+      element.add(index, strides[dim]);
+    else if (type.getLayout().isIdentity())
+      element.add(model.vars.multiply(index, size));
+    else if (index != 0)
+      return std::nullopt;
+    size = model.vars.multiply(size, model.getSize(place.memref, dim));
+  }
+  assume(place.memref, bytes);
+  return element * *unit;
+}
+
+/// The least that the arguments must be multiples of, for `offset` to be one of
+/// `bytes`. Empty if that does not suffice.
+SmallVector<Linear, 0> AlignmentCheck::findNeededFactors(const Linear &offset,
+                                                         int64_t bytes) {
+  VarTable &vars = kernel.model.vars;
+  std::map<Var, int64_t> stated;
+  for (Var var : vars.collectVars(offset))
+    if (vars[var].isArgument()) {
+      stated[var] = getStatedFactor(var);
+      statedFactors[var] = std::max(stated[var], bytes);
+    }
+  auto suffices = [&] { return getKnownFactor(offset, bytes) == bytes; };
+  SmallVector<Linear, 0> needs;
+  bool canSuffice = suffices();
+  for (auto [var, known] : stated) {
+    int64_t &factor = statedFactors[var];
+    for (; canSuffice && factor > known; factor /= 2)
+      if (llvm::SaveAndRestore half(factor, factor / 2); !suffices())
+        break;
+    if (canSuffice && factor > known)
+      needs.push_back(-vars.mod(Linear::of(var), factor));
+  }
+  for (auto [var, known] : stated)
+    statedFactors[var] = known;
+  return needs;
+}
+
+/// A fault that only some arguments have is the caller's to avoid.
+Solution AlignmentCheck::solveForCaller(const FaultQuery &query,
+                                        const Linear &offset) {
+  VarTable &vars = kernel.model.vars;
+  // The length of a row is the caller's business, but a fault may not need it.
+  SmallVector<std::pair<Var, int64_t>> strides;
+  bool isCallers = false;
+  for (Var var : vars.collectVars(offset)) {
+    const VarInfo &info = vars[var];
+    if (info.dim && info.isArgument() && isOnlyFactor(vars, offset, var))
+      strides.emplace_back(var, 1024);
+    else
+      isCallers |= info.isArgument();
+  }
+  Solution solution = solve(
+      vars, query.specialize(vars, findFixedValues(vars, query.fault)).fault,
+      budget);
+  if (solution.verdict == Verdict::Absent)
+    return solution;
+  if (!isCallers && strides.empty())
+    return solveForAnyLaunch(kernel, query, solve(vars, query.fault, budget),
+                             budget);
+  if (std::optional<Solution> called = solveForCallers(kernel, query, budget))
+    return *called;
+  if (!isCallers) {
+    FaultQuery roomy = query.specialize(vars, strides);
+    Budget search(Budget::Effort::Search);
+    if (Solution found = solveForAnyLaunch(
+            kernel, roomy, solve(vars, roomy.fault, search), search);
+        found.verdict == Verdict::Found) {
+      found.point.append(strides);
+      return found;
+    }
+  }
+  return {.verdict = Verdict::Unknown, .limit = solution.limit};
+}
+
 void AlignmentCheck::check(const Access &access, int64_t bytes) {
   IndexModel &model = kernel.model;
   VarTable &vars = model.vars;
@@ -149,20 +265,10 @@ void AlignmentCheck::check(const Access &access, int64_t bytes) {
   // it.
   if (unit && *unit % bytes == 0 && access.isExact && !isBehindView(access))
     return;
-  // A pointer may lead between two elements.
-  bool isByPointer = isa<LLVM::LoadOp, LLVM::StoreOp>(access.op);
-  SmallVector<ByteAddress, 1> addresses;
-  if (!isByPointer)
-    addresses = getByteAddresses(model, access.resolved);
-  else if (auto own = getByteAddress(model, getAddressOperand(access.op)))
-    addresses = {*own};
-  if (addresses.empty())
-    return assume(access.buffer, bytes, /*isOfLayout=*/true);
-  for (const ByteAddress &each : addresses)
-    if (getBufferKind(each.origin) == BufferKind::Argument)
-      assume(each.origin, bytes, /*isOfLayout=*/false);
-  // They share their offset.
-  const ByteAddress *address = &addresses.front();
+  UnknownReason reason{UnknownCause::MaybeMisaligned, access.op, access.buffer};
+  std::optional<Linear> address = findOffset(access, bytes);
+  if (!address)
+    return report.doubt.add(reason);
 
   // Each row of a warp's matrix, or of TMA's box, is a run of its own.
   DenseMap<Var, Linear> first;
@@ -171,9 +277,9 @@ void AlignmentCheck::check(const Access &access, int64_t bytes) {
                       : access.maker == Access::Maker::Warp;
   for (const Linear &element : access.elements)
     for (const Linear::Term &term : element.getTerms())
-      if (!isMatrix || address->offset.getFactor(term.var) == unit)
+      if (!isMatrix || address->getFactor(term.var) == unit)
         first[term.var] = 0;
-  Linear offset = vars.rewrite(address->offset, first);
+  Linear offset = vars.rewrite(*address, first);
   if (getKnownFactor(offset, bytes) == bytes)
     return;
 
@@ -185,41 +291,15 @@ void AlignmentCheck::check(const Access &access, int64_t bytes) {
   query.fault.push_back(vars.mod(offset, bytes) - 1);
   model.collectFacts(access.op, facts);
   addRelatedFacts(vars, facts, query.fault);
-  // The length of a row is the caller's business, but a fault may not need it.
-  SmallVector<std::pair<Var, int64_t>> strides;
-  bool isCallers = false;
-  for (Var var : vars.collectVars(offset)) {
-    const VarInfo &info = vars[var];
-    Operation *source = info.value ? info.value.getDefiningOp() : nullptr;
-    if (info.dim && info.isArgument() && isOnlyFactor(vars, offset, var))
-      strides.emplace_back(var, 1024);
-    else
-      isCallers |= info.isArgument() || (info.kind == VarInfo::Kind::Opaque &&
-                                         (!source || isPure(source)));
+  Solution solution = solveForCaller(query, offset);
+  if (solution.verdict == Verdict::Absent)
+    return;
+  if (solution.verdict != Verdict::Found) {
+    reason.needs = findNeededFactors(offset, bytes);
+    reason.awaitsSolver = solution.limit == Solution::Limit::QuickTiers;
+    return report.doubt.add(reason);
   }
-  Solution solution;
-  if (isCallers || !strides.empty()) {
-    Budget search(Budget::Effort::Search);
-    if (std::optional<Solution> called = solveForCallers(kernel, query, search))
-      solution = *called;
-    else if (!isCallers)
-      solution = solveForAnyLaunch(
-          kernel, query.specialize(vars, strides),
-          solve(vars, query.specialize(vars, strides).fault, search), search);
-    if (solution.verdict != Verdict::Found)
-      return assume(address->origin, bytes, /*isOfLayout=*/true);
-    for (auto entry : strides)
-      if (!llvm::is_contained(llvm::make_first_range(solution.point),
-                              entry.first))
-        solution.point.push_back(entry);
-  } else {
-    solution = solve(vars, query.fault, budget);
-    if (solution.verdict == Verdict::Absent)
-      return;
-    solution = solveForAnyLaunch(kernel, query, std::move(solution), budget);
-  }
-  if (solution.verdict != Verdict::Found)
-    return report.doubt.add(explainUnknown(model, solution, access.op));
+  bool isByPointer = isa<LLVM::LoadOp, LLVM::StoreOp>(access.op);
   if (!access.isExact && !isByPointer)
     return report.doubt.add(explainUnknownBuffers(access, access));
   if (Operation *unknown = findHiddenExit(kernel, access.op))

@@ -21,12 +21,10 @@ struct AlignmentReport {
   /// Why there may be others.
   UnknownReason doubt;
 
-  /// What the caller is taken to see to.
+  /// An argument that is taken to start aligned.
   struct Assumption {
     Value buffer;
     int64_t bytes;
-    /// Whether sizes, strides or offsets matter, and not only its start.
-    bool isOfLayout;
   };
   SmallVector<Assumption, 0> assumptions;
 };

@@ -22,9 +22,12 @@ struct BarrierCheck {
   Budget budget;
   BarrierReport report;
   OpenQuestions open{kernel, budget, report.doubt};
+  /// One finding of that is enough.
+  bool hasPartialWarp = false;
 
   /// Without `lanes`, `op` needs the whole block.
   void check(Operation *op, std::optional<Linear> lanes);
+  void checkLastWarp(Operation *op);
   std::optional<Linear> getLinearThreadId(const Scope &innermost);
 };
 } // namespace
@@ -41,6 +44,7 @@ static std::optional<Linear> getNeededLanes(IndexModel &model, Operation *op) {
   bool hasFullMask = name.starts_with("nvvm.") && op->getNumOperands() != 0 &&
                      model.get(op->getOperand(name == "nvvm.redux.sync")) == -1;
   if (getGpuOp(op).needsAllLanes || hasFullMask ||
+      (name == "nvvm.elect.sync" && op->getNumOperands() == 0) ||
       (reduce && reduce.getUniform()))
     return model.getWarpSize() * warpsPerGroup;
   return std::nullopt;
@@ -145,6 +149,42 @@ void BarrierCheck::check(Operation *op, std::optional<Linear> lanes) {
   }
 }
 
+/// A block may end in the middle of a warp, or of a warpgroup.
+void BarrierCheck::checkLastWarp(Operation *op) {
+  IndexModel &model = kernel.model;
+  VarTable &vars = model.vars;
+  StringRef name = op->getName().getStringRef();
+  bool isOfGroup =
+      name == "nvgpu.warpgroup.mma" || name == "nvvm.wgmma.mma_async";
+  int64_t width = model.getWarpSize() * (isOfGroup ? warpsPerGroup : 1);
+  auto [x, y, z] = kernel.getLaunch().getBlockSizeOperandValues();
+  Linear threads =
+      vars.multiply(vars.multiply(model.get(x), model.get(y)), model.get(z));
+  std::optional<int64_t> rest = vars.mod(threads, width).getConstant();
+  if (!rest)
+    report.assumedMultiple = std::max(report.assumedMultiple, width);
+  if (!rest || *rest == 0 || hasPartialWarp)
+    return;
+  const Scope &scope = model.getScope(op->getBlock());
+  SmallVector<Linear> facts,
+      conditions = {*getLinearThreadId(scope) - threads + *rest};
+  scope.collectConditions(conditions);
+  model.collectFacts(op, facts);
+  addRelatedFacts(vars, facts, conditions);
+  Solution solution = solve(vars, conditions, budget);
+  if (solution.verdict == Verdict::Unknown)
+    return open.add(explainUnknown(model, solution, op));
+  if (solution.verdict == Verdict::Absent)
+    return;
+  if (Operation *unknown = findHiddenExit(kernel, op))
+    return open.add({UnknownCause::HiddenControl, unknown});
+  hasPartialWarp = true;
+  report.divergent.push_back(
+      {op, nullptr,
+       llvm::formatv("{0} needs {1} threads, and the block's last {2} has {3}",
+                     name, width, isOfGroup ? "warpgroup" : "warp", *rest)});
+}
+
 /// Whether the threads of a block may part before they get to `op`.
 static bool mayBeDiverted(Kernel &kernel, Operation *op) {
   while ((op = op->getParentOp()) != kernel.getRoot())
@@ -186,6 +226,11 @@ BarrierReport loopmap::findDivergentBarriers(Kernel &kernel,
   for (Operation *barrier : kernel.barriers)
     check.check(barrier, std::nullopt);
   for (Operation *op : kernel.warpOps) {
+    if (GpuOp facts = getGpuOp(op);
+        facts.needsAllLanes && !kernel.getNest() &&
+        (facts.crew == GpuOp::ConvergenceScope::Warp ||
+         facts.touch == GpuOp::Touch::ReadsOperands))
+      check.checkLastWarp(op);
     if (std::optional<Linear> lanes = getNeededLanes(kernel.model, op))
       check.check(op, lanes);
     else if (!isa_and_present<gpu::GPUDialect>(op->getDialect()) &&
@@ -200,7 +245,8 @@ BarrierReport loopmap::findDivergentBarriers(Kernel &kernel,
       suspect(access.op);
   for (Operation *op : kernel.partialBarriers) {
     // A replay counts the warps at a named barrier, and each must be whole.
-    if (const SyncOp *sync = findSyncOp(op); sync && sync->mayHang())
+    if (const SyncOp *sync = findSyncOp(op);
+        sync && (sync->mayHang() || sync->meetsOtherOps))
       check.check(op, kernel.model.getWarpSize());
     else if (!takesTurnsInCluster(op))
       check.open.add({UnknownCause::UnknownPhase, op});

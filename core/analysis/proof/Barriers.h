@@ -12,7 +12,8 @@ namespace loopmap {
 struct DivergentBarrier {
   /// A barrier, or an op that needs the lanes of a warp.
   Operation *barrier;
-  /// The branch or loop at which the threads part.
+  /// The branch or loop at which the threads part. Null if the block lacks
+  /// some of them.
   Operation *cause;
   /// `thread 0 of block 0 reaches this barrier, but thread 16 does not`
   std::string witness;
@@ -23,6 +24,8 @@ struct BarrierReport {
   std::vector<DivergentBarrier> divergent;
   /// Why there may be others.
   UnknownReason doubt;
+  /// What a block of unknown size is taken to be a multiple of, or 0.
+  int64_t assumedMultiple = 0;
 };
 
 BarrierReport findDivergentBarriers(Kernel &kernel, const ValueNames &names,

@@ -341,11 +341,11 @@ void BoundsCheck::addExtentOfSource() {
   auto type = cast<MemRefType>(place.memref.getType());
   auto view = place.memref.getDefiningOp<memref::ViewOp>();
   std::optional<int64_t> bytes = getSizeInBytes(type.getElementType());
-  if (place.isFlat
+  if (place.isFlat && !view
           ? !type.getLayout().isIdentity() || getViewSource(place.memref)
           : !view || !bytes) {
     open.add({UnknownCause::UnknownExtent, access.op, place.memref});
-  } else if (place.isFlat) {
+  } else if (!view) {
     Linear count = 1;
     for (unsigned dim : llvm::seq(type.getRank()))
       count = vars.multiply(count, model.getSize(place.memref, dim));
@@ -361,7 +361,9 @@ void BoundsCheck::addExtentOfSource() {
   } else {
     Linear element;
     for (auto [dim, index] : llvm::enumerate(place.subscripts))
-      element = vars.multiply(element, model.getSize(view, dim)) + index;
+      element = dim == 0
+                    ? index
+                    : vars.multiply(element, model.getSize(view, dim)) + index;
     Linear first = element * *bytes + model.get(Value(view.getByteShift()));
     for (const Linear &byte : {first + (*bytes - 1), first})
       extents.push_back({byte,

@@ -14,10 +14,14 @@ loopmap_add_layer(proof
     HiddenControl.cpp
     HostFlow.cpp
     HostTouches.cpp
+    Initialization.cpp
+    Inversion.cpp
     Needs.cpp
     Phases.cpp
     Pigeonhole.cpp
     Polynomial.cpp
+    PrecedingWrites.cpp
+    RaceWitness.cpp
     Races.cpp
     Smt.cpp
     Solver.cpp

@@ -290,9 +290,12 @@ BufferRelation loopmap::relateBuffers(IndexModel &model, const Access &a,
 UnknownReason loopmap::explainUnknownBuffers(const Access &a, const Access &b) {
   using enum UnknownCause;
   for (const Access *access : {&a, &b})
-    if (!access->buffer)
-      return {isa<CallOpInterface>(access->op) ? UnknownCallee : UnknownEffects,
-              access->op};
+    if (Operation *op = access->op; !access->buffer)
+      return {isa<CallOpInterface>(op) ? UnknownCallee
+              : op->getName().getStringRef().starts_with("nvvm.tcgen05.")
+                  ? TensorMemory
+                  : UnknownEffects,
+              op};
   for (const Access *access : {&a, &b})
     if (!access->isLocated() || !access->isExact)
       return {UnknownElements, access->op};

@@ -299,6 +299,19 @@ Comparison loopmap::toComparison(const VarTable &vars, const Linear &need) {
   return result;
 }
 
+std::optional<Linear::Term> loopmap::matchMultiple(const VarTable &vars,
+                                                   const Linear &need) {
+  ArrayRef<Linear::Term> terms = need.getTerms();
+  if (terms.size() != 2 || need.getOffset() != 0 || terms[0].factor != -1)
+    return std::nullopt;
+  const VarInfo &quotient = vars[terms[1].var];
+  if (quotient.kind != VarInfo::Kind::Quotient ||
+      quotient.operands[0] != Linear::of(terms[0].var) ||
+      quotient.operands[1] != terms[1].factor)
+    return std::nullopt;
+  return Linear::Term{terms[0].var, terms[1].factor};
+}
+
 std::string loopmap::describeNeeds(const IndexModel &model,
                                    ArrayRef<Linear> needs,
                                    const ValueNames &names) {
@@ -320,6 +333,11 @@ std::string loopmap::describeNeeds(const IndexModel &model,
   };
   SmallVector<std::string> parts;
   for (const Linear &need : needs) {
+    if (auto multiple = matchMultiple(model.vars, need)) {
+      parts.push_back(print(Polynomial(1, {multiple->var})) +
+                      " is a multiple of " + std::to_string(multiple->factor));
+      continue;
+    }
     const Linear *opposite = llvm::find(needs, -need);
     if (opposite < &need)
       continue;

@@ -60,6 +60,11 @@ struct Comparison {
 };
 Comparison toComparison(const VarTable &vars, const Linear &need);
 
+/// The variable and the number, if `need` says that one is a multiple of the
+/// other. Such a need is no comparison.
+std::optional<Linear::Term> matchMultiple(const VarTable &vars,
+                                          const Linear &need);
+
 /// `%n <= 32 and blockDim.x == 64`. Empty if a value in them has no name.
 std::string describeNeeds(const IndexModel &model, ArrayRef<Linear> needs,
                           const ValueNames &names);

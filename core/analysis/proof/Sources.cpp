@@ -69,6 +69,9 @@ bool SourceSlice::addOp(Operation *op) {
   GpuOp facts = getGpuOp(op);
   if (facts.isCollective()) {
     addCounters(op->getBlock(), /*onlyBlocks=*/true);
+    // Each warp has a matrix of its own.
+    if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<gpu::MMAMatrixType>))
+      values.insert_range(op->getOperands());
     return trust != MemoryTrust::None;
   }
   if (facts.result != GpuOp::Result::Operands)

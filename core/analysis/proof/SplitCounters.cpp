@@ -9,8 +9,9 @@ using namespace loopmap;
 
 /// A counter in `forms` that a quotient cuts in two, and how many values its
 /// low part has.
-static std::optional<std::pair<Var, int64_t>> findCut(const VarTable &vars,
-                                                      ArrayRef<Linear> forms) {
+static std::optional<std::pair<Var, int64_t>>
+findCut(const VarTable &vars, ArrayRef<Linear> forms,
+        function_ref<bool(Var)> mayCut) {
   for (Var var : vars.collectVars(forms)) {
     const VarInfo &info = vars[var];
     int64_t divisor = info.kind == VarInfo::Kind::Quotient
@@ -20,20 +21,21 @@ static std::optional<std::pair<Var, int64_t>> findCut(const VarTable &vars,
       continue;
     for (auto [counter, factor] : info.operands[0].getTerms())
       if (vars[counter].kind == VarInfo::Kind::Counter &&
-          vars[counter].range.lo == 0 && factor > 0 && factor < divisor &&
-          divisor % factor == 0 && vars[counter].range.hi >= divisor / factor)
+          (!mayCut || mayCut(counter)) && vars[counter].range.lo == 0 &&
+          factor > 0 && factor < divisor && divisor % factor == 0 &&
+          vars[counter].range.hi >= divisor / factor)
         return std::pair(counter, divisor / factor);
   }
   return std::nullopt;
 }
 
-/// Rewrites `forms`, and gives the sum of digits that each counter has become.
-static DenseMap<Var, Linear> cutCounters(VarTable &vars,
-                                         MutableArrayRef<Linear> forms) {
+DenseMap<Var, Linear> loopmap::cutCounters(VarTable &vars,
+                                           MutableArrayRef<Linear> forms,
+                                           function_ref<bool(Var)> mayCut) {
   constexpr int maxCuts = 12;
   DenseMap<Var, Linear> sums;
   for (int count = 0; count < maxCuts; ++count) {
-    std::optional<std::pair<Var, int64_t>> cut = findCut(vars, forms);
+    std::optional<std::pair<Var, int64_t>> cut = findCut(vars, forms, mayCut);
     if (!cut)
       break;
     auto [counter, size] = *cut;

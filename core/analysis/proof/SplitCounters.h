@@ -21,6 +21,11 @@ namespace loopmap {
 /// Often tighter than `VarTable::getRange`, and much slower.
 Interval getRangeByDigits(VarTable &vars, Linear form);
 
+/// Rewrites `forms`, and gives the sum of digits that each counter has become.
+/// `mayCut`, if given, says which counters may have digits.
+DenseMap<Var, Linear> cutCounters(VarTable &vars, MutableArrayRef<Linear> forms,
+                                  function_ref<bool(Var)> mayCut = {});
+
 class SplitCounters {
 public:
   explicit SplitCounters(Kernel &kernel) : kernel(kernel) {}

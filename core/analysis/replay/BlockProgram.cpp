@@ -3,17 +3,10 @@
 #include "core/analysis/replay/BlockProgram.h"
 #include "core/analysis/facts/Buffers.h"
 #include "core/analysis/facts/ByteAddress.h"
-#include "core/analysis/facts/GpuOps.h"
-#include "core/analysis/proof/Conflicts.h"
-#include "core/analysis/proof/Phases.h"
 
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "llvm/ADT/SetVector.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace loopmap;
-
-/// More workgroup memory than any GPU has.
-static constexpr int64_t maxBufferBytes = 1 << 18;
 
 bool BlockProgram::isFixed(Var var) const {
   const VarInfo &info = kernel.model.vars[var];
@@ -25,6 +18,8 @@ bool BlockProgram::isFixed(Var var) const {
   if (info.kind != VarInfo::Kind::Opaque)
     return info.depth <= body->depth &&
            !llvm::is_contained(llvm::make_first_range(threadIds), var);
+  if (countBlocks() > 1)
+    return info.depth < body->depth;
   return info.value && !any(kernel.uniformity.get(info.value)) &&
          info.depth < (kernel.getNest() ? threadDepth : body->depth + 1);
 }
@@ -33,192 +28,6 @@ int64_t BlockProgram::getCoordinate(unsigned thread, unsigned id) const {
   for (auto [var, size] : ArrayRef(threadIds).take_front(id))
     thread /= size;
   return thread % threadIds[id].second;
-}
-
-/// Whether two runs of one block may touch one element through `a` and `b`.
-static bool mayMeetInBlock(Kernel &kernel, const Access &a, const Access &b) {
-  IndexModel &model = kernel.model;
-  unsigned depth = model.getScope(kernel.getRoot()->getBlock()).depth;
-  BufferRelation relation = relateBuffers(model, a, b, depth);
-  if (relation != BufferRelation::Comparable)
-    return relation == BufferRelation::Unknown;
-  SmallVector<Var> blocks, others;
-  for (const Scope *scope = a.scope; scope->depth > depth;
-       scope = scope->parent)
-    for (auto [dim, counter] : llvm::enumerate(scope->counters))
-      (kernel.getProcessor(*scope, dim).isBlock() ? blocks : others)
-          .push_back(counter.var);
-  TwoRuns runs(model, depth, blocks);
-  runs.requireMeeting(a, b);
-  if (&a == &b) {
-    Linear isLater = -1;
-    for (Var var : others)
-      isLater = model.vars.max(isLater, runs.getChange(Linear::of(var)) - 1);
-    runs.require(isLater);
-  }
-  Budget budget;
-  return runs.solve(budget).verdict != Verdict::Absent;
-}
-
-/// The proof of races takes an async access to global memory to happen at its
-/// op. That is right if it has ended before any rival begins.
-void BlockProgram::findGlobalRivals() {
-  for (const Access &async : kernel.accesses)
-    if (async.isAsync() && !async.isWorkgroup())
-      for (const Access &other : kernel.accesses)
-        if ((async.writes || other.writes) && other.buffer &&
-            !other.isWorkgroup() && mayMeetInBlock(kernel, async, other))
-          globalRivals.insert({&async, &other});
-}
-
-static bool isMadeIn(const Kernel &kernel, Value origin) {
-  return getBufferKind(origin) == BufferKind::Allocation &&
-         kernel.getRoot()->isAncestor(origin.getDefiningOp());
-}
-
-bool loopmap::usesWhatItReads(const Access &access) {
-  return access.reads &&
-         !isa<memref::CopyOp, LLVM::MemcpyOp, LLVM::MemmoveOp>(access.op);
-}
-
-/// `origin` is null for all of global memory.
-unsigned BlockProgram::addBuffer(const Access &access, Value origin,
-                                 Buffer::Kind kind) {
-  auto *buffer = llvm::find_if(buffers, [&](const Buffer &known) {
-    return known.origin == origin ||
-           (origin && known.origin && isSameBuffer(known.origin, origin));
-  });
-  if (buffer == buffers.end()) {
-    buffers.push_back({origin, kind, 1});
-    buffer = &buffers.back();
-  }
-  if (!origin)
-    return buffer - buffers.begin();
-  // An empty global stands for dynamic workgroup memory.
-  int64_t bytes = getSizeInBytes(origin.getType()).value_or(0);
-  buffer->bytes = bytes == 0 ? maxBufferBytes : std::min(bytes, maxBufferBytes);
-  BufferKind source = getBufferKind(origin);
-  bool isOwn = isMadeIn(kernel, origin);
-  if (source == BufferKind::Unknown && !obstacle)
-    obstacle = {UnknownCause::UnknownMemory, access.op, access.buffer};
-  if (kind == Buffer::Kind::Workgroup && isOwn && !kernel.getNest() &&
-      !obstacle)
-    obstacle = {UnknownCause::SharedByWhom, access.op, origin};
-  buffer->startsUnwritten |=
-      access.reads && source != BufferKind::Argument &&
-      source != BufferKind::Unknown &&
-      (isOwn || (source != BufferKind::Allocation && !kernel.getNest()));
-  return buffer - buffers.begin();
-}
-
-/// Also lists the ops that touch them.
-bool BlockProgram::addBuffers(SmallVectorImpl<Operation *> &ops) {
-  DenseSet<const Access *> rivals;
-  llvm::SmallSetVector<Value, 8> others;
-  for (auto [async, other] : globalRivals)
-    rivals.insert_range(std::array{async, other});
-  for (const Access &access : kernel.accesses) {
-    if (!access.buffer && !obstacle)
-      obstacle = explainUnknownBuffers(access, access);
-    if (!access.buffer || !isa<BaseMemRefType>(access.buffer.getType()) ||
-        isa<memref::DeallocOp>(access.op))
-      continue;
-    SmallVector<Value, 2> origins = findOrigins(access.buffer);
-    Buffer::Kind kind = Buffer::Kind::Global;
-    if (access.isWorkgroup())
-      kind = Buffer::Kind::Workgroup;
-    else if (llvm::all_of(origins, [&](Value origin) {
-               return isMadeIn(kernel, origin) ||
-                      getBufferKind(origin) == BufferKind::PrivateAttribution;
-             }))
-      kind = Buffer::Kind::Private;
-    if (kind == Buffer::Kind::Global) {
-      others.insert(access.buffer);
-      if (!rivals.contains(&access))
-        continue;
-      origins = {Value()};
-    }
-    auto &numbers = buffersOfAccess[&access];
-    for (Value origin : origins)
-      if (unsigned number = addBuffer(access, origin, kind);
-          !llvm::is_contained(numbers, number))
-        numbers.push_back(number);
-    accessesOfOp[access.op].push_back(&access);
-    ops.push_back(access.op);
-  }
-  // Each byte of the block's memory must have only one name.
-  for (const Buffer &buffer : buffers) {
-    if (!buffer.origin)
-      continue;
-    for (Value other : others)
-      if (!obstacle && mayAlias(buffer.origin, other, ArgumentAliasing::None))
-        obstacle = {UnknownCause::MayOverlap, ops.front(), buffer.origin,
-                    other};
-    others.insert(buffer.origin);
-  }
-  return !obstacle;
-}
-
-bool BlockProgram::findThreads(ArrayRef<Operation *> ops) {
-  IndexModel &model = kernel.model;
-  auto fail = [&](UnknownCause cause) {
-    obstacle = {cause, ops.front()};
-    return false;
-  };
-  if (kernel.holdsNests() || !kernel.getRoot()->getRegion(0).hasOneBlock())
-    return fail(UnknownCause::UnknownTurns);
-  auto dividesBlock = [&](const Scope &scope) {
-    return llvm::any_of(llvm::seq(scope.counters.size()), [&](unsigned dim) {
-      return kernel.getProcessor(scope, dim).isInBlock();
-    });
-  };
-  for (Operation *op : ops) {
-    const Scope *scope = &model.getScope(op->getBlock());
-    while (scope && !dividesBlock(*scope))
-      scope = scope->parent;
-    if (!scope || (body && body != scope))
-      return fail(UnknownCause::UnknownTurns);
-    body = scope;
-  }
-
-  // By their weight in a thread's number, if the plan has given them one.
-  SmallVector<std::tuple<int64_t, Var, int64_t>, 3> ids;
-  SmallVector<Linear> conditions;
-  for (const Scope *scope = body; kernel.getRoot()->isAncestor(scope->getOp());
-       scope = scope->parent) {
-    conditions.append(scope->conditions);
-    for (auto [dim, counter] : llvm::enumerate(scope->counters)) {
-      Processor processor = kernel.getProcessor(*scope, dim);
-      Interval range = model.vars[counter.var].range;
-      if (processor.isSequential() && !range.isPoint())
-        return fail(UnknownCause::UnknownTurns);
-      if (!processor.isInBlock())
-        continue;
-      if (model.vars.getRange(counter.exists).lo < 0)
-        return fail(UnknownCause::LaunchSize);
-      threads *= range.hi + 1;
-      if (threads > model.getTarget().maxThreads)
-        return fail(UnknownCause::LaunchSize);
-      threadDepth = scope->depth;
-      hasOtherOrder |= kernel.getNest() && !kernel.warpOps.empty() &&
-                       !kernel.threadWeights.contains(counter.var);
-      ids.emplace_back(kernel.threadWeights.lookup(counter.var), counter.var,
-                       range.hi + 1);
-    }
-  }
-  llvm::sort(ids);
-  for (auto [weight, var, size] : ids)
-    threadIds.emplace_back(var, size);
-  warpSize = model.getWarpSize();
-  for (const Linear &condition : conditions)
-    if (model.vars.getRange(condition).lo < 0 &&
-        makeOperand(condition).usesThread)
-      return fail(UnknownCause::UnknownTurns);
-  body->collectConditions(facts);
-  model.collectFacts(body->block->findAncestorOpInBlock(*ops.front()), facts);
-  llvm::erase_if(
-      facts, [&](const Linear &fact) { return makeOperand(fact).usesThread; });
-  return true;
 }
 
 void BlockProgram::classify(Operand &operand) const {
@@ -274,14 +83,26 @@ BlockProgram::Operand BlockProgram::makeOperand(const Linear &form,
   return operand;
 }
 
-void BlockProgram::addTouch(const Access &access, unsigned buffer,
-                            const Scope &settled) {
+Linear BlockProgram::substitute(const Linear &form) const {
+  DenseMap<Var, Linear> replacements(substitutions.begin(),
+                                     substitutions.end());
+  return replacements.empty() ? form
+                              : kernel.model.vars.rewrite(form, replacements);
+}
+
+BlockProgram::Touch &BlockProgram::addTouch(const Access &access,
+                                            unsigned buffer, const Scope &scope,
+                                            const Scope &settled) {
   VarTable &vars = kernel.model.vars;
-  Touch touch{&access, buffer};
+  Touch touch{.access = &access,
+              .buffer = buffer,
+              .scope = &scope,
+              .loops = unsigned(openLoops.size())};
+  if (!openLoops.empty() && !regions[openLoops.front()].guards.empty())
+    touch.loop = openLoops.front();
   SmallVector<Linear, 0> conditions = access.conditions;
-  for (const Scope *scope = access.scope; scope != &settled;
-       scope = scope->parent)
-    conditions.append(scope->conditions);
+  for (const Scope *each = &scope; each != &settled; each = each->parent)
+    conditions.append(each->conditions);
   llvm::erase_if(conditions, [&](const Linear &condition) {
     return vars.getRange(condition).lo >= 0;
   });
@@ -323,13 +144,42 @@ void BlockProgram::addTouch(const Access &access, unsigned buffer,
   for (const Linear &condition : conditions)
     touch.guards.push_back({condition, /*isCondition=*/true});
   steps.push_back({Step::Kind::Touch, unsigned(touches.size()), access.op});
-  touches.push_back(std::move(touch));
+  return touches.emplace_back(std::move(touch));
+}
+
+/// Bytes that both sides of a branch write are written, whichever is taken.
+/// Their touches begin at `first`.
+void BlockProgram::addCommonWrites(size_t first, const Scope &taken,
+                                   const Scope &passed, const Scope &settled) {
+  auto isPlainWrite = [](const Touch &touch, const Scope &side) {
+    const Access &access = *touch.access;
+    return touch.scope == &side && access.writes && access.isExact &&
+           access.conditions.empty() && touch.offset &&
+           touch.elements.empty() &&
+           getBufferKind(access.buffer) != BufferKind::Unknown;
+  };
+  for (size_t number = first, end = touches.size(); number != end; ++number) {
+    Touch own = touches[number];
+    if (isPlainWrite(own, taken) &&
+        llvm::any_of(ArrayRef(touches).slice(first, end - first),
+                     [&](const Touch &other) {
+                       return isPlainWrite(other, passed) &&
+                              other.buffer == own.buffer &&
+                              other.length == own.length &&
+                              other.access->maker == own.access->maker &&
+                              other.offset->form == own.offset->form;
+                     }))
+      addTouch(*own.access, own.buffer, *taken.parent, settled).onlyFills =
+          true;
+  }
 }
 
 unsigned BlockProgram::open(Region region) {
   unsigned number = regions.size();
-  if (region.isLoop)
+  if (region.isLoop) {
     steps.push_back({Step::Kind::Start, number, region.op});
+    openLoops.push_back(number);
+  }
   if (region.counter)
     regionOfCounter[region.counter->var] = number;
   region.test = steps.size();
@@ -338,9 +188,20 @@ unsigned BlockProgram::open(Region region) {
   return number;
 }
 
+unsigned BlockProgram::openBranch(Operation *op, const Linear &condition) {
+  Region region{op};
+  SmallVector<Linear> parts;
+  kernel.model.vars.splitCondition(condition, parts);
+  for (const Linear &part : parts)
+    region.guards.push_back({part, /*isCondition=*/true});
+  return open(std::move(region));
+}
+
 void BlockProgram::close(unsigned region) {
-  if (regions[region].isLoop)
+  if (regions[region].isLoop) {
     steps.push_back({Step::Kind::Repeat, region, regions[region].op});
+    openLoops.pop_back();
+  }
   regions[region].end = steps.size();
 }
 
@@ -366,6 +227,7 @@ void BlockProgram::addRegions(Operation *op, const Scope &settled,
     return close(region);
   }
 
+  size_t firstTouch = touches.size();
   for (const Scope *scope : scopes) {
     bool acts = acting.contains(scope->block);
     Region region{.op = op,
@@ -376,6 +238,15 @@ void BlockProgram::addRegions(Operation *op, const Scope &settled,
       constexpr int64_t maxPlainTurns = 1024;
       region.counter = &scope->counters.front();
       region.last = vars[region.counter->var].range.hi;
+      // A size of the block may be its step.
+      Linear room = substitute(region.counter->exists);
+      if (int64_t step = -room.getFactor(region.counter->var);
+          step > 0 && !substitutions.empty())
+        if (int64_t most =
+                vars.getRange(room.substitute(region.counter->var, 0)).hi;
+            most < Interval::infinity)
+          region.last =
+              std::min(region.last, std::max<int64_t>(most, 0) / step);
       region.isBlurred = !acts && region.last >= maxPlainTurns;
       if (region.isBlurred)
         region.last = 2;
@@ -398,6 +269,39 @@ void BlockProgram::addRegions(Operation *op, const Scope &settled,
              region.isUniform || isWhole);
     close(number);
   }
+  if (isa<scf::IfOp>(op) && scopes.size() == 2 && !acting.contains(op))
+    addCommonWrites(firstTouch, *scopes[0], *scopes[1], settled);
+}
+
+/// `block` is the one that a multicast goes to.
+void BlockProgram::addOp(Operation *op, const Scope &settled,
+                         std::optional<unsigned> block) {
+  for (const Access *access : accessesOfOp.lookup(op))
+    for (unsigned buffer : buffersOfAccess.at(access))
+      if (!buffers[buffer].isTooLarge && block != countBlocks())
+        addTouch(*access, buffer, *access->scope, settled).block = block;
+  for (const SyncOp *sync : syncsOfOp.lookup(op)) {
+    steps.push_back({Step::Kind::Act, unsigned(actions.size()), op});
+    actions.push_back({sync,
+                       {sync->index},
+                       {sync->count},
+                       {sync->bytes},
+                       {sync->isOdd, /*isCondition=*/true},
+                       {block ? *block : sync->block.value_or(-1)}});
+  }
+}
+
+/// One copy for each bit of its mask. The last stands for all the blocks that
+/// the cluster does not have.
+void BlockProgram::addMulticast(const SyncOp &sync, const Scope &settled) {
+  VarTable &vars = kernel.model.vars;
+  for (int64_t block : llvm::seq_inclusive<int64_t>(0, countBlocks())) {
+    Linear bits = vars.floorDiv(*sync.multicast, int64_t(1) << block);
+    unsigned region = openBranch(
+        sync.op, (block == countBlocks() ? bits : vars.mod(bits, 2)) - 1);
+    addOp(sync.op, settled, block);
+    close(region);
+  }
 }
 
 void BlockProgram::addBlock(Block &block, const Scope &settled,
@@ -409,47 +313,42 @@ void BlockProgram::addBlock(Block &block, const Scope &settled,
       steps.push_back({Step::Kind::Place, 0, &op});
     auto syncs = syncsOfOp.lookup(&op);
     std::optional<unsigned> predicated;
-    if (!syncs.empty() && syncs.front()->condition != 0) {
-      Region region{&op};
-      SmallVector<Linear> parts;
-      kernel.model.vars.splitCondition(syncs.front()->condition, parts);
-      for (const Linear &part : parts)
-        region.guards.push_back({part, /*isCondition=*/true});
-      predicated = open(std::move(region));
-    }
-    for (const Access *access : accessesOfOp.lookup(&op))
-      for (unsigned buffer : buffersOfAccess.at(access))
-        if (!buffers[buffer].isTooLarge)
-          addTouch(*access, buffer, settled);
-    for (const SyncOp *sync : syncs) {
-      steps.push_back({Step::Kind::Act, unsigned(actions.size()), &op});
-      actions.push_back({sync,
-                         {sync->index},
-                         {sync->count},
-                         {sync->bytes},
-                         {sync->isOdd, /*isCondition=*/true}});
-    }
+    if (!syncs.empty() && syncs.front()->condition != 0)
+      predicated = openBranch(&op, syncs.front()->condition);
+    if (!syncs.empty() && syncs.front()->multicast)
+      addMulticast(*syncs.front(), settled);
+    else
+      addOp(&op, settled, std::nullopt);
     if (predicated)
       close(*predicated);
     addRegions(&op, settled, isUniform);
   }
 }
 
-void BlockProgram::forEachOperand(function_ref<void(Operand &)> visit) {
-  for (Touch &touch : touches) {
-    if (touch.offset)
-      visit(*touch.offset);
-    llvm::for_each(touch.guards, visit);
+void BlockProgram::forEachOperand(function_ref<void(Operand &)> visit,
+                                  const Region *within) {
+  for (const Step &step :
+       within ? ArrayRef(steps).slice(within->test, within->end - within->test)
+              : ArrayRef(steps)) {
+    if (step.kind == Step::Kind::Test) {
+      llvm::for_each(regions[step.index].guards, visit);
+    } else if (step.kind == Step::Kind::Touch) {
+      Touch &touch = touches[step.index];
+      if (touch.offset)
+        visit(*touch.offset);
+      llvm::for_each(touch.guards, visit);
+    } else if (step.kind == Step::Kind::Act) {
+      Action &action = actions[step.index];
+      for (Operand *operand : {&action.index, &action.count, &action.bytes,
+                               &action.isOdd, &action.block})
+        visit(*operand);
+    }
   }
-  for (Region &region : regions)
-    llvm::for_each(region.guards, visit);
-  for (Action &action : actions)
-    for (Operand *operand :
-         {&action.index, &action.count, &action.bytes, &action.isOdd})
-      visit(*operand);
 }
 
-BlockProgram::BlockProgram(Kernel &kernel, int64_t maxTurns) : kernel(kernel) {
+BlockProgram::BlockProgram(Kernel &kernel, int64_t maxTurns,
+                           const SymbolValues &sizes)
+    : kernel(kernel), substitutions(sizes.begin(), sizes.end()) {
   findGlobalRivals();
   SmallVector<Operation *> ops;
   if (!addBuffers(ops))
@@ -458,9 +357,16 @@ BlockProgram::BlockProgram(Kernel &kernel, int64_t maxTurns) : kernel(kernel) {
   bool hasGathers = llvm::any_of(kernel.accesses, [](const Access &access) {
     return access.queue == Access::Queue::Gathers;
   });
+  tracksStores = llvm::any_of(kernel.syncOps, [](const SyncOp &sync) {
+    return sync.release == SyncOp::Release::AwaitedStores;
+  });
   for (const SyncOp &sync : kernel.syncOps) {
-    if (sync.queue == Access::Queue::Gathers && !hasGathers)
+    bool awaitsStores = sync.kind == SyncOp::Kind::WaitStores;
+    if ((sync.queue == Access::Queue::Gathers && !hasGathers) ||
+        (awaitsStores && !tracksStores))
       continue;
+    // A wait that leaves some accesses may cover any of the stores.
+    hasOtherOrder |= awaitsStores && sync.count != 0;
     syncsOfOp[sync.op].push_back(&sync);
     ops.push_back(sync.op);
   }
@@ -488,33 +394,21 @@ BlockProgram::BlockProgram(Kernel &kernel, int64_t maxTurns) : kernel(kernel) {
   hasOtherOrder |= hasTransfer(true) && hasTransfer(false);
   auto isAction = [&](Operation *op) {
     return syncsOfOp.contains(op) ||
-           (op->getName().getStringRef() == "nvvm.cluster.arrive" &&
+           (op->getName().getStringRef().starts_with("nvvm.cluster.arrive") &&
             syncsOfOp.contains(op->getNextNode()));
   };
   hasOtherOrder |= kernel.mayLock() ||
                    !llvm::all_of(kernel.barriers, isAction) ||
                    !llvm::all_of(kernel.partialBarriers, isAction);
-  for (Buffer &buffer : buffers) {
-    constexpr int64_t maxPrivateBytes = 1 << 20;
-    buffer.isTooLarge = buffer.kind == Buffer::Kind::Private &&
-                        (buffer.bytes == maxBufferBytes ||
-                         buffer.bytes * threads > maxPrivateBytes);
-    if (buffer.kind == Buffer::Kind::Global || !isAllocation(buffer.origin))
-      continue;
-    const Scope &home = kernel.model.getScope(buffer.origin.getParentBlock());
-    for (const Scope *scope = &home; scope->depth > body->depth;
-         scope = scope->parent)
-      buffer.isRenewed |= !scope->counters.empty();
-    // One that is made outside the loop over threads is not a thread's own.
-    if (buffer.kind == Buffer::Kind::Private && !body->holds(home))
-      buffer.kind = Buffer::Kind::Workgroup;
-    else if (buffer.kind == Buffer::Kind::Workgroup && body->holds(home))
-      obstacle = {UnknownCause::SharedByWhom, ops.front(), buffer.origin};
-  }
+  settleBuffers(ops.front());
 
   addBlock(*body->block, *body, /*isUniform=*/true);
   if (obstacle)
     return;
+  if (!substitutions.empty())
+    forEachOperand(
+        [&](Operand &operand) { operand.form = substitute(operand.form); });
+  findLaps();
   findPeriods(maxTurns);
   if (!findRoles())
     obstacle = {UnknownCause::UnknownTurns, ops.back()};

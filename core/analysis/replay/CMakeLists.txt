@@ -1,8 +1,13 @@
 loopmap_add_layer(replay
   DEPENDS nest facts proof
   SOURCES
+    Actions.cpp
+    BlockMemory.cpp
     BlockProgram.cpp
     Events.cpp
+    FaultWords.cpp
+    GlobalFlights.cpp
+    Mbarriers.cpp
     Ordering.cpp
     Periods.cpp
     Replay.cpp

@@ -11,6 +11,13 @@ unsigned EventTable::getMark(ArrayRef<int64_t> key) {
   return marks[key.copy(keys)] = events.size() - 1;
 }
 
+unsigned EventTable::getTwin(unsigned id, unsigned number) {
+  auto [entry, isNew] = twins.try_emplace({id, number}, events.size());
+  if (isNew)
+    events.push_back(events[id]);
+  return entry->second;
+}
+
 unsigned EventTable::intern(Event event) {
   SmallVector<int64_t, 0> key = {event.touch - program.touches.data(),
                                  event.role};
@@ -87,10 +94,11 @@ Event EventTable::evaluate(const BlockProgram::Touch &touch, unsigned role,
     }
     if (span.begin >= span.end)
       continue;
-    if (buffer.kind == BlockProgram::Buffer::Kind::Private) {
-      span.begin += span.thread * buffer.bytes;
-      span.end += span.thread * buffer.bytes;
-    }
+    int64_t copy = buffer.kind == BlockProgram::Buffer::Kind::Private
+                       ? span.thread
+                       : touch.block.value_or(program.getBlock(span.thread));
+    span.begin += copy * buffer.bytes;
+    span.end += copy * buffer.bytes;
     event.spans.push_back(span);
   }
 

@@ -13,6 +13,7 @@
 #include "llvm/Support/Allocator.h"
 
 #include <deque>
+#include <map>
 
 namespace loopmap {
 
@@ -27,7 +28,8 @@ struct Event {
   /// Null for a mark, which stands for something that a thread may know of.
   const BlockProgram::Touch *touch = nullptr;
   unsigned role = 0;
-  /// By their first byte. The threads' private buffers lie one after another.
+  /// By their first byte. The buffers of threads, or of blocks, lie one after
+  /// another.
   std::vector<ByteSpan> spans;
   int64_t end = 0, longest = 0;
 };
@@ -56,12 +58,17 @@ public:
                                    Valuation &values,
                                    function_ref<Valuation()> getFresh,
                                    uint32_t shifted);
+  /// Another like `id` for each `number`, so that several runs can be told
+  /// apart.
+  unsigned getTwin(unsigned id, unsigned number);
   /// One for each key.
   unsigned getMark(ArrayRef<int64_t> key);
   const Meetings &compare(unsigned first, unsigned second);
 
   /// The threads times the runs for which an event was worked out.
   int64_t work = 0;
+  /// What the solver has said of whether two accesses to global memory meet.
+  std::map<std::vector<int64_t>, bool> globalMeetings;
 
 private:
   Event evaluate(const BlockProgram::Touch &touch, unsigned role,
@@ -75,6 +82,7 @@ private:
   DenseMap<ArrayRef<int64_t>, std::optional<unsigned>> byOperands;
   DenseMap<ArrayRef<int64_t>, unsigned> byContent, marks;
   DenseMap<std::pair<unsigned, unsigned>, Meetings> meetings;
+  DenseMap<std::pair<unsigned, unsigned>, unsigned> twins;
 };
 
 } // namespace loopmap

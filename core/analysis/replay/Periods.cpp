@@ -8,6 +8,8 @@
 
 #include "core/analysis/replay/BlockProgram.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 #include <set>
 
 using namespace loopmap;
@@ -153,7 +155,8 @@ BlockProgram::findParameter(const Region &region) {
 }
 
 /// Takes the number of turns after which most operands repeat.
-void BlockProgram::settlePeriod(Period &period, unsigned number) {
+void BlockProgram::settlePeriod(Period &period, unsigned number,
+                                std::optional<int64_t> onlyTurns) {
   VarTable &vars = kernel.model.vars;
   auto counters = llvm::map_to_vector(period.regions, [&](unsigned region) {
     return regions[region].counter->var;
@@ -168,6 +171,8 @@ void BlockProgram::settlePeriod(Period &period, unsigned number) {
   int64_t stride = period.stride;
   std::optional<SmallVector<Operand *>> fewest;
   for (int64_t turns : {1, 2, 3, 4, 6, 8, 5, 10, 7, 12, 14, 16}) {
+    if (turns != onlyTurns.value_or(turns))
+      continue;
     Period longer = period;
     longer.turns = turns;
     longer.stride = stride * turns;
@@ -187,8 +192,129 @@ void BlockProgram::settlePeriod(Period &period, unsigned number) {
         return operand->isCondition && !operand->unknowns.empty();
       }))
     period.firstTurn = 0;
+  // Each turn of a loop over tiles is costly, so it should repeat early.
+  if (Period early = period;
+      period.parameter && llvm::any_of(regions, [&](const Region &inner) {
+        return inner.period &&
+               regions[period.regions.front()].op->isProperAncestor(inner.op);
+      })) {
+    early.firstTurn = 1;
+    ShiftTest test(vars, counters, early, parameters);
+    if (llvm::all_of(moved,
+                     [&](Operand *operand) { return test.repeats(*operand); }))
+      period = early;
+  }
   for (Operand *operand : *fewest)
     operand->aperiodic |= 1U << number;
+}
+
+/// A ring that goes on from one tile to the next has its slot in `tile * n +
+/// k`. No period fits that product, so the replay counts it as it goes.
+void BlockProgram::findLaps() {
+  VarTable &vars = kernel.model.vars;
+  auto isCounted = [&](unsigned region) {
+    return regions[region].counter && !regions[region].guards.empty();
+  };
+  unsigned count = regions.size();
+  for (unsigned outer : llvm::make_filter_range(llvm::seq(count), isCounted)) {
+    for (unsigned inner :
+         llvm::make_filter_range(llvm::seq(count), isCounted)) {
+      const Counter &counter = *regions[inner].counter;
+      Linear exists = substitute(counter.exists);
+      int64_t step = -exists.getFactor(counter.var);
+      if (regions[inner].op->getParentOp() != regions[outer].op ||
+          !isa<scf::ForOp>(regions[inner].op) || step < 1)
+        continue;
+      Linear trips = vars.ceilDiv(exists.substitute(counter.var, 0) + 1, step);
+      if (trips.getConstant() ||
+          !llvm::all_of(vars.collectVars(trips),
+                        [&](Var var) { return isFixed(var); }))
+        continue;
+      Var total = vars.add({.kind = VarInfo::Kind::Counter,
+                            .range = {.lo = 0},
+                            .depth = VarInfo::anyDepth});
+      bool isUsed = false;
+      auto replace = [&](const Linear &length, const Region &within) {
+        Linear product =
+            vars.multiply(Linear::of(regions[outer].counter->var), length);
+        if (product.getTerms().size() != 1)
+          return;
+        DenseMap<Var, Linear> replacements = {
+            {product.getTerms().front().var, Linear::of(total)}};
+        forEachOperand(
+            [&](Operand &operand) {
+              Linear form = vars.rewrite(operand.form, replacements);
+              isUsed |= std::exchange(operand.form, form) != form;
+            },
+            &within);
+      };
+      replace(vars.max(0, trips), regions[outer]);
+      // Where the inner loop runs, its length is not negative.
+      replace(trips, regions[inner]);
+      if (!isUsed)
+        continue;
+      regionOfCounter[total] = regions.size();
+      laps.push_back({outer, inner, unsigned(regions.size())});
+      regions.push_back({.op = regions[outer].op,
+                         .counter = &lapCounters.emplace_back(Counter{total})});
+    }
+  }
+}
+
+/// In `for i = block to n step blocks`, several values give the length. This
+/// makes one variable of them, which can then be a parameter.
+void BlockProgram::nameLength(Region &region) {
+  VarTable &vars = kernel.model.vars;
+  Var counter = region.counter->var;
+  if (region.guards.empty())
+    return;
+  Operand &bound = region.guards.front();
+  Linear fixed, step;
+  for (auto [var, factor] : bound.form.getTerms()) {
+    const VarInfo &info = vars[var];
+    if (isFixed(var))
+      fixed.add(Linear::of(var), factor);
+    else if (var == counter)
+      step.add(-factor);
+    else if (info.kind == VarInfo::Kind::Product &&
+             info.operands[0] == Linear::of(counter))
+      step.add(info.operands[1], -factor);
+    else if (info.kind == VarInfo::Kind::Product &&
+             info.operands[1] == Linear::of(counter))
+      step.add(info.operands[0], -factor);
+    else
+      return;
+  }
+  if (vars.getRange(step).lo < 1 || fixed == 0 ||
+      !llvm::all_of(
+          vars.collectVars(step), [&](Var var) { return isFixed(var); }))
+    return;
+  Linear length =
+      vars.derive(VarInfo::Kind::Quotient,
+                  {step.getConstant() ? fixed : fixed + bound.form.getOffset(),
+                   step.getConstant() ? 1 : step});
+  if (length.getConstant())
+    return;
+  SmallVector<std::pair<Operand *, Linear>> changes;
+  if (!step.getConstant()) {
+    changes.emplace_back(&bound, length - Linear::of(counter));
+  } else {
+    Linear::Term lead = fixed.getTerms().front();
+    forEachOperand([&](Operand &operand) {
+      int64_t times = operand.form.getFactor(lead.var) / lead.factor;
+      Linear rest = operand.form - fixed * times;
+      if (times != 0 && makeOperand(rest).unknowns.empty())
+        changes.emplace_back(&operand, rest + length * times);
+    });
+  }
+  // All roles can choose together when a uniform loop ends.
+  if (region.isUniform && changes.size() < 2)
+    return;
+  for (auto &[operand, form] : changes)
+    operand->form = form;
+  if (Var var = length.getTerms().front().var;
+      !llvm::is_contained(parameters, var))
+    parameters.push_back(var);
 }
 
 void BlockProgram::findPeriods(int64_t maxTurns) {
@@ -215,14 +341,26 @@ void BlockProgram::findPeriods(int64_t maxTurns) {
       return region.op->isProperAncestor(inner.op) && isLong(inner) &&
              isOpen(inner);
     });
-    Period own = holdsLongLoop || !isOpen(region)
-                     ? Period()
-                     : findParameter(region).value_or(Period());
+    auto findOwn = [&] {
+      return (holdsLongLoop && region.isUniform) || !isOpen(region)
+                 ? Period()
+                 : findParameter(region).value_or(Period());
+    };
+    Period own = findOwn();
+    if (own.stride == 0 && isOpen(region) &&
+        !(holdsLongLoop && region.isUniform)) {
+      nameLength(region);
+      own = findOwn();
+    }
     auto *shared = llvm::find_if(periods, [&](const Period &period) {
       return own.parameter && period.parameter == own.parameter;
     });
+    auto holdsIt = [&](unsigned other) {
+      return regions[other].op->isAncestor(region.op);
+    };
     if (own.stride == 0 ||
-        (shared != periods.end() && shared->stride != own.stride)) {
+        (shared != periods.end() && (shared->stride != own.stride ||
+                                     llvm::any_of(shared->regions, holdsIt)))) {
       own = {};
       shared = periods.end();
     }
@@ -246,4 +384,17 @@ void BlockProgram::findPeriods(int64_t maxTurns) {
   forEachOperand([&](Operand &operand) { classify(operand); });
   for (auto [number, period] : llvm::enumerate(periods))
     settlePeriod(period, number);
+  // A lap takes the turns of its inner loop as that has counted them.
+  for (const Lap &lap : laps) {
+    if (periods.size() == maxPeriods) {
+      obstacle = {UnknownCause::TooLarge};
+      return;
+    }
+    std::optional<int64_t> turns;
+    if (std::optional<unsigned> inner = regions[lap.inner].period)
+      turns = periods[*inner].turns;
+    regions[lap.total].period = periods.size();
+    periods.push_back({.regions = {lap.total}});
+    settlePeriod(periods.back(), periods.size() - 1, turns);
+  }
 }

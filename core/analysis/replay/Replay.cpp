@@ -12,8 +12,10 @@ Replayer::Replayer(const BlockProgram &program, EventTable &events,
       heldBy(program.roles.size()) {
   const VarTable &vars = program.kernel.model.vars;
   state.roles.resize(program.roles.size());
-  for (ReplayState::Role &who : state.roles)
+  for (ReplayState::Role &who : state.roles) {
     who.counters.assign(program.regions.size(), -1);
+    who.lapTurns.resize(program.laps.size());
+  }
   state.contents.resize(program.buffers.size());
   for (const BlockProgram::Action &action : program.actions)
     if (action.sync->kind == SyncOp::Kind::WaitGroups)
@@ -203,14 +205,24 @@ Replayer::Outcome Replayer::start(unsigned region) {
       if (var == period.parameter)
         range.hi = Interval::infinity;
     state.shifted &= ~(1U << *number);
+    forgetFlightTurns(*number);
   }
   self().counters[region] = 0;
+  for (const BlockProgram::Lap &lap : program.laps)
+    if (lap.outer == region)
+      self().counters[lap.total] = 0;
   ++self().step;
   forgetValues();
   return Outcome::Moved;
 }
 
 void Replayer::leave(ReplayState::Role &who, unsigned region) {
+  for (auto [lap, turns] : llvm::zip(program.laps, who.lapTurns)) {
+    if (lap.inner == region)
+      turns = who.counters[region];
+    if (lap.outer == region)
+      who.counters[lap.total] = -1;
+  }
   who.counters[region] = -1;
   who.step = program.regions[region].end;
   if (std::optional<unsigned> number = program.regions[region].period;
@@ -260,16 +272,17 @@ Replayer::Outcome Replayer::test(unsigned number) {
   constexpr size_t maxAssumed = 16;
   if (options.pins || open->usesThread || state.assumed.size() == maxAssumed)
     return giveUp(UnknownCause::UnknownTurns, region.op);
-  if (!open->usesCounter && llvm::all_of(open->unknowns, [&](Var var) {
-        return program.isFixed(var);
-      })) {
+  auto isFixed = [&](Var var) { return program.isFixed(var); };
+  if (!open->usesCounter && llvm::all_of(open->unknowns, isFixed)) {
     forks.push_back(state);
     forks.back().assumed.push_back(negateCondition(open->form));
     state.assumed.push_back(open->form);
     return Outcome::Moved;
   }
-  return region.isUniform ? choose(number)
-                          : giveUp(UnknownCause::UnknownTurns, region.op);
+  return region.isUniform && (program.countBlocks() == 1 ||
+                              llvm::all_of(open->unknowns, isFixed))
+             ? choose(number)
+             : giveUp(UnknownCause::UnknownTurns, region.op);
 }
 
 /// Replaces the state by one that is a period earlier and has the same future.
@@ -303,12 +316,30 @@ void Replayer::setBack(unsigned number) {
       if (who.counters[region] >= 0)
         who.counters[region] -= period.turns;
   state.shifted |= 1U << number;
+  setFlightsBack(number);
+}
+
+/// `turns` may have been set back, and so may the total from now on.
+void Replayer::endLap(const BlockProgram::Lap &lap, int64_t turns) {
+  int64_t &total = self().counters[lap.total];
+  total += turns;
+  if (options.pins)
+    return;
+  unsigned number = *program.regions[lap.total].period;
+  const BlockProgram::Period &period = program.periods[number];
+  if (total < period.firstTurn)
+    return;
+  total = period.firstTurn + (total - period.firstTurn) % period.turns;
+  state.shifted |= 1U << number;
 }
 
 Replayer::Outcome Replayer::repeat(unsigned number) {
   const BlockProgram::Region &region = program.regions[number];
   ++self().counters[number];
   self().step = region.test;
+  for (auto [lap, turns] : llvm::zip(program.laps, self().lapTurns))
+    if (lap.outer == number)
+      endLap(lap, std::exchange(turns, 0));
   forgetValues();
   if (!options.pins && !region.guards.empty() &&
       (region.period || !forks.empty() || !seen.empty())) {
@@ -350,6 +381,10 @@ std::vector<int64_t> Replayer::serialize() const {
   }
   addAll(state.live);
   addAll(state.writes);
+  addSet(state.unawaited);
+  for (const auto &[id, flight] : state.flights)
+    if (state.live.has(id))
+      add({flight.turn.value_or(INT64_MIN), flight.isSetBack});
   for (const ReplayState::Role &who : state.roles) {
     add({who.step, who.gate.value_or(-1), int64_t(who.arrivals.size())});
     llvm::append_range(key, who.counters);
@@ -357,6 +392,8 @@ std::vector<int64_t> Replayer::serialize() const {
       add({int64_t(reinterpret_cast<intptr_t>(op)), isOdd});
     addSet(who.known);
     addSet(who.done);
+    addSet(who.stored);
+    llvm::append_range(key, who.lapTurns);
     for (const ReplayState::Queue &queue : who.queues) {
       addSet(queue.open);
       add({int64_t(queue.groups.size())});
@@ -367,6 +404,7 @@ std::vector<int64_t> Replayer::serialize() const {
   for (const auto &[number, gate] : state.gates) {
     add({number, gate.needed, gate.arrived, gate.hasOpened});
     addSet(gate.gathered);
+    addSet(gate.unawaited);
     addAll(gate.roles);
   }
   for (const auto &[where, each] : state.mbarriers) {
@@ -406,7 +444,7 @@ Replayer::Outcome Replayer::runStep() {
   case Kind::Place:
     if (options.repair && options.repair->ops.front() == step.op &&
         options.repair->kind == SyncRepair::Kind::AddBarrier)
-      return enterGate(0, 0, /*waits=*/true);
+      return enterGate(getOwnBlock() * gatesOfBlock, 0, /*waits=*/true);
     ++self().step;
     return Outcome::Moved;
   }
@@ -431,25 +469,11 @@ void Replayer::runState() {
         openGates();
     }
   }
-  if (!llvm::all_of(state.roles, [&](const ReplayState::Role &who) {
-        return hasEnded(who);
-      })) {
+  if (llvm::all_of(state.roles,
+                   [&](const ReplayState::Role &who) { return hasEnded(who); }))
+    checkEnd();
+  else
     reportStuck();
-    return;
-  }
-  // The next block may get this one's memory, and a bulk copy would go on.
-  for (unsigned id : state.live.set_bits()) {
-    const Access *access =
-        events[id].touch ? events[id].touch->access : nullptr;
-    if (access && access->isWorkgroup() &&
-        (access->queue == Access::Queue::Bulk ||
-         (access->queue == Access::Queue::Mbarrier && access->writes)) &&
-        llvm::none_of(state.roles, [&](const ReplayState::Role &who) {
-          return who.known.has(id) || who.done.has(id);
-        }))
-      result.doubt.add(
-          {UnknownCause::OutlivesBlock, access->op, access->buffer});
-  }
 }
 
 ReplayResult Replayer::run() {

@@ -33,6 +33,8 @@ struct ReplayFault {
     Race,
     InFlight,
     Unwritten,
+    /// The sums of `other` are used before it has ended.
+    SumsInFlight,
     /// An mbarrier is used before its init, or with no barrier after it.
     NoInit,
     RaceWithInit,
@@ -49,6 +51,8 @@ struct ReplayFault {
   int64_t byte = 0, wanted = 0, actual = 0;
   /// Whether it happens if the run does, and is not only a doubt.
   bool isSure = true;
+  /// Whether the other is a store that a barrier in between did not wait for.
+  bool isUnawaitedStore = false;
   /// Whether the run took a branch that the caller decides.
   bool restsOnBranch = false;
   /// The init of the mbarrier, if one is at fault.
@@ -87,8 +91,8 @@ struct ReplayResult {
   UnknownReason doubt;
   /// Whether it followed each run to its end.
   bool isComplete = true;
-  /// The buffers of which a read may find bytes that nothing wrote.
-  llvm::SmallDenseSet<unsigned> maybeUnwritten;
+  /// The reads that may find bytes that nothing wrote.
+  llvm::SmallDenseSet<const Access *> maybeUnwritten;
   /// The ops that in some run may read what no op can have written.
   llvm::SmallDenseSet<Operation *> neverWritten;
 

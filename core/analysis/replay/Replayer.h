@@ -1,7 +1,7 @@
 //===- Replayer.h - The state of a replay ---------------------------------===//
 //
-// Private to Replay.cpp, which moves the roles through the steps, and to
-// Ordering.cpp, which says what accesses and actions do.
+// Private to Replay.cpp, which moves the roles through the steps, and to the
+// files that say what accesses and actions do.
 //
 //===----------------------------------------------------------------------===//
 
@@ -45,6 +45,10 @@ struct ReplayState {
     EventSet known;
     /// Its own events, of which each thread knows its own part to have ended.
     EventSet done;
+    /// Its stores to workgroup memory that no wait has covered.
+    EventSet stored;
+    /// By lap, the turns of the last run of its inner loop.
+    SmallVector<int64_t, 0> lapTurns;
     std::array<Queue, size_t(Access::Queue::Mbarrier) + 1> queues;
     /// The barrier at which it waits.
     std::optional<int64_t> gate;
@@ -54,7 +58,7 @@ struct ReplayState {
   /// A barrier that some threads have reached.
   struct Gate {
     int64_t needed = 0, arrived = 0;
-    EventSet gathered, roles;
+    EventSet gathered, roles, unawaited;
     bool hasOpened = false;
   };
   struct Mbarrier {
@@ -76,11 +80,21 @@ struct ReplayState {
     llvm::BitVector sure, maybe;
   };
 
+  /// When an async access to global memory began.
+  struct Flight {
+    /// Of its loop, and set back with that. Nothing for any.
+    std::optional<int64_t> turn;
+    bool isSetBack = false;
+  };
+
   SmallVector<Role, 0> roles;
   /// The accesses that some role does not know to have ended.
   EventSet live, liveWrites;
+  /// The stores that a barrier has let pass, and so are ordered only in a warp.
+  EventSet unawaited;
+  std::map<unsigned, Flight> flights;
   std::map<int64_t, Gate> gates;
-  /// By the number of its memory, and its index there.
+  /// By the number of its memory and its block, and by its index there.
   std::map<std::pair<int64_t, int64_t>, Mbarrier> mbarriers;
   /// By buffer, what has been written. It follows from `writes`.
   SmallVector<Contents, 0> contents;
@@ -103,6 +117,10 @@ private:
   using Operand = BlockProgram::Operand;
   using Mbarrier = ReplayState::Mbarrier;
   using MbarrierKey = std::pair<int64_t, int64_t>;
+  enum MarkKind : int64_t { PhaseMark, InitMark, UseMark, GateMark, VisitMark };
+  /// The barriers of the blocks come first, then the cluster's, then those of
+  /// the warps.
+  static constexpr int64_t gatesOfBlock = 16, clusterGate = 256;
   /// What came of a step. A run that is `Over` needs no more of them.
   enum class Outcome { Moved, Yields, Blocked, Over };
 
@@ -114,6 +132,8 @@ private:
   Outcome choose(unsigned region);
   Outcome repeat(unsigned region);
   void leave(ReplayState::Role &who, unsigned region);
+  void endLap(const BlockProgram::Lap &lap, int64_t turns);
+  void checkEnd();
   Valuation makeValuation(bool isOfOneThread) const;
   Valuation &getValues(bool isOfOneThread);
   void forgetValues() { values = {}; }
@@ -132,29 +152,47 @@ private:
   ReplayState::Role &self() { return state.roles[role]; }
   int64_t countThreads() const { return program.roles[role].size(); }
 
+  unsigned getOwnBlock() const {
+    return program.getBlock(program.roles[role].front());
+  }
+
   // In Ordering.cpp.
   Outcome touch(unsigned number);
   Outcome checkMeetings(unsigned earlier, unsigned later);
-  void overwriteMbarriers(const Event &event);
-  void endMbarrier(MbarrierKey key);
   void checkContents(unsigned id);
   void forget(unsigned id);
   void learn(ReplayState::Role &who, const EventSet &ended);
   void observeLandings(const EventSet &landed);
+  bool knows(unsigned mark);
+
+  // In GlobalFlights.cpp.
+  unsigned beginFlight(unsigned id);
+  void setFlightsBack(unsigned period);
+  void forgetFlightTurns(unsigned period);
+  Outcome checkGlobalMeeting(unsigned earlier, unsigned later);
+
+  // In Actions.cpp.
   Outcome act(const BlockProgram::Action &action);
   void waitForGroups(const SyncOp &sync, int64_t count);
-  Outcome enterGate(int64_t number, int64_t needed, bool waits);
+  Outcome useProduct(const SyncOp &sync);
+  Outcome enterGate(int64_t number, int64_t needed, bool waits,
+                    SyncOp::Release release = SyncOp::Release::All);
+  bool takesPart(int64_t gate, unsigned who) const;
   bool hasWholeWarps(const ReplayState::Gate &gate) const;
   void openGates();
+  void reportStuck();
+
+  // In Mbarriers.cpp.
+  MbarrierKey getMbarrierKey(Value memory, int64_t block, int64_t index);
+  void overwriteMbarriers(const Event &event);
+  void endMbarrier(MbarrierKey key);
   Outcome actOnMbarrier(const SyncOp &sync, MbarrierKey key, int64_t count,
                         int64_t bytes, bool isOdd);
   Outcome arrive(const SyncOp &sync, MbarrierKey key, int64_t count,
                  int64_t bytes);
   Outcome waitForPhase(MbarrierKey key, bool isOdd);
   unsigned getPhaseMark(MbarrierKey key, bool isOdd);
-  unsigned renewOwnMark(MbarrierKey key, bool isInit);
-  bool knows(unsigned mark);
-  void reportStuck();
+  unsigned renewOwnMark(MbarrierKey key, MarkKind kind);
   Operation *getOp() { return program.steps[self().step].op; }
 
   const BlockProgram &program;
@@ -172,8 +210,10 @@ private:
   bool isFinished = false;
   /// The most groups that any wait leaves in flight.
   size_t maxGroups = 0;
-  EventSet marks;
-  SmallVector<Value> mbarrierMemories;
+  EventSet marks, initMarks;
+  /// The mark of each arrival in another block, with that block and the op.
+  std::map<unsigned, std::pair<unsigned, Operation *>> visits;
+  SmallVector<std::pair<Value, int64_t>> mbarrierMemories;
   /// By role, the mbarrier that held it up in its last step, if one did.
   SmallVector<std::optional<MbarrierKey>> heldBy;
 };

@@ -11,6 +11,105 @@
 
 using namespace loopmap;
 
+/// A block's place in its cluster becomes part of the number of its threads, if
+/// any of them reaches into another block.
+bool BlockProgram::addCluster() {
+  constexpr int64_t maxClusterThreads = 4096;
+  if (llvm::none_of(kernel.syncOps, [](const SyncOp &sync) {
+        return sync.block || sync.multicast;
+      }))
+    return true;
+  VarTable &vars = kernel.model.vars;
+  Dim3 sizes = *kernel.model.getClusterSize();
+  for (auto [size, counter] : llvm::zip(sizes, body->counters)) {
+    if (size == 1)
+      continue;
+    VarInfo place = vars[counter.var], cluster = place;
+    place.range.hi = size - 1;
+    if (cluster.range.isBounded())
+      cluster.range.hi /= size;
+    threadIds.emplace_back(vars.add(place), size);
+    threads *= size;
+    Linear id = Linear::of(threadIds.back().first);
+    if (cluster.range.hi != 0)
+      id.add(Linear::of(vars.add(cluster)), size);
+    substitutions.emplace_back(counter.var, id);
+  }
+  return blockThreads % warpSize == 0 && threads <= maxClusterThreads;
+}
+
+bool BlockProgram::findThreads(ArrayRef<Operation *> ops) {
+  IndexModel &model = kernel.model;
+  auto fail = [&](UnknownCause cause) {
+    obstacle = {cause, ops.front()};
+    return false;
+  };
+  if (kernel.holdsNests() || !kernel.getRoot()->getRegion(0).hasOneBlock())
+    return fail(UnknownCause::UnknownTurns);
+  auto dividesBlock = [&](const Scope &scope) {
+    return llvm::any_of(llvm::seq(scope.counters.size()), [&](unsigned dim) {
+      return kernel.getProcessor(scope, dim).isInBlock();
+    });
+  };
+  for (Operation *op : ops) {
+    const Scope *scope = &model.getScope(op->getBlock());
+    while (scope && !dividesBlock(*scope))
+      scope = scope->parent;
+    if (!scope || (body && body != scope))
+      return fail(UnknownCause::UnknownTurns);
+    body = scope;
+  }
+
+  // By their weight in a thread's number, if the plan has given them one.
+  SmallVector<std::tuple<int64_t, Var, int64_t>, 3> ids;
+  SmallVector<Linear> conditions;
+  for (const Scope *scope = body; kernel.getRoot()->isAncestor(scope->getOp());
+       scope = scope->parent) {
+    conditions.append(scope->conditions);
+    for (auto [dim, counter] : llvm::enumerate(scope->counters)) {
+      Processor processor = kernel.getProcessor(*scope, dim);
+      Interval range = model.vars[counter.var].range;
+      if (processor.isSequential() && !range.isPoint())
+        return fail(UnknownCause::UnknownTurns);
+      if (!processor.isInBlock())
+        continue;
+      Linear exists = substitute(counter.exists);
+      if (exists != counter.exists)
+        range = range.meet(
+            {.hi = model.vars.getRange(exists + Linear::of(counter.var)).hi});
+      if (model.vars.getRange(exists.substitute(counter.var, range.hi)).lo < 0)
+        return fail(UnknownCause::LaunchSize);
+      llvm::erase(conditions, counter.exists);
+      threads *= range.hi + 1;
+      if (threads > model.getTarget().maxThreads)
+        return fail(UnknownCause::LaunchSize);
+      threadDepth = scope->depth;
+      hasOtherOrder |= kernel.getNest() && !kernel.warpOps.empty() &&
+                       !kernel.threadWeights.contains(counter.var);
+      ids.emplace_back(kernel.threadWeights.lookup(counter.var), counter.var,
+                       range.hi + 1);
+    }
+  }
+  llvm::sort(ids);
+  for (auto [weight, var, size] : ids)
+    threadIds.emplace_back(var, size);
+  warpSize = model.getWarpSize();
+  blockThreads = threads;
+  if (!addCluster())
+    return fail(UnknownCause::UnknownTurns);
+  for (const Linear &condition : conditions)
+    if (model.vars.getRange(condition).lo < 0 &&
+        makeOperand(condition).usesThread)
+      return fail(UnknownCause::UnknownTurns);
+  body->collectConditions(facts);
+  model.collectFacts(body->block->findAncestorOpInBlock(*ops.front()), facts);
+  for (Linear &fact : facts)
+    fact = substitute(fact);
+  llvm::erase_if(
+      facts, [&](const Linear &fact) { return makeOperand(fact).usesThread; });
+  return true;
+}
+
 namespace {
 /// Gives each thread numbers on which two threads of one role must agree.
 class RoleFinder {
@@ -114,14 +213,13 @@ bool BlockProgram::findRoles() {
   bool splitsWarps = false;
   for (const Action &action : actions) {
     splitsWarps |= action.sync->kind == SyncOp::Kind::WarpBarrier;
-    for (const Operand *operand :
-         {&action.index, &action.count, &action.bytes, &action.isOdd})
+    for (const Operand *operand : action.getOperands())
       finder.add(*operand);
   }
   std::map<std::vector<int64_t>, unsigned> numbers;
   for (auto [thread, signature] : llvm::enumerate(finder.signatures)) {
-    if (splitsWarps)
-      signature.push_back(int64_t(thread) / warpSize);
+    signature.push_back(int64_t(thread) /
+                        (splitsWarps ? warpSize : blockThreads));
     auto [entry, isNew] = numbers.try_emplace(signature, roles.size());
     if (isNew)
       roles.emplace_back();

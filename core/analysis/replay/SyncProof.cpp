@@ -2,16 +2,10 @@
 
 #include "core/analysis/replay/SyncProof.h"
 #include "core/analysis/facts/Buffers.h"
-#include "core/analysis/facts/ByteAddress.h"
 #include "core/analysis/facts/PassedValues.h"
-#include "core/analysis/proof/Conflicts.h"
-#include "core/analysis/proof/Witnesses.h"
-
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/FormatVariadic.h"
+#include "core/analysis/proof/Initialization.h"
 
 using namespace loopmap;
-using llvm::formatv;
 
 /// What a kernel that needs no replay may spend on one.
 static constexpr int64_t maxExtraSteps = 40'000;
@@ -34,9 +28,10 @@ bool loopmap::needsReplay(const Kernel &kernel) {
          });
 }
 
-SyncProof::SyncProof(Kernel &kernel, const ValueNames &names)
+SyncProof::SyncProof(Kernel &kernel, const ValueNames &names,
+                     const SymbolValues &sizes)
     : kernel(kernel), names(names),
-      program(kernel, /*maxTurns=*/needsReplay(kernel) ? 2048 : 32),
+      program(kernel, /*maxTurns=*/needsReplay(kernel) ? 2048 : 32, sizes),
       events(program) {}
 
 ReplayResult SyncProof::replay(ReplayOptions options) {
@@ -66,9 +61,8 @@ SmallVector<Var> SyncProof::findInputs() const {
   for (const BlockProgram::Region &region : program.regions)
     llvm::for_each(region.guards, add);
   for (const BlockProgram::Action &action : program.actions)
-    llvm::for_each(
-        std::array{action.index, action.count, action.bytes, action.isOdd},
-        add);
+    for (const BlockProgram::Operand *operand : action.getOperands())
+      add(*operand);
   return llvm::filter_to_vector(vars.collectVars(forms), [&](Var var) {
     return vars[var].kind <= VarInfo::Kind::Symbol && program.isFixed(var);
   });
@@ -203,7 +197,7 @@ std::optional<SyncRepair> SyncProof::findRepair(const ReplayFault &fault) {
         (fault.kind == Kind::Race || fault.kind == Kind::RaceWithInit))
       candidates.push_back({SyncRepair::Kind::AddBarrier, {step.op}});
     if (step.kind != BlockProgram::Step::Kind::Act ||
-        fault.kind != Kind::InFlight)
+        (fault.kind != Kind::InFlight && fault.kind != Kind::SumsInFlight))
       continue;
     const SyncOp &sync = *program.actions[step.index].sync;
     if (sync.kind == SyncOp::Kind::WaitGroups &&
@@ -230,7 +224,7 @@ std::optional<SyncRepair> SyncProof::findRepair(const ReplayFault &fault) {
             {SyncRepair::Kind::SetBytes, findAlike(fault.other), own});
   }
   if (fault.kind == Kind::WrongArrivals && fault.init && fault.actual != 0)
-    for (int64_t arrivals : {fault.actual, program.threads})
+    for (int64_t arrivals : {fault.actual, program.blockThreads})
       candidates.push_back(
           {SyncRepair::Kind::SetArrivals, findAlike(fault.init), arrivals});
 
@@ -248,198 +242,130 @@ std::optional<SyncRepair> SyncProof::findRepair(const ReplayFault &fault) {
 }
 
 //===----------------------------------------------------------------------===//
-// Words
-//===----------------------------------------------------------------------===//
-
-std::string SyncProof::describeThread(unsigned thread, const VarRanges &pins,
-                                      bool namesBlock) const {
-  Valuation valuation(kernel.model.vars);
-  for (auto [var, value] : pins)
-    valuation.set(var, value.lo);
-  for (auto [id, entry] : llvm::enumerate(program.threadIds))
-    valuation.set(entry.first, program.getCoordinate(thread, id));
-  Worker worker = kernel.getWorker(
-      *program.body,
-      [&](const Linear &form) { return valuation.getValue(form).value_or(0); },
-      names);
-  if (!namesBlock)
-    llvm::erase_if(worker.positions, [](const Worker::Position &position) {
-      return position.level == Level::Block;
-    });
-  return describeWorker(worker);
-}
-
-std::string SyncProof::describeByte(const ReplayFault &fault) const {
-  Value origin = program.buffers[fault.touch->buffer].origin;
-  auto type = cast<MemRefType>(origin.getType());
-  std::optional<int64_t> unit = getElementBytes(type);
-  if (!unit || !type.hasStaticShape() || type.getNumElements() == 0 ||
-      !type.getLayout().isIdentity())
-    return formatv("byte {0} of {1}", fault.byte, names(origin));
-  Place place{origin, SmallVector<Linear, 2>(type.getRank())};
-  int64_t element = fault.byte / *unit;
-  for (int64_t dim = type.getRank(); dim-- > 0; element /= type.getDimSize(dim))
-    place.subscripts[dim] = element % type.getDimSize(dim);
-  Valuation valuation(kernel.model.vars);
-  return describeElement(place, valuation, names);
-}
-
-/// `, in iteration 2 of %k when %n is 96`
-std::string SyncProof::describeMoment(const ReplayFault &fault) const {
-  std::string text;
-  for (auto [region, turn] : llvm::zip(program.regions, fault.counters))
-    if (turn >= 0 && !region.guards.empty() &&
-        !names(region.counter->iv).empty())
-      text +=
-          formatv("{0} iteration {1} of {2}", text.empty() ? ", in" : " and",
-                  turn, names(region.counter->iv));
-  Solution solution;
-  SmallVector<Var> inputs = findInputs();
-  for (auto [var, value] : fault.ranges)
-    if (llvm::is_contained(inputs, var))
-      solution.point.emplace_back(var, value.lo);
-  return text + describeSymbols(kernel.model, solution, names);
-}
-
-SyncFault SyncProof::describe(const ReplayFault &fault) const {
-  using Kind = ReplayFault::Kind;
-  SyncFault found{SyncFault::Kind::Deadlock, fault.op, "", fault.other};
-  std::string who = describeThread(fault.thread, fault.ranges, true),
-              other = describeThread(fault.otherThread, fault.ranges, false);
-  auto getVerb = [](const BlockProgram::Touch *touch) {
-    return touch->access->writes ? "write" : "read";
-  };
-  bool waits = llvm::any_of(program.actions, [&](const auto &action) {
-    return action.sync->op == fault.op &&
-           (action.sync->kind >= SyncOp::Kind::WaitParity ||
-            action.sync->kind == SyncOp::Kind::Barrier);
-  });
-  switch (fault.kind) {
-  case Kind::Race:
-    found.kind = SyncFault::Kind::Race;
-    found.isOfTwoStores =
-        !fault.touch->access->reads && !fault.otherTouch->access->reads;
-    found.witness =
-        fault.otherTouch->access->isAsync()
-            ? formatv("{0} {1}s {2} with no barrier after the wait for the {3} "
-                      "of it by {4}",
-                      who, getVerb(fault.touch), describeByte(fault),
-                      getVerb(fault.otherTouch), other)
-                  .str()
-            : formatv("{0} {1}s {2} while {3} may still {4} it", who,
-                      getVerb(fault.touch), describeByte(fault), other,
-                      getVerb(fault.otherTouch))
-                  .str();
-    if (fault.op == fault.other && fault.thread != fault.otherThread)
-      found.witness = formatv("{0} and {1} both write {2}", other, who,
-                              describeByte(fault));
-    break;
-  case Kind::InFlight:
-    found.kind = SyncFault::Kind::MissingWait;
-    found.witness = formatv(
-        "{0} {1}s {2} while {3} that {4} began may still {5} it", who,
-        getVerb(fault.touch), describeByte(fault),
-        fault.otherTouch->access->queue == Access::Queue::Matrices ? "an mma"
-                                                                   : "a copy",
-        fault.thread == fault.otherThread ? "it" : other,
-        getVerb(fault.otherTouch));
-    break;
-  case Kind::Unwritten:
-    found.kind = SyncFault::Kind::Uninitialized;
-    found.witness = formatv("{0} reads {1}, which nothing has written", who,
-                            describeByte(fault));
-    break;
-  case Kind::NoInit:
-    found.kind = SyncFault::Kind::Uninitialized;
-    found.witness = who + " uses an mbarrier that is not initialized, or has "
-                          "been overwritten or invalidated";
-    break;
-  case Kind::RaceWithInit:
-    found.kind = SyncFault::Kind::Race;
-    found.witness =
-        who + " uses an mbarrier with no barrier after its initialization";
-    break;
-  case Kind::NoSuchMbarrier:
-    found.kind = SyncFault::Kind::OutOfBounds;
-    found.witness = formatv("{0} uses mbarrier {1} of a group of {2}", who,
-                            fault.actual, fault.wanted);
-    break;
-  case Kind::WrongArrivals:
-    found.other = fault.init;
-    found.witness =
-        waits ? formatv("{0} waits for ever, as the barrier counts {1} "
-                        "arrival{2} and gets {3}",
-                        who, fault.wanted, fault.wanted == 1 ? "" : "s",
-                        fault.actual)
-                    .str()
-              : formatv("{0} or more threads arrive at an mbarrier that counts "
-                        "{1}, so "
-                        "a wait may pass early or miss its phase",
-                        fault.actual, fault.wanted)
-                    .str();
-    break;
-  case Kind::WrongBytes:
-    found.witness = formatv("{0} bytes are announced and {1} arrive, so {2}",
-                            fault.wanted, fault.actual,
-                            fault.wanted > fault.actual
-                                ? who + " waits for ever"
-                                : "the phase ends too early or never");
-    break;
-  }
-  found.witness += describeMoment(fault);
-  return found;
-}
-
-//===----------------------------------------------------------------------===//
 // Answers
 //===----------------------------------------------------------------------===//
 
-SyncReport SyncProof::prove(bool isWholeKernel) {
-  SyncReport report;
+/// Takes what the replay shows to be written out of the open reads.
+ReplayResult SyncProof::replayWith(InitializationProof &contents,
+                                   bool checksOrder) {
   for (BlockProgram::Buffer &buffer : program.buffers)
-    if (buffer.startsUnwritten && !isWholeKernel)
-      buffer.startsUnwritten =
-          !llvm::is_contained({BufferKind::Global, BufferKind::DynamicShared},
-                              getBufferKind(buffer.origin));
-  bool checksOrder = needsReplay(kernel);
-  if (!checksOrder && llvm::none_of(program.buffers, [](const auto &buffer) {
-        return buffer.startsUnwritten;
-      }))
-    return report;
-
+    buffer.startsUnwritten =
+        buffer.origin && contents.startsUnwritten(buffer.origin) &&
+        llvm::any_of(contents.open, [&](const Access *read) {
+          return mayAlias(read->buffer, buffer.origin, ArgumentAliasing::None);
+        });
   ReplayResult all = replay({.checksOrder = checksOrder});
-  report.isOrdered = checksOrder && all.isClean();
-  if (checksOrder && !report.isOrdered) {
-    // A run that stopped early may have a fault with some values.
-    std::optional<SyncFault> found =
-        program.obstacle ? std::nullopt
-                         : confirm(all.fault.value_or(ReplayFault{}));
-    if (found)
-      report.faults.push_back(std::move(*found));
-    UnknownReason doubt = all.doubt;
-    if (all.fault && !doubt)
-      doubt = {UnknownCause::MayMeetInPipeline, all.fault->op};
-    if (llvm::any_of(kernel.accesses, std::mem_fn(&Access::isAsync)))
-      report.raceDoubt = doubt;
-    if (llvm::any_of(kernel.syncOps, std::mem_fn(&SyncOp::mayHang)))
-      report.waitDoubt = doubt;
-    // The run ends at its fault, and that is the reason to show.
-    if (!report.faults.empty())
-      for (UnknownReason *each : {&report.raceDoubt, &report.waitDoubt})
-        if (*each)
-          *each = {UnknownCause::AfterFault, report.faults.front().op};
-  }
-  if (!report.faults.empty())
-    return report;
+  if (all.isComplete)
+    llvm::erase_if(contents.open, [&](const Access *read) {
+      return program.follows(*read) && !all.maybeUnwritten.contains(read);
+    });
+  return all;
+}
 
-  if (!program.obstacle && (!all.isComplete || !all.maybeUnwritten.empty()))
+void SyncProof::explainOrder(const ReplayResult &all, SyncReport &report) {
+  // A run that stopped early may have a fault with some values.
+  std::optional<SyncFault> found =
+      program.obstacle ? std::nullopt
+                       : confirm(all.fault.value_or(ReplayFault{}));
+  UnknownReason doubt = all.doubt;
+  if (all.fault && !doubt)
+    doubt = {UnknownCause::MayMeetInPipeline, all.fault->op};
+  // The run ends at its fault, and that is the reason to show.
+  if (found) {
+    doubt = {UnknownCause::AfterFault, found->op};
+    report.faults.push_back(std::move(*found));
+  }
+  if (llvm::any_of(kernel.accesses, std::mem_fn(&Access::isAsync)))
+    report.raceDoubt = doubt;
+  if (llvm::any_of(kernel.syncOps, std::mem_fn(&SyncOp::mayHang)))
+    report.waitDoubt = doubt;
+}
+
+/// Tries the usual sizes for a block whose size is open. If one leaves no
+/// doubt, it is what the proofs need.
+bool SyncProof::findBlockSize(InitializationProof &contents,
+                              ArrayRef<Linear> needs, SyncReport &report) {
+  IndexModel &model = kernel.model;
+  SymbolValues sizes;
+  auto [x, y, z] = kernel.getLaunch().getBlockSizeOperandValues();
+  for (Value size : {x, y, z}) {
+    Linear form = model.get(size);
+    if (form.getConstant())
+      continue;
+    Var var = form.getTerms().front().var;
+    if (form != Linear::of(var) ||
+        model.vars[var].kind != VarInfo::Kind::Symbol)
+      return false;
+    sizes.emplace_back(var, 1);
+  }
+  if (sizes.empty())
+    return false;
+  SmallVector<const Access *> open = contents.open;
+  for (int64_t size : {128, 256, 64, 32, 512, 1024, 384, 160, 96, 288, 192}) {
+    sizes.front().second = size;
+    UnknownReason doubt{UnknownCause::LaunchSize, kernel.getRoot()};
+    for (auto [var, value] : sizes)
+      doubt.needs.append({Linear::of(var) - value, -Linear::of(var) + value});
+    SmallVector<Linear> all(needs);
+    all.append(doubt.needs);
+    model.collectFacts(kernel.getRoot(), all);
+    if (Budget search(Budget::Effort::Search);
+        solve(model.vars, all, search).verdict == Verdict::Absent)
+      continue;
+    if (SyncProof(kernel, names, sizes)
+            .replayWith(contents, /*checksOrder=*/true)
+            .isClean() &&
+        contents.open.empty()) {
+      report.isOrdered = true;
+      report.raceDoubt = report.waitDoubt = doubt;
+      if (!open.empty())
+        report.readDoubt = doubt;
+      return true;
+    }
+    contents.open = open;
+  }
+  return false;
+}
+
+SyncReport SyncProof::prove(bool isWholeKernel, Budget budget,
+                            function_ref<ArrayRef<Linear>()> getNeeds) {
+  SyncReport report;
+  InitializationProof contents(kernel, isWholeKernel);
+  bool checksOrder = needsReplay(kernel);
+  // The solver is quicker on loops, and the replay on unrolled code.
+  constexpr int64_t firstSteps = 20'000;
+  if (Budget first; !checksOrder && first.spend(first.getLeft() - firstSteps))
+    contents.settle(first);
+  if (!checksOrder && contents.open.empty())
+    return report;
+  if (checksOrder && program.obstacle.cause == UnknownCause::LaunchSize &&
+      !kernel.getNest()) {
+    contents.settle(budget);
+    if (budget.isFull() && findBlockSize(contents, getNeeds(), report))
+      return report;
+    program.obstacle.awaitsSolver = !budget.isFull();
+  }
+
+  ReplayResult all = replayWith(contents, checksOrder);
+  report.isOrdered = checksOrder && all.isClean();
+  if (checksOrder && !report.isOrdered)
+    explainOrder(all, report);
+  if (report.faults.empty() && !program.obstacle && !contents.open.empty())
     if (std::optional<SyncFault> found = findUnwritten(all))
       report.faults.push_back(std::move(*found));
-  for (auto [number, buffer] : llvm::enumerate(program.buffers))
-    if (buffer.startsUnwritten &&
-        (!all.isComplete || buffer.isRenewed || buffer.isTooLarge ||
-         all.maybeUnwritten.contains(number)))
-      report.maybeUnwritten.push_back(buffer.origin);
+  if (!report.faults.empty()) {
+    contents.settle(Budget(Budget::Effort::Search));
+    if (!contents.open.empty())
+      report.readDoubt = {UnknownCause::AfterFault, report.faults.front().op};
+    return report;
+  }
+  contents.settle(budget);
+  if (std::optional<InitializationProof::Fault> found =
+          contents.findFault(names))
+    report.faults.push_back(
+        {SyncFault::Kind::Uninitialized, found->op, found->witness});
+  report.readDoubt = contents.explain(
+      report.faults.empty() ? budget : Budget(Budget::Effort::Search));
   return report;
 }
 

@@ -14,6 +14,8 @@
 
 namespace loopmap {
 
+class InitializationProof;
+
 struct SyncFault {
   enum class Kind { Race, MissingWait, Deadlock, Uninitialized, OutOfBounds };
 
@@ -31,13 +33,14 @@ struct SyncFault {
 struct SyncReport {
   /// At most one of order, and one of an unwritten read.
   SmallVector<SyncFault, 0> faults;
-  /// Whether no two accesses to workgroup memory race, and each wait ends.
+  /// Whether no two accesses to workgroup memory race, and each wait ends, if
+  /// the block has the size that the doubts need.
   bool isOrdered = false;
   /// Why there may be a race or a wait that never ends, of which the other
   /// proofs know nothing.
   UnknownReason raceDoubt, waitDoubt;
-  /// The buffers that are only taken to be written before they are read.
-  SmallVector<Value, 0> maybeUnwritten;
+  /// Why a read may find what nothing wrote.
+  UnknownReason readDoubt;
 
   const SyncFault *find(std::initializer_list<SyncFault::Kind> kinds) const;
 };
@@ -47,11 +50,15 @@ bool needsReplay(const Kernel &kernel);
 
 class SyncProof {
 public:
-  SyncProof(Kernel &kernel, const ValueNames &names);
+  /// `sizes` has values for the open sizes of the block.
+  SyncProof(Kernel &kernel, const ValueNames &names,
+            const SymbolValues &sizes = {});
 
   /// Looks at the order of accesses only if the kernel `needsReplay`. Unless
   /// `isWholeKernel`, a caller may have written the workgroup's globals.
-  SyncReport prove(bool isWholeKernel);
+  /// `getNeeds` gives what other proofs ask of a block of unknown size.
+  SyncReport prove(bool isWholeKernel, Budget budget,
+                   function_ref<ArrayRef<Linear>()> getNeeds);
   /// A race in any kernel, if a replay finds one.
   std::optional<SyncFault> findRace();
   /// Whether there would be a fault of order without these barriers.
@@ -73,6 +80,12 @@ private:
   std::optional<SyncFault> confirm(const ReplayFault &fault);
   std::optional<SyncFault> findUnwritten(const ReplayResult &all);
   std::optional<SyncRepair> findRepair(const ReplayFault &fault);
+  ReplayResult replayWith(InitializationProof &contents, bool checksOrder);
+  void explainOrder(const ReplayResult &all, SyncReport &report);
+  bool findBlockSize(InitializationProof &contents, ArrayRef<Linear> needs,
+                     SyncReport &report);
+
+  // In FaultWords.cpp.
   SyncFault describe(const ReplayFault &fault) const;
   std::string describeThread(unsigned thread, const VarRanges &pins,
                              bool namesBlock) const;

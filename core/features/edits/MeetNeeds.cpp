@@ -215,7 +215,17 @@ std::string AssertionWriter::write(const Polynomial &sum) {
 void AssertionWriter::writeAssertion(const Linear &need) {
   const IndexModel &model = analysis.kernel.model;
   Comparison test = toComparison(model.vars, need);
-  std::string less = write(test.less), more = write(test.more);
+  std::string less, more;
+  if (auto multiple = matchMultiple(model.vars, need)) {
+    std::string value = writeVariable(multiple->var);
+    less = define("rest", formatv(isLowered ? "llvm.and {0}, {1} : i64"
+                                            : "arith.andi {0}, {1} : index",
+                                  value, writeConstant(multiple->factor - 1)));
+    more = writeConstant(0);
+  } else {
+    less = write(test.less);
+    more = write(test.more);
+  }
   if (isLowered) {
     std::string holds = define(
         "holds", formatv("llvm.icmp \"sle\" {0}, {1} : i64", less, more));

@@ -80,9 +80,11 @@ static std::optional<SeenMoment> noteMoment(const BlockProgram &program,
   if (moment.event) {
     const Access &access = *moment.event->touch->access;
     bool isLanding = moment.kind == ReplayMoment::Kind::Landing;
-    if (program.buffers[moment.event->touch->buffer].kind !=
-            BlockProgram::Buffer::Kind::Workgroup ||
-        (isLanding && !access.writes))
+    // Of a cluster, it shows the memory of the first block.
+    const BlockProgram::Buffer &buffer =
+        program.buffers[moment.event->touch->buffer];
+    if (buffer.kind != BlockProgram::Buffer::Kind::Workgroup ||
+        moment.event->end > buffer.bytes || (isLanding && !access.writes))
       return std::nullopt;
     seen.kind = isLanding          ? Kind::Wait
                 : !access.writes   ? Kind::Read

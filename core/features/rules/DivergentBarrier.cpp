@@ -10,6 +10,7 @@ void loopmap::checkDivergentBarrier(const KernelContext &context) {
        context.analysis.getBarriers().divergent) {
     OpFinding &finding =
         context.report(Severity::Error, found.barrier, found.witness);
-    context.addNote(finding, found.cause, "the threads part here");
+    if (found.cause)
+      context.addNote(finding, found.cause, "the threads part here");
   }
 }
