@@ -382,6 +382,12 @@ class Rewriting(ScratchTest):
                 self.assertTrue((self.folder / "link.mlir").is_symlink())
                 self.assertEqual(os.listdir(real.parent), ["a.mlir"])
 
+    def test_a_fix_keeps_the_comments_in_what_it_replaces(self):
+        text = LEGACY.replace("{processor", "{ // Why.\n processor")
+        fixed = self.loopmap("check", "--fix", "-", stdin=text).stdout
+        self.assertEqual(fixed.count("// Why.\n"), 2)
+        self.assertEqual(mlir_opt(fixed).stdout, mlir_opt(GOOD).stdout)
+
     def test_only_safe_fixes_in_files_that_parse(self):
         ignored = "// loopmap: ignore-file[legacy-mapping]\n" + LEGACY
         for text in (DUPLICATE, LEGACY + "func.func @g(", ignored):

@@ -7,6 +7,7 @@
 
 #include "core/text/source/OpSyntax.h"
 
+#include "core/text/source/Insertion.h"
 #include "core/text/syntax/SyntaxTree.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -360,7 +361,7 @@ static std::vector<TextEdit> changeEntries(const WrittenOp &written,
   return edits;
 }
 
-std::vector<TextEdit> loopmap::setMapping(const ParsedUnit &unit,
+static std::vector<TextEdit> writeMapping(const ParsedUnit &unit,
                                           Operation *loop, ArrayAttr mapping) {
   WrittenOp written(unit, loop);
   if (written.getBody() == written.tokens.end())
@@ -379,4 +380,24 @@ std::vector<TextEdit> loopmap::setMapping(const ParsedUnit &unit,
       entries->size() != from.size())
     return {{spanOf(old->value), spell(mapping)}};
   return changeEntries(written, *entries, from.getValue(), mapping.getValue());
+}
+
+/// Puts the comments of the text that `edit` replaces before the new text.
+static void keepComments(StringRef text, TextEdit &edit) {
+  SyntaxTree old(edit.range.in(text), SyntaxTree::Values::Unbound);
+  StringRef indent = LineStyle::at(text, edit.range.begin).indent;
+  std::string comments;
+  for (size_t token : llvm::seq(old.tokens.size()))
+    old.forEachComment(token, [&](TextRange comment) {
+      comments += (comment.in(old.text) + "\n" + indent).str();
+    });
+  edit.text.insert(0, comments);
+}
+
+std::vector<TextEdit> loopmap::setMapping(const ParsedUnit &unit,
+                                          Operation *loop, ArrayAttr mapping) {
+  std::vector<TextEdit> edits = writeMapping(unit, loop, mapping);
+  for (TextEdit &edit : edits)
+    keepComments(unit.getText(), edit);
+  return edits;
 }
