@@ -7,5 +7,6 @@ loopmap_add_layer(ir
     DeclaredOps.cpp
     NativeCode.cpp
     Reshapes.cpp
+    StockFaults.cpp
     Tidy.cpp
 )

@@ -2,6 +2,7 @@
 
 #include "core/base/ir/NativeCode.h"
 #include "core/base/ir/Reshapes.h"
+#include "core/base/ir/StockFaults.h"
 
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Affine/Transforms/Passes.h"
@@ -83,6 +84,7 @@ LogicalResult loopmap::lowerToLoops(ModuleOp module) {
 }
 
 LogicalResult loopmap::lowerToLLVM(ModuleOp module) {
+  renumberSwitchCases(module);
   PassSelection passes(module);
   bool hasViews = passes.has(
       {"memref.subview", "memref.expand_shape", "memref.collapse_shape"});

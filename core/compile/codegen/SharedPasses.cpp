@@ -3,6 +3,7 @@
 #include "core/compile/codegen/SharedPasses.h"
 
 #include "core/base/ir/Reshapes.h"
+#include "core/base/ir/StockFaults.h"
 #include "core/base/target/Vendor.h"
 #include "core/compile/codegen/Rewrites.h"
 #include "core/compile/lowering/Parameters.h"
@@ -42,6 +43,7 @@ LogicalResult loopmap::expandToLoops(ModuleOp module,
     return failure();
   lowerCopies(kernels);
   restateDynamicExpansions(kernels);
+  renumberSwitchCases(kernels);
   expandSoftmaxOps(kernels);
   expandArithmetic(kernels);
   if (failed(runInOrder(

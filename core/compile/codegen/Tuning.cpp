@@ -1,14 +1,13 @@
 //===- Tuning.cpp - Unrolled loops, and elements kept in registers --------===//
 
 #include "core/analysis/nest/LoopNest.h"
+#include "core/base/ir/StockFaults.h"
 #include "core/compile/codegen/Rewrites.h"
 #include "core/compile/lowering/Parameters.h"
 #include "core/compile/transforms/ScalarReplacement.h"
 #include "core/compile/transforms/UnrollMark.h"
 
 #include "mlir/Dialect/SCF/Utils/Utils.h"
-#include "mlir/Pass/PassManager.h"
-#include "mlir/Transforms/Passes.h"
 
 using namespace loopmap;
 
@@ -32,21 +31,16 @@ static void unrollShortLoops(gpu::GPUFuncOp kernel) {
   }
 }
 
-static LogicalResult canonicalizeKernel(gpu::GPUFuncOp kernel) {
-  PassManager passes(kernel->getName());
-  passes.enableVerifier(false);
-  passes.addPass(createCanonicalizerPass());
-  return passes.run(kernel);
-}
-
 LogicalResult loopmap::tuneScheduledKernels(gpu::GPUModuleOp module) {
   for (auto kernel : module.getOps<gpu::GPUFuncOp>()) {
     if (!kernel->removeAttr(distinctAttrName))
       continue;
+    widenNarrowLoops(kernel);
     unrollShortLoops(kernel);
     // The guards of all turns but the last go.
-    if (failed(foldByRanges(kernel)) || failed(canonicalizeKernel(kernel)))
+    if (failed(foldByRanges(kernel)))
       return failure();
+    canonicalizeSoundly(kernel);
     if (llvm::all_of(kernel.getArguments().take_front(kernel.getNumArguments()),
                      [&](BlockArgument argument) {
                        return !isa<BaseMemRefType>(argument.getType()) ||
