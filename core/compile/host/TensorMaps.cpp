@@ -110,7 +110,7 @@ static LogicalResult replaceTensorMap(MakeTensorMap create,
                                       RuntimeBuilder &builder) {
   memref::CastOp ranked = findRankedTensor(create);
   auto type = ranked ? cast<MemRefType>(ranked.getSource().getType()) : nullptr;
-  int64_t bytes = type ? getElementBytes(type).value_or(0) : 0;
+  int64_t bytes = type ? getElementBytes(ShapedType(type)).value_or(0) : 0;
   if (bytes == 0 || bytes > 8 || !type.isStrided() || type.getRank() == 0 ||
       type.getRank() > runtime::TensorMapRequest::maxRank ||
       size_t(type.getRank()) != create.getBoxDimensions().size())
