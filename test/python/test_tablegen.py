@@ -130,6 +130,7 @@ class Learnt(ScratchTest):
             "%r = rt.round %v by %v\n  mode 3",
             "%r = rt.round %v by\n  %v",
             "rt.wait %w on whatever(%t) its C++ takes",
+            "rt.kernel %v applies rt.round across [1] : f32",
             "rt.kernel (%i) in (%size = %t) args(%x = %v)",
         ]:
             self.assertEqual(self.messages(body), [], body)

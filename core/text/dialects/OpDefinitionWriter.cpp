@@ -2,6 +2,7 @@
 
 #include "core/text/dialects/OpDefinition.h"
 #include "core/text/dialects/Records.h"
+#include "core/text/dialects/TypePredicate.h"
 
 #include "mlir/TableGen/Predicate.h"
 #include "llvm/ADT/StringExtras.h"
@@ -144,8 +145,8 @@ void DefinitionWriter::addVariable(const Variable &variable,
       added.summary =
           strings.save("!" + getDialectName(*constraint) + "." + mnemonic);
   } else if (const Record *predicate = getRecord(*constraint, "predicate")) {
-    added.condition =
-        strings.save(mlir::tblgen::Pred(predicate).getCondition());
+    added.condition = strings.save(
+        simplifyCondition(mlir::tblgen::Pred(predicate).getCondition()));
   }
 }
 

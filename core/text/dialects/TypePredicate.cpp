@@ -15,18 +15,6 @@ enum class Truth : uint8_t { No, Maybe, Yes };
 
 static Truth toTruth(bool holds) { return holds ? Truth::Yes : Truth::No; }
 
-/// The first `mark` outside all brackets.
-static size_t findOutermost(StringRef text, StringRef mark) {
-  int depth = 0;
-  for (size_t at = 0; at < text.size(); ++at) {
-    depth -= StringRef(")]}").contains(text[at]);
-    if (depth == 0 && text.substr(at).starts_with(mark))
-      return at;
-    depth += StringRef("([{").contains(text[at]);
-  }
-  return StringRef::npos;
-}
-
 static Truth isOfClass(Type type, StringRef name) {
   // Another project's type may implement these interfaces.
   if (isa<OpaqueType>(type) && (name == "ShapedType" || name == "FloatType"))
@@ -85,54 +73,104 @@ static Truth callOnShape(Type type, StringRef call) {
   return Truth::Maybe;
 }
 
-/// `self` is what the condition calls the type.
-static Truth evaluateCondition(StringRef text, Type type, StringRef self,
-                               unsigned depth) {
+namespace {
+/// Reads a condition once, from left to right. That of a constraint with many
+/// element types has thousands of characters.
+struct ConditionReader {
+  Truth readAlternatives();
+  Truth readTerm();
+  Truth evaluateTest(StringRef test) const;
+  bool isAtEndOfTerm() const {
+    return rest.empty() || rest.starts_with(')') || rest.starts_with("||") ||
+           rest.starts_with("&&");
+  }
+
+  StringRef rest;
+  Type type;
+  /// What the condition calls the type.
+  StringRef self;
+  unsigned depth = 0;
+};
+} // namespace
+
+Truth ConditionReader::readAlternatives() {
+  Truth any = Truth::No;
+  do {
+    Truth all = readTerm();
+    while (rest.consume_front("&&"))
+      all = std::min(all, readTerm());
+    any = std::max(any, all);
+  } while (rest.consume_front("||"));
+  return any;
+}
+
+Truth ConditionReader::readTerm() {
   constexpr unsigned maxDepth = 200;
-  if (depth == maxDepth || findOutermost(text, "?") != StringRef::npos)
-    return Truth::Maybe;
-  auto evaluate = [&](StringRef part) {
-    return evaluateCondition(part, type, self, depth + 1);
-  };
-  if (size_t at = findOutermost(text, "||"); at != StringRef::npos)
-    return std::max(evaluate(text.take_front(at)),
-                    evaluate(text.substr(at + 2)));
-  if (size_t at = findOutermost(text, "&&"); at != StringRef::npos)
-    return std::min(evaluate(text.take_front(at)),
-                    evaluate(text.substr(at + 2)));
-  if (text.starts_with('(') && findOutermost(text, ")") == text.size() - 1)
-    return evaluate(text.drop_front().drop_back());
-  if (text.consume_front("!"))
-    return Truth(2 - unsigned(evaluate(text)));
-  if (text == "true")
+  bool isNegated = rest.consume_front("!");
+  const char *start = rest.data();
+  std::optional<Truth> truth;
+  if (depth < maxDepth && rest.consume_front("(")) {
+    ++depth;
+    truth = readAlternatives();
+    --depth;
+    // As in `(a) == b`, the parentheses may be only a part of the test.
+    if (!rest.consume_front(")") || !isAtEndOfTerm())
+      truth.reset();
+  }
+  for (int open = 0; !rest.empty() && (open > 0 || !isAtEndOfTerm());
+       rest = rest.drop_front()) {
+    char c = rest.front();
+    open +=
+        (c == '(' || c == '[' || c == '{') - (c == ')' || c == ']' || c == '}');
+  }
+  if (!truth)
+    truth = evaluateTest(StringRef(start, rest.data() - start));
+  return isNegated ? Truth(2 - unsigned(*truth)) : *truth;
+}
+
+Truth ConditionReader::evaluateTest(StringRef test) const {
+  if (test == "true")
     return Truth::Yes;
   // Only builtin types are sure not to be it, as others may have two names.
-  if (text == ("isOfDialect(" + self + ")").str())
+  if (test.consume_front("isOfDialect("))
     return type.getDialect().getNamespace() == "builtin" &&
                    !isa<OpaqueType>(type)
                ? Truth::No
                : Truth::Maybe;
-
-  std::string asShaped = ("cast<ShapedType>(" + self + ").").str();
-  StringRef rest = text;
-  if (rest.consume_front("[](TypeelementType){return") &&
-      rest.consume_back(";}(" + asShaped + "getElementType())"))
-    return isa<ShapedType>(type)
-               ? evaluateCondition(rest,
-                                   cast<ShapedType>(type).getElementType(),
-                                   "elementType", depth + 1)
+  auto takeShaped = [&](StringRef &text) {
+    return text.consume_front("cast<ShapedType>(") &&
+           text.consume_front(self) && text.consume_front(").");
+  };
+  if (test.consume_front("[](TypeelementType){return")) {
+    auto [body, argument] = test.rsplit(";}(");
+    auto shaped = dyn_cast<ShapedType>(type);
+    if (!shaped || !takeShaped(argument) || argument != "getElementType())")
+      return Truth::Maybe;
+    ConditionReader inner{body, shaped.getElementType(), "elementType",
+                          depth + 1};
+    Truth truth = inner.readAlternatives();
+    return inner.rest.empty() ? truth : Truth::Maybe;
+  }
+  if (test.consume_front("isa<"))
+    return test.consume_back(")") && test.consume_back(self) &&
+                   test.consume_back(">(")
+               ? isOfClass(type, test)
                : Truth::Maybe;
-  if (rest = text; rest.consume_front("isa<") &&
-                   rest.consume_back((">(" + self + ")").str()))
-    return isOfClass(type, rest);
-  if (rest = text; rest.consume_front(asShaped))
-    return callOnShape(type, rest);
-  if (rest = text; rest.consume_front(self) && rest.consume_front("."))
-    return callOnType(type, rest);
+  if (StringRef call = test; takeShaped(call))
+    return callOnShape(type, call);
+  if (test.consume_front(self) && test.consume_front("."))
+    return callOnType(type, test);
   return Truth::Maybe;
 }
 
 bool loopmap::breaksCondition(Type type, StringRef condition) {
+  // `?:` binds more loosely than what is read here.
+  return !condition.contains('?') &&
+         ConditionReader{condition, type, "$_self"}.readAlternatives() ==
+             Truth::No;
+}
+
+std::string loopmap::simplifyCondition(StringRef condition) {
   std::string text;
   while (!condition.empty()) {
     // A class of the project may have the name of one of MLIR's, so only these
@@ -146,5 +184,5 @@ bool loopmap::breaksCondition(Type type, StringRef condition) {
       text += condition.front();
     condition = condition.drop_front();
   }
-  return evaluateCondition(text, type, "$_self", 0) == Truth::No;
+  return text;
 }

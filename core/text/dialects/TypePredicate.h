@@ -9,8 +9,11 @@
 
 namespace loopmap {
 
-/// Whether `type` surely breaks a constraint's condition, such as
-/// `(($_self.isF32())) || ((::llvm::isa<::mlir::IndexType>($_self)))`. A test
+/// Takes the blanks and MLIR's namespaces out of a constraint's condition, such
+/// as `(($_self.isF32())) || ((::llvm::isa<::mlir::IndexType>($_self)))`.
+std::string simplifyCondition(StringRef condition);
+
+/// Whether `type` surely breaks a condition that has been simplified. A test
 /// that is not one of MLIR's common ones may come out either way.
 bool breaksCondition(Type type, StringRef condition);
 

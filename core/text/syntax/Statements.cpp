@@ -1,5 +1,6 @@
 //===- Statements.cpp - Finds where ops and regions begin and end ---------===//
 
+#include "core/text/syntax/OpNames.h"
 #include "core/text/syntax/SyntaxTree.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -44,6 +45,7 @@ private:
   bool surelyStartsOp(size_t token) const;
   bool startsRegion(size_t brace) const;
   bool startsClause(size_t word) const;
+  bool namesOtherOp(const Statement &statement, size_t token) const;
   bool endsBefore(size_t token, size_t indent, bool isInBrackets,
                   bool hasType) const;
 
@@ -125,6 +127,15 @@ bool StatementReader::startsClause(size_t word) const {
           tokens[word + 2].is('{') && startsRegion(word + 2));
 }
 
+/// As in `acme.reduce %x applies acme.add`, a keyword may introduce an op's
+/// name.
+bool StatementReader::namesOtherOp(const Statement &statement,
+                                   size_t token) const {
+  return !tokens[token].startsLine && isDotted(token) &&
+         tokens[token - 1].kind == Token::Word && !isDotted(token - 1) &&
+         isDownstreamName(tree.spell(statement.name));
+}
+
 bool StatementReader::endsBefore(size_t token, size_t indent, bool isInBrackets,
                                  bool hasType) const {
   const Token &next = tokens[token], &previous = tokens[token - 1];
@@ -177,7 +188,7 @@ void StatementReader::readStatement(Statement &statement) {
   // The token after the outermost bracket that is open, if one is.
   size_t bracketsEnd = 0;
   for (bool hasType = false;
-       at == statement.first ||
+       at == statement.first || (!hasType && namesOtherOp(statement, at)) ||
        !endsBefore(at, indent, at < bracketsEnd, hasType);) {
     const Token &token = tokens[at];
     if (token.is('{') && at != statement.first && startsRegion(at)) {
