@@ -148,6 +148,21 @@ class Meanings(DeclaredTest):
             found = json.loads(done.stdout)["kernels"][0]["races"]
             self.assertEqual(found == "none", races == "none", spaces)
 
+    def test_a_barrier_of_a_narrower_scope_orders_nothing_and_may_diverge(self):
+        for rest in "scope <subgroup>", "memfence [#gpu.address_space<global>] scope<subgroup>":
+            self.write("a.mlir", function(f"""{BINDINGS}
+                memref.store %v, %out[%t] : {ROW}
+                gpu.barrier {rest}
+                %w = memref.load %out[%mirror] : {ROW}
+                %c32 = arith.constant 32 : index
+                %first = arith.cmpi ult, %t, %c32 : index
+                scf.if %first {{
+                  gpu.barrier {rest}
+                }}"""))
+            self.write(".loopmap.json", {"ops": OPS})
+            done = self.loopmap("check", "--format", "json", "a.mlir")
+            self.assertEqual(json.loads(done.stdout)["kernels"][0]["races"], "unknown")
+
     def test_faulty_meanings_are_refused(self):
         path = self.write("a.mlir", function(""))
         for ops, message in [

@@ -188,6 +188,8 @@ class Learnt(ScratchTest):
         self.write("include/rt/Gen.td", GEN)
         text = "OP @k(%v: f32) {\n  %x = arith.negf %v : f32\n}"
         self.assertEqual(self.rules(text.replace("OP", "gen.test")), [])
+        unended = kernel("").replace("func.func", "gen.test").replace("return", "")
+        self.assertEqual(self.report(unended)["kernels"][0]["verdict"], "proven")
         self.assertEqual(self.rules(text.replace("OP", "rt.kernel")), ["syntax"])
 
     def test_a_guessed_type_gives_no_error(self):
@@ -208,6 +210,11 @@ class Learnt(ScratchTest):
     def test_a_region_that_may_elect_threads_proves_no_barrier(self):
         (found,) = self.report(kernel("rt.when {\n gpu.barrier\n }"))["kernels"]
         self.assertEqual(found["verdict"], "not decided")
+
+    def test_a_region_that_cannot_be_read_is_not_pure(self):
+        body = "rt.when {\n ^a:\n other.write %a\n ^a:\n other.end\n }"
+        self.assertEqual(self.races(body), "unknown")
+        self.assertIn("cannot read what is in the braces", "".join(self.messages(body)))
 
     def test_a_function_is_known_by_its_trait(self):
         text = f"""rt.kernel @k(%a : {ROW}, %v : f32) {{
@@ -352,7 +359,10 @@ class Adoption(ScratchTest):
             (load.replace("ATTRIBUTES", "alignment = 4"), "proven"),
             (load.replace("ATTRIBUTES", "<{nontemporal = true}>"), "proven"),
             (load.replace("ATTRIBUTES", "<alignment = 4, nontemporal = true>"), "proven"),
-            (load.replace("ATTRIBUTES", "alignment(4)"), "not decided"),
+            (load.replace("ATTRIBUTES", "alignment(4) nontemporal(true)"), "proven"),
+            (load.replace("ATTRIBUTES", "alignment 4"), "not decided"),
+            (f"%x = memref.load %a[%t] alignment(4) invariant(true) : {ROW}", "proven"),
+            ("%x = ub.poison : !gpu.named_barrier", "proven"),
             ("xegpu.fence memory_kind = global, fence_scope = cluster", "proven"),
             ("%x = ub.poison : !amdgpu.later_handle<4>", "proven"),
             ("%x = memref.alloca() : memref<4xf32, #gpu.address_space<constant>>", "proven"),

@@ -35,7 +35,8 @@ StringRef loopmap::findLaterValue(const SyntaxTree &tree, size_t offset,
   StringRef name = tree.spell(token);
   auto [dialect, mnemonic] = name.split('.');
   if (tree.tokens[token].kind != Token::AliasName || mnemonic.empty() ||
-      !isOfGrowingDialect(name) || !message.contains(mnemonic))
+      !(isOfGrowingDialect(name) || name == "!gpu.named_barrier") ||
+      !message.contains(mnemonic))
     return "";
   SmallVector<StringRef> known;
   for (const ReferenceEntry &entry : listReferences((dialect + ".").str()))
@@ -66,7 +67,7 @@ static StringRef findOwnAttribute(RegisteredOperationName op, StringRef word) {
   return "";
 }
 
-/// Puts `a = 1, flag b = [2]`, or the same between `<` and `>`, in braces.
+/// Puts `a = 1, flag b([2])`, or the same between `<` and `>`, in braces.
 static std::optional<Patch> putInBraces(const SyntaxTree &tree, size_t first,
                                         size_t end,
                                         RegisteredOperationName op) {
@@ -84,6 +85,14 @@ static std::optional<Patch> putInBraces(const SyntaxTree &tree, size_t first,
     if (key >= end || name.empty())
       break;
     done = key + 1;
+    if (tree.tokens[done].is('(')) {
+      done = tree.skipGroup(done);
+      entries.push_back(
+          (name + " = " +
+           tree.getRange(key + 2, std::max(key + 2, done - 1)).in(tree.text))
+              .str());
+      continue;
+    }
     if (tree.tokens[done].is('=')) {
       done = tree.skipGroup(done + 1 + tree.tokens[done + 1].is('-'));
       if (tree.tokens[done].is('<') && !tree.tokens[done - 1].is('>'))

@@ -217,10 +217,15 @@ void StandIns::writeStatement(const Statement &statement,
   if (getForm(statement) == Form::Function &&
       unterminated.contains(&statement)) {
     size_t end = tree.tokens[statement.regions.back().close].range.begin;
-    patches.push_back(
-        {{end, end},
-         (R"( "unread.return"() {)" + standInAttrName + "} : () -> () ")
-             .str()});
+    bool hasResults = false;
+    tree.forEachOwnToken(statement, [&](size_t token) {
+      hasResults |= tree.tokens[token].kind == Token::Arrow;
+    });
+    patches.push_back({{end, end},
+                       hasResults ? (R"( "unread.return"() {)" +
+                                     standInAttrName + "} : () -> () ")
+                                        .str()
+                                  : " func.return "});
   }
   if (isModule)
     patches.push_back(

@@ -42,6 +42,12 @@ public:
   bool isForeign(const Statement &statement) const {
     return foreign[statement.number];
   }
+  /// Whether MLIR is given it without what one of its regions holds.
+  bool isHollow(const Statement &statement) const {
+    return llvm::any_of(statement.regions, [&](const auto &region) {
+      return leftOut.contains(&region);
+    });
+  }
   /// Whether some text needed a patch since it is of another project.
   bool hasForeignText() const {
     return holdsForeignText || llvm::is_contained(foreign, true);

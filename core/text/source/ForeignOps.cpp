@@ -158,8 +158,15 @@ std::vector<Flaw> loopmap::declareForeignOps(const SyntaxTree &tree,
       keepMemoryFence(op, tree, statement);
     }
     bool isWhole = !(defined && defined->goesOn()) && op &&
-                   !op->isRegistered() &&
+                   !op->isRegistered() && !standIns.isHollow(statement) &&
                    op->getNumOperands() == statement.uses.size();
+    if (op && standIns.isHollow(statement))
+      flaws.push_back(
+          {{"unknown-dialect", Severity::Info,
+            tree.tokens[statement.name].range,
+            llvm::formatv("Loopmap cannot read what is in the braces of '{0}', "
+                          "so it takes the op to do anything",
+                          tree.getName(statement))}});
     if (defined && isWhole && !fault)
       fault = defined->findTypeFault(op, isSure);
     if (fault)
