@@ -1,4 +1,4 @@
-"""Libraries whose kernels take TMA descriptors, called through the stand-in driver."""
+"""Libraries whose kernels take TMA descriptors, called through the mock driver."""
 
 import unittest
 

@@ -27,7 +27,7 @@ public:
 
 private:
   /// Of a `Shell`, the regions hold only what else is kept.
-  enum class Part { Whole, Shell, StandIn };
+  enum class Part { Whole, Shell, Placeholder };
 
   void keep(Operation *op, Part part);
   void keep(Value value);
@@ -61,7 +61,7 @@ void Slicer::keep(Operation *op, Part part) {
   if (!kept.try_emplace(op, part).second)
     return;
   keptOfBlock[op->getBlock()].push_back(op);
-  if (part == Part::StandIn)
+  if (part == Part::Placeholder)
     return;
   used.insert_range(op->getOperands());
   if (isDescriptorEncoding(op))
@@ -102,7 +102,7 @@ void Slicer::keep(Value value) {
   if (auto result = dyn_cast<OpResult>(value))
     keep(result.getOwner(), kept.size() < maxOps && isWorthSlicing(result)
                                 ? Part::Shell
-                                : Part::StandIn);
+                                : Part::Placeholder);
 }
 
 /// A long block has many slices, so only its start and the last ops before `op`
@@ -154,7 +154,7 @@ void Slicer::copyOps(Block &block) {
       assertGuards(builder.getUnknownLoc());
     if (kept[op] == Part::Whole) {
       builder.clone(*op, copies);
-    } else if (kept[op] == Part::StandIn) {
+    } else if (kept[op] == Part::Placeholder) {
       Operation *copy = createUnknownOp(builder, op->getResultTypes());
       copies.map(op, copy);
       copies.map(op->getResults(), copy->getResults());
