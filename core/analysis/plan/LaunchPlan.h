@@ -120,6 +120,7 @@ struct JoinPlan {
   Expr warpWidth = 1, firstLane = 0;
   /// The first slot of this thread's group, and the slots of all groups.
   Expr firstSlot = 0;
+  int64_t slotStride = 1;
   int64_t slots = 0;
   /// The threads that hold a partial result.
   Contributors threads;

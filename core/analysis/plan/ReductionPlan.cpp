@@ -95,7 +95,11 @@ static JoinPlan planJoin(Operation *loop, const Workers &group,
         minOf(threads - floorDiv(block.getId(), warp) * warp, warp);
   if (!group.isWhole() && join.lanes != warp)
     join.firstLane = floorDiv(block.getId() % warp, join.lanes) * join.lanes;
-  join.firstSlot = group.getGroupIndex() * join.getRuns();
+  // Neighbouring threads of different groups should use different banks.
+  if (size && !group.isConsecutive() && join.lanes == 1 && threads.is(most))
+    join.slotStride = most / *size;
+  join.firstSlot =
+      group.getGroupIndex() * (join.slotStride == 1 ? join.getRuns() : 1);
   join.slots = llvm::divideCeil(most, join.lanes);
   return join;
 }

@@ -163,13 +163,15 @@ Values JoinWriter::joinRuns(const Values &own, ValueRange scratch) {
   };
   Expr first = builder.share(plan.firstSlot);
   builder.writeIf(builder.isZero(plan.id % plan.lanes), [&] {
-    storeAll(builder, own, scratch, first + floorDiv(plan.id, plan.lanes));
+    storeAll(builder, own, scratch,
+             first + floorDiv(plan.id, plan.lanes) * plan.slotStride);
   });
   writeBarrier();
   Values total = builder.writeFor(
       1, plan.getRuns(), 1, loadAll(builder, scratch, first),
       [&](Value run, ValueRange sofar) {
-        return combine(sofar, loadAll(builder, scratch, first + Expr::of(run)));
+        return combine(sofar, loadAll(builder, scratch,
+                                      first + Expr::of(run) * plan.slotStride));
       });
   if (plan.endsInBarrier)
     writeBarrier();
