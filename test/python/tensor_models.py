@@ -203,7 +203,7 @@ def random_model(seed):
     if kind == 2:
         return convolution(draw.randint(3, 9), draw.choice([3, 8, 16, 20]),
                            draw.choice([5, 16, 40]), draw.choice([narrow, "i8"]),
-                           draw.randint(1, 2), draw.randint(1, 2), draw.random() < 0.5)
+                           draw.randint(1, 2), draw.choice([1, 2, "b"]), draw.random() < 0.5)
     batch = draw.choice(["", "", "b"])
     spec = (f"{batch}{draw.choice(['mk', 'km'])},{draw.choice([batch, ''])}"
             f"{draw.choice(['kn', 'nk'])}->{batch}{draw.choice(['mn', 'mn', 'nm'])}")

@@ -234,6 +234,44 @@ class Fusion(TensorTest):
             self.assertNotIn("mma.sync", self.lower(other, *AUTO))
             self.assert_right(other, *AUTO)
 
+    def test_a_dynamic_batch_parts_no_ops(self):
+        for name in ("tosa-softmax-of-a-batch", "linear-of-a-batch", "tosa-quantized"):
+            with self.subTest(name):
+                self.assert_proven(self.lower(INPUTS[name], *AUTO))
+                # The sums for each zero point take a launch too.
+                self.assertEqual(len(self.launches(INPUTS[name], *AUTO)),
+                                 4 if name == "tosa-quantized" else 1)
+        self.assertIn("mma.sync", self.lower(INPUTS["tosa-quantized"], *AUTO))
+        self.assertEqual(len(self.launches(models.convolution(8, 8, 16, batch="b"), *AUTO)), 1)
+
+    def test_a_batch_of_one_is_still_broadcast(self):
+        self.assert_right("""func.func @f(%x: tensor<?x8xf32>, %y: tensor<?x8xf32>)
+            -> tensor<?x8xf32> {
+          %r = tosa.add %x, %y : (tensor<?x8xf32>, tensor<?x8xf32>) -> tensor<?x8xf32>
+          return %r : tensor<?x8xf32> }""", *AUTO, "--arg=x=1x8", "--arg=y=5x8")
+
+    def test_heads_are_split_in_the_kernel_of_their_product(self):
+        model = models.Model()
+        x = model.each(model.argument([16, 32], "f16"), "f16", "%r = math.tanh %a : f16")
+        results = []
+        for _ in "qk":
+            y = model.convert(model.contract("mk,kn->mn", x, model.argument([32, 32], "f16")),
+                              "f16")
+            name = model.emit(f"tensor.expand_shape {y[0]} [[0], [1, 2]] output_shape [16, 2, 16]"
+                              " : tensor<16x32xf16> into tensor<16x2x16xf16>")
+            results.append(model.generic("ihd->hid", [(name, [16, 2, 16], "f16")], "f16",
+                                         "%r = arith.negf %a : f16"))
+        text = model.finish(*results)
+        self.assertEqual(len(self.launches(text, *AUTO)), 3)
+        self.assert_right(text, *AUTO)
+
+    def test_sums_of_columns_have_no_bank_conflict(self):
+        model = models.Model()
+        text = model.finish(model.generic("ij->j", [model.argument([256, 64], "f32")], "f32",
+                                          "%r = arith.addf %out, %a : f32", "0.0"))
+        self.assertEqual(self.assert_proven(self.lower(text, *AUTO)), [])
+        self.assert_right(text, *AUTO)
+
     def test_a_maximum_whose_place_is_not_used(self):
         text = """#all = affine_map<(i, j) -> (i, j)>
         #row = affine_map<(i, j) -> (i)>

@@ -111,15 +111,17 @@ std::optional<Contraction> ContractionMatcher::match(const PlacedOp &placed) {
 
 /// A vector fills one of an instruction's 16 rows, and still takes fewer
 /// instructions than scalars do. A matrix that is computed had better be summed
-/// on the way.
+/// on the way, and that of a depthwise convolution has no rows to copy.
 static bool isWorthPadding(const FusedOps &fused, const Contraction &found) {
   auto fillsInstruction = [&](ArrayRef<unsigned> dims) {
     int64_t size = fused.getSize(dims);
     return ShapedType::isDynamic(size) || size >= found.shape->m;
   };
   std::optional<Element> matrix = found.rhs.getElement();
-  return matrix && !getProducer(matrix->tensor) && fillsInstruction(found.n) &&
-         fillsInstruction(found.k);
+  return matrix && !getProducer(matrix->tensor) &&
+         (isLastSubscript(found.rhs, found.n.back()) ||
+          isLastSubscript(found.rhs, found.k.back())) &&
+         fillsInstruction(found.n) && fillsInstruction(found.k);
 }
 
 void loopmap::matchContraction(FusedOps &fused, const Stretches &stretches,

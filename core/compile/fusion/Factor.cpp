@@ -40,11 +40,14 @@ static SmallVector<bool, 4> peelPadding(const FusedOps &fused,
   auto pad = element.tensor.getDefiningOp<tensor::PadOp>();
   Value border =
       fused.pads.contains(pad) ? pad.getConstantPaddingValue() : Value();
-  if (!border || !pad.getSourceType().hasStaticShape() ||
-      pad.getSourceType().getNumElements() == 0 || pad->getNumOperands() > 1 ||
+  if (!border || pad->getNumOperands() > 1 ||
       (!matchPattern(border, m_PosZeroFloat()) &&
        !matchPattern(border, m_Zero())))
     return isPadded;
+  for (auto [dim, size] : llvm::enumerate(pad.getSourceType().getShape()))
+    if (pad.getPaddedDims().test(dim) &&
+        (ShapedType::isDynamic(size) || size == 0))
+      return isPadded;
   element.tensor = pad.getSource();
   for (auto [subscript, low, high, flag] :
        llvm::zip(element.subscripts, pad.getStaticLow(), pad.getStaticHigh(),

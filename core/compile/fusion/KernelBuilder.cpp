@@ -176,6 +176,10 @@ Value KernelBuilder::getSize(ArrayRef<unsigned> dims) {
 
 Value KernelBuilder::countTiles(ArrayRef<unsigned> dims, int64_t tile) {
   InsertionGuard host = enterHost();
+  // Without a division, the proofs see that the last tile ends with the rows.
+  if (dims.size() > 1 && !isRagged(dims, tile) &&
+      fused.dims[dims[0]].isDynamic())
+    return mul(getExtent(dims[0]), fused.getSize(dims.drop_front()) / tile);
   return ceilDiv(getSize(dims), tile);
 }
 
@@ -268,9 +272,11 @@ void KernelBuilder::assertSizes() {
       if ((!type.isDynamicDim(index) && !extent.isDynamic()) ||
           (extent.source == tensor && extent.dim == int64_t(index)))
         continue;
-      Value size = isa<TensorType>(type)
-                       ? createOrFold<tensor::DimOp>(tensor, int64_t(index))
-                       : createOrFold<memref::DimOp>(tensor, int64_t(index));
+      Value size =
+          isa<TensorType>(type)
+              ? createOrFold<tensor::DimOp>(
+                    peelOtherPadding(tensor, int64_t(index)), int64_t(index))
+              : createOrFold<memref::DimOp>(tensor, int64_t(index));
       StringRef stem = getStem(tensor);
       bool isSliced = type.hasStaticShape() &&
                       llvm::any_of(tensor.getUsers(),

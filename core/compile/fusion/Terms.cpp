@@ -222,6 +222,11 @@ std::optional<Accumulation> loopmap::matchAccumulation(LinalgOp op,
                       combiner->getOperand(combiner->getOperand(0) == soFar)};
 }
 
+Value loopmap::peelOtherPadding(Value tensor, int64_t dim) {
+  auto pad = tensor.getDefiningOp<tensor::PadOp>();
+  return pad && !pad.getPaddedDims().test(dim) ? pad.getSource() : tensor;
+}
+
 /// One step towards where a dynamic size comes from. Nothing at its origin.
 static std::optional<Extent> stepBack(const Extent &extent) {
   if (auto size = extent.source.getDefiningOp<tensor::DimOp>())
@@ -230,6 +235,9 @@ static std::optional<Extent> stepBack(const Extent &extent) {
   if (auto empty = extent.source.getDefiningOp<tensor::EmptyOp>();
       empty && empty.getType().isDynamicDim(extent.dim))
     return Extent{extent.size, empty.getDynamicSize(extent.dim)};
+  if (Value inner = peelOtherPadding(extent.source, extent.dim);
+      inner != extent.source)
+    return Extent{extent.size, inner, extent.dim};
   return std::nullopt;
 }
 

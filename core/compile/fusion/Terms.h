@@ -120,6 +120,9 @@ struct Extent {
   bool operator==(const Extent &) const = default;
 };
 
+/// The source of `tensor`, if that is padded only in other dimensions.
+Value peelOtherPadding(Value tensor, int64_t dim);
+
 /// Looks through the producers, so that equal loops have equal extents.
 Extent getLoopExtent(linalg::LinalgOp op, unsigned loop);
 

@@ -332,6 +332,8 @@ LogicalResult loopmap::bufferize(ArrayRef<func::FuncOp> functions,
     restrictTensorViews(function);
     if (failed(prepareTensorOps(function, options.schedules())))
       return failure();
+    if (options.schedules() && findMmaShape(*options.target, FactorType::I8))
+      splitOffZeroPoints(function);
   }
   bool areAligned = llvm::none_of(defined, hasUnalignedTensors);
   if (options.schedules())

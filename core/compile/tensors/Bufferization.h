@@ -22,6 +22,7 @@
 #include "core/compile/fusion/FusedKernels.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/PatternMatch.h"
 
 namespace mlir::tensor {
 class PadOp;
@@ -58,6 +59,16 @@ void placeNewBuffers(func::FuncOp function, bool onDevice,
 /// Leaves only ops that One-Shot Bufferize knows. With `fuses`, it also brings
 /// them into the forms that fuse best.
 LogicalResult prepareTensorOps(func::FuncOp function, bool fuses);
+
+/// Restates TOSA ops as linalg and other ops on tensors.
+LogicalResult convertTosa(func::FuncOp function);
+
+/// Applies `patterns` and folds, but leaves the blocks of regions as they are.
+void applyToFunction(func::FuncOp function, RewritePatternSet patterns);
+
+/// Leaves the contractions of quantized factors as plain sums of products, and
+/// corrects those for the zero points.
+void splitOffZeroPoints(func::FuncOp function);
 
 /// Replaces each unmapped scf.forall that only computes linalg ops tile by tile
 /// with those ops on whole tensors.

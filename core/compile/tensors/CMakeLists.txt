@@ -5,5 +5,7 @@ loopmap_add_layer(tensors
     Placement.cpp
     Preparation.cpp
     Temporaries.cpp
+    Tosa.cpp
     Untiling.cpp
+    ZeroPoints.cpp
 )

@@ -4,17 +4,12 @@
 #include "core/compile/fusion/Terms.h"
 #include "core/compile/tensors/Bufferization.h"
 
-#include "mlir/Conversion/TosaToArith/TosaToArith.h"
-#include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
-#include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
-#include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/Transforms/Transforms.h"
-#include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace loopmap;
@@ -25,23 +20,6 @@ bool loopmap::isInParallelCode(Operation *op) {
     if (isParallelLoop(around) || isa<linalg::LinalgOp>(around))
       return true;
   return isDeviceCode(op);
-}
-
-static bool isTosaOp(Operation *op) {
-  return op->getName().getDialectNamespace() == "tosa";
-}
-
-static LogicalResult convertTosa(func::FuncOp function) {
-  if (!holdsOp(function, isTosaOp))
-    return success();
-  PassManager passes(function->getName());
-  passes.enableVerifier(false);
-  passes.addPass(createTosaToSCFPass());
-  passes.addPass(tosa::createTosaToLinalgNamed());
-  passes.addPass(tosa::createTosaToLinalg());
-  passes.addPass(createTosaToArithPass({.includeApplyRescale = true}));
-  passes.addPass(createTosaToTensorPass());
-  return passes.run(function);
 }
 
 static void decomposeOps(func::FuncOp function, bool fuses) {
@@ -97,7 +75,8 @@ static void generalizeOps(func::FuncOp function) {
   });
 }
 
-static void applyToFunction(func::FuncOp function, RewritePatternSet patterns) {
+void loopmap::applyToFunction(func::FuncOp function,
+                              RewritePatternSet patterns) {
   // What has not converged is still right.
   (void)applyPatternsGreedily(
       function, std::move(patterns),
@@ -126,9 +105,13 @@ static void dropUnusedResults(func::FuncOp function) {
 /// and parts no others.
 static bool isWorthExpanding(OpOperand *use) {
   Operation *producer = use->get().getDefiningOp(), *consumer = use->getOwner();
+  // Beyond a batch, the sizes would become quotients that no proof follows.
   auto isStatic = [](Type type) {
     auto shaped = dyn_cast<ShapedType>(type);
-    return !shaped || shaped.hasStaticShape();
+    return !shaped ||
+           (shaped.hasRank() &&
+            (shaped.getRank() == 0 ||
+             ShapedType::isStaticShape(shaped.getShape().drop_front())));
   };
   if (!producer || isInParallelCode(consumer) ||
       !llvm::all_of(producer->getOperandTypes(), isStatic) ||
@@ -136,12 +119,15 @@ static bool isWorthExpanding(OpOperand *use) {
     return false;
   if (isa<tensor::CollapseShapeOp>(producer))
     return bool(producer->getOperand(0).getDefiningOp<linalg::GenericOp>());
+  // A contraction reads a factor that others use too from memory in any case.
+  auto structured = dyn_cast<linalg::LinalgOp>(producer);
   return producer->hasOneUse() &&
          llvm::any_of(consumer->getUsers(), llvm::IsaPred<linalg::GenericOp>) &&
-         llvm::all_of(producer->getOperands(), [](Value operand) {
-           return !operand.getDefiningOp<linalg::GenericOp>() ||
-                  operand.hasOneUse();
-         });
+         ((structured && reusesOperands(structured)) ||
+          llvm::all_of(producer->getOperands(), [](Value operand) {
+            return !operand.getDefiningOp<linalg::GenericOp>() ||
+                   operand.hasOneUse();
+          }));
 }
 
 /// Without such a loop, `2 * o + k` would become `k`, which then takes its
