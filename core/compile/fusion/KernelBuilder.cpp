@@ -176,10 +176,6 @@ Value KernelBuilder::getSize(ArrayRef<unsigned> dims) {
 
 Value KernelBuilder::countTiles(ArrayRef<unsigned> dims, int64_t tile) {
   InsertionGuard host = enterHost();
-  // Without a division, the proofs see that the last tile ends with the rows.
-  if (dims.size() > 1 && !isRagged(dims, tile) &&
-      fused.dims[dims[0]].isDynamic())
-    return mul(getExtent(dims[0]), fused.getSize(dims.drop_front()) / tile);
   return ceilDiv(getSize(dims), tile);
 }
 

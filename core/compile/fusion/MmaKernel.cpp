@@ -142,7 +142,14 @@ void WarpSums::storeOutputs(const Point &point, Value firstRow,
     own.push_back(getSums(index));
   Value all = b.concatenate(own);
   all = b.name(tradesSums() ? trade(all) : all, "own_sums");
+  // The proofs follow a test of a dynamic batch more easily than one of all its
+  // rows, or none.
   auto isInside = [&](Value number, ArrayRef<unsigned> dims, int64_t size) {
+    if (b.fused.dims[dims.front()].isDynamic()) {
+      for (unsigned dim : llvm::reverse(dims.drop_front()))
+        number = b.div(number, b.fused.dims[dim].size);
+      return b.isLess(number, b.getSize(dims.front()));
+    }
     return b.isRagged(dims, size) ? b.isLess(number, b.getSize(dims)) : Value();
   };
   int64_t width = getWidth();

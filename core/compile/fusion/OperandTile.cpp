@@ -49,11 +49,18 @@ OperandTile::Place OperandTile::locate(Point point, Value outer, Value depth) {
         b.min(position, b.add(size, isMinor ? -factor.getReadWidth() : -1));
   };
   // An asynchronous copy of zeros reads nothing.
-  if (b.isRagged(factor.outer, outerSize))
+  bool hasBatch =
+      factor.outer.size() > 1 && b.fused.dims[factor.outer[0]].isDynamic();
+  if (!hasBatch && b.isRagged(factor.outer, outerSize))
     clamp(outer, factor.outer, !factor.isDepthMinor, factor.isAsync());
   if (b.isRagged(factor.depth, depthSize))
     clamp(depth, factor.depth, factor.isDepthMinor, /*needsZeros=*/true);
   b.locate(factor.outer, outer, point);
+  // The proofs follow a clamp of a dynamic batch more easily than one of all
+  // its rows, or none.
+  if (hasBatch)
+    clamp(point[factor.outer[0]], factor.outer[0], /*isMinor=*/false,
+          factor.isAsync());
   b.locate(factor.depth, depth, point);
   if (!factor.source)
     return {point, {}, isInside};
@@ -64,10 +71,11 @@ OperandTile::Place OperandTile::locate(Point point, Value outer, Value depth) {
            cast<ShapedType>(factor.source->tensor.getType()).getShape())) {
     Value index = b.evaluate(subscript, point);
     if (isPadded) {
-      Value isInSource =
-          b.both(b.isLess(b.index(-1), index), b.isLess(index, b.index(size)));
-      isInside = b.both(isInside, isInSource);
-      index = arith::SelectOp::create(b, isInSource, index, b.index(0));
+      isInside = b.both(isInside, b.both(b.isLess(b.index(-1), index),
+                                         b.isLess(index, b.index(size))));
+      bool isLast = indices.size() + 1 == factor.isPadded.size();
+      index = b.min(b.createOrFold<arith::MaxSIOp>(index, b.index(0)),
+                    b.index(size - (isLast ? factor.getReadWidth() : 1)));
     }
     indices.push_back(index);
   }

@@ -66,6 +66,10 @@ LogicalResult convertTosa(func::FuncOp function);
 /// Applies `patterns` and folds, but leaves the blocks of regions as they are.
 void applyToFunction(func::FuncOp function, RewritePatternSet patterns);
 
+/// These take the sizes of a result from the op's operands. An op that is still
+/// asked for its size would get a kernel of its own.
+void addSizePatterns(RewritePatternSet &patterns);
+
 /// Leaves the contractions of quantized factors as plain sums of products, and
 /// corrects those for the zero points.
 void splitOffZeroPoints(func::FuncOp function);

@@ -84,6 +84,11 @@ void loopmap::applyToFunction(func::FuncOp function,
           GreedySimplifyRegionLevel::Disabled));
 }
 
+void loopmap::addSizePatterns(RewritePatternSet &patterns) {
+  memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
+  memref::populateResolveShapedTypeResultDimsPatterns(patterns);
+}
+
 /// PyTorch's softmax finds the place of each maximum too, which would tie the
 /// order of the search.
 static void dropUnusedResults(func::FuncOp function) {
@@ -187,8 +192,7 @@ static void removeReshapes(func::FuncOp function) {
   tensor::ExpandShapeOp::getCanonicalizationPatterns(moves, context);
   tensor::PadOp::getCanonicalizationPatterns(moves, context);
   tensor::populateFoldTensorEmptyPatterns(moves);
-  memref::populateResolveRankedShapedTypeResultDimsPatterns(moves);
-  memref::populateResolveShapedTypeResultDimsPatterns(moves);
+  addSizePatterns(moves);
   applyToFunction(function, std::move(moves));
 
   RewritePatternSet expansions(context);
@@ -198,6 +202,7 @@ static void removeReshapes(func::FuncOp function) {
   tensor::CollapseShapeOp::getCanonicalizationPatterns(expansions, context);
   tensor::ExpandShapeOp::getCanonicalizationPatterns(expansions, context);
   tensor::populateFoldTensorEmptyPatterns(expansions);
+  addSizePatterns(expansions);
   applyToFunction(function, std::move(expansions));
 }
 

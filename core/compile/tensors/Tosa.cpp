@@ -8,7 +8,6 @@
 #include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
 #include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
@@ -95,8 +94,7 @@ LogicalResult loopmap::convertTosa(func::FuncOp function) {
   RewritePatternSet patterns(context);
   patterns.add(foldLargerSize).add<DropIdleBroadcast>(context, branches);
   tensor::EmptyOp::getCanonicalizationPatterns(patterns, context);
-  memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
-  memref::populateResolveShapedTypeResultDimsPatterns(patterns);
+  addSizePatterns(patterns);
   applyToFunction(function, std::move(patterns));
   return success();
 }

@@ -191,4 +191,7 @@ void loopmap::splitOffZeroPoints(func::FuncOp function) {
         op.getNumReductionLoops() != 0)
       splitOff(op);
   });
+  RewritePatternSet patterns(function.getContext());
+  addSizePatterns(patterns);
+  applyToFunction(function, std::move(patterns));
 }
