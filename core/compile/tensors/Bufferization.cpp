@@ -64,9 +64,10 @@ bool loopmap::hasKernelOnTensors(func::FuncOp function,
   });
 }
 
-/// So that the ops of a layer can fuse with those around its call. Each round
+/// So that the ops of a layer can fuse with those around its call. In a kernel,
+/// no callee may get launches or buffers as the host's code does. Each round
 /// takes one level of calls.
-static void inlineTensorCalls(func::FuncOp function,
+static void inlineTensorCalls(func::FuncOp function, bool fuses,
                               SymbolTableCollection &symbols) {
   constexpr int maxDepth = 8;
   int64_t room = 16 * maxScheduledOps;
@@ -77,8 +78,11 @@ static void inlineTensorCalls(func::FuncOp function,
       auto callee = symbols.lookupNearestSymbolFrom<func::FuncOp>(
           call, call.getCalleeAttr());
       if (!worksOnTensors(call) || !callee || callee == function ||
-          !callee.getBody().hasOneBlock() || callee.getNoInline() ||
-          call.getNoInline() || !isa<func::ReturnOp>(callee.front().back()))
+          !callee.getBody().hasOneBlock() ||
+          !isa<func::ReturnOp>(callee.front().back()))
+        continue;
+      if (!isInParallelCode(call) &&
+          (!fuses || callee.getNoInline() || call.getNoInline()))
         continue;
       room -= int64_t(callee.front().getOperations().size());
       if (room < 0)
@@ -320,10 +324,8 @@ LogicalResult loopmap::bufferize(ArrayRef<func::FuncOp> functions,
   auto defined = llvm::filter_to_vector(
       functions, [](func::FuncOp function) { return !function.isExternal(); });
   SymbolTableCollection symbols;
-  for (func::FuncOp function : defined) {
-    if (options.schedules())
-      inlineTensorCalls(function, symbols);
-  }
+  for (func::FuncOp function : defined)
+    inlineTensorCalls(function, options.schedules(), symbols);
   for (func::FuncOp function : defined) {
     function.walk([&](Operation *op) {
       if (isa<memref::AllocOp, memref::CastOp>(op))
