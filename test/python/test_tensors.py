@@ -352,6 +352,18 @@ class TensorCores(TensorTest):
             self.assertEqual({"uncoalesced-access", "unlowered-op"}
                              & set(self.assert_proven(self.lower(text, *AUTO))), set())
 
+    def test_sums_of_a_narrow_type_are_kept_in_f32(self):
+        self.assert_right(models.matmul(16, 16, 1024, "bf16", total="bf16"), *AUTO)
+        model = models.Model()
+        q, k, v = (model.argument([rows, 32], "bf16") for rows in (16, 256, 256))
+        scores = model.contract("id,jd->ij", q, k, "bf16")
+        empty, type_ = model.start([16, 256], "bf16")[0], model.type(scores)
+        weights = model.emit(f"linalg.softmax dimension(1) ins({scores[0]} : {type_})"
+                             f" outs({empty} : {type_}) -> {type_}")
+        text = model.finish(model.contract("ij,jd->id", (weights, *scores[1:]), v, "bf16"))
+        self.assertEqual(len(self.launches(text, *AUTO)), 1)
+        self.assert_right(text, *AUTO)
+
     def test_masked_keys(self):
         self.assert_right(models.attention(100, 100, 16, 1, is_causal=True), *AUTO)
 

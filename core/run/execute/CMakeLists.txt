@@ -43,6 +43,7 @@ loopmap_add_layer(execute
     Verify.cpp
     WarpRegions.cpp
     WaveOps.cpp
+    WideSums.cpp
     Work.cpp
     WorkgroupMemory.cpp
 )

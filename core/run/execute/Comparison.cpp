@@ -4,8 +4,10 @@
 
 #include "core/run/execute/PtxLaunches.h"
 #include "core/run/execute/Report.h"
+#include "core/run/execute/WideSums.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 
 using namespace loopmap;
 
@@ -369,6 +371,9 @@ void Comparison::run() {
   report(VerifyVerdict::CannotRun, "bufferizing");
   if (llvm::Error error = request.bufferize())
     return report(VerifyVerdict::CannotRun, toString(std::move(error)));
+  if (options.reassociates &&
+      countOps(kernel, llvm::IsaPred<nvgpu::MmaSyncOp>) != 0)
+    widenNarrowSums(loops->getParentOp());
   llvm::Expected<std::vector<Input>> given = readArguments(loops, options);
   if (!given)
     return report(VerifyVerdict::BadArgument, toString(given.takeError()));
