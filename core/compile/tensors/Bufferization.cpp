@@ -78,11 +78,12 @@ static void inlineTensorCalls(func::FuncOp function, bool fuses,
       auto callee = symbols.lookupNearestSymbolFrom<func::FuncOp>(
           call, call.getCalleeAttr());
       if (!worksOnTensors(call) || !callee || callee == function ||
-          !callee.getBody().hasOneBlock() ||
-          !isa<func::ReturnOp>(callee.front().back()))
+          callee.isExternal())
         continue;
       if (!isInParallelCode(call) &&
-          (!fuses || callee.getNoInline() || call.getNoInline()))
+          (!fuses || callee.getNoInline() || call.getNoInline() ||
+           !callee.getBody().hasOneBlock() ||
+           !isa<func::ReturnOp>(callee.front().back())))
         continue;
       room -= int64_t(callee.front().getOperations().size());
       if (room < 0)
