@@ -112,10 +112,10 @@ class Triton(unittest.TestCase):
 
     def test_the_models(self):
         """Each gives what its MLIR gives on the CPU."""
-        paths = sorted((ROOT / "test/models").glob("*.ptx"))
+        paths = sorted((ROOT / "test/models").glob("*.mlir"))
         self.assertTrue(paths)
         for path in paths:
-            model, ptx = path.with_suffix(".mlir"), path.read_text()
+            model, ptx = path, path.with_suffix(".ptx").read_text()
             function = re.search(r"func.func @(\w+)", model.read_text())[1]
             done = run("loopmap", "verify", "--function", function, "--no-ptx", "--data",
                        "--format=json", model)
