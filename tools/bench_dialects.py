@@ -63,7 +63,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("loopmap")
     parser.add_argument("project", type=Path, help="a folder with .td files in or below it")
-    parser.add_argument("file", type=Path, help="an MLIR file with ops of that project")
+    parser.add_argument("file", type=Path, help="MLIR with its ops, and with an arith.constant")
     args = parser.parse_args()
 
     print("| work | with | without |\n| --- | ---: | ---: |")
