@@ -69,7 +69,9 @@ class Meanings(DeclaredTest):
 
     def test_other_spellings_and_parts_of_a_buffer_are_not_apart(self):
         for other in [f"rt.binding slot(0) {{readonly}} : {ROW}", f"rt.binding slot(0x0) : {ROW}",
-                      f"rt.binding slot(0) offset(4) : {ROW}",
+                      f"rt.binding slot(0) offset(4) : {ROW}", f"rt.binding slot(%c0) : {ROW}",
+                      f"rt.binding slot(0) readonly : {ROW}", f"rt.binding slot(0 : i64) : {ROW}",
+                      f"rt.binding slot(#zero) : {ROW}",
                       f'"rt.binding"() {{slot = 0}} : () -> {ROW}']:
             self.assertNotEqual(self.reverse("%in", "%b", f"{BINDINGS}\n %b = {other}"), "none")
 
@@ -94,7 +96,8 @@ class Meanings(DeclaredTest):
         self.assertEqual(self.judge(function(body))[2], "found")
 
     def test_an_attribute_may_change_what_a_barrier_means(self):
-        for rest in ["scope(warp)", "warp", "1", '{scope = "warp"}', "#rt.scope<warp>"]:
+        for rest in ["scope(warp)", "warp", "1", '{scope = "warp"}', "#rt.scope<warp>",
+                     ": !rt.warp"]:
             self.assertEqual(self.reverse("%out", "%out", BINDINGS, "rt.sync " + rest), "unknown")
             self.assertIn("may change what 'rt.sync' means", self.found[0]["message"])
         ops = OPS | {"rt.sync": "gpu.barrier with scope(block)"}
@@ -108,6 +111,7 @@ class Meanings(DeclaredTest):
 
     def test_an_attribute_may_change_what_a_store_or_an_id_means(self):
         for op in ["rt.put %v into %out[%t] {wide}", "rt.put mode(wide) %v into %out[%t]",
+                   "rt.put %v into %out[neg(%t)]", "rt.put %v into %out[%t] broadcast",
                    "%y = rt.tid y : index\n rt.put %v into %out[%y]"]:
             self.assertEqual(self.judge(function(f"{BINDINGS}\n {op}"))[1], "unknown", op)
 
@@ -289,6 +293,7 @@ class Presets(DeclaredTest):
         self.assertEqual(judge(step=15), ("found", "none"))
         self.assertEqual(judge(target="%in"), ("found", "none"))
         self.assertEqual(judge(blocks="5"), ("none", "found"))
+        self.assertEqual(judge(result="tensor<16x8xf64>"), ("unknown", "unknown"))
         # Its compiler launches it with one block.
         self.assertEqual(judge(step=64, blocks=""), ("none", "unknown"))
 

@@ -81,6 +81,15 @@ def BitsOp : Op<Gen, "bits"> {
   let results = (outs Bits:$result);
   let assemblyFormat = "attr-dict `:` type($result)";
 }
+def CallOp : Op<Gen, "call"> {
+  let arguments = (ins Variadic<AnyType>:$values, Optional<Index>:$place);
+  let results = (outs Variadic<AnyType>:$out);
+  let assemblyFormat = "`[` $values `]` attr-dict `:` type($out) (`loc` `(` $place^ `)`)?";
+}
+def PassOp : Op<Gen, "pass"> {
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "`...` $values attr-dict `:` type($values)";
+}
 def PackageOp : Op<Gen, "package", [SymbolTable]> { let regions = (region AnyRegion:$body); }
 def TestOp : Op<Gen, "test", [NoTerminator]> { let regions = (region AnyRegion:$body); }
 """
@@ -141,6 +150,8 @@ class Learnt(ScratchTest):
             ("%r = rt.round %v", "takes 2 operands, and is given 1"),
             ('%r = "rt.round"(%v) : (f32) -> f32', "takes 2 operands, and is given 1"),
             ("%v = rt.round %v by %v", "redefinition of SSA value '%v'"),
+            (f"%c = rt.view %a : {ROW} more", "ends before this"),
+            (f"rt.copy %a[] into %own : !rt.token, {ROW}", "but this is 'memref<64xf32>'"),
             ("%r:2 = rt.round %v by %v", "has 1 result, and is given 2"),
             ("%r = rt.round %v bye %v", "expects 'by' here"),
             ('"rt.round"(%v, %v) : (f32, f32) -> ()', "has 1 result, and is given 0"),
@@ -164,6 +175,9 @@ class Learnt(ScratchTest):
             ('gen.set "fast" or #gen.mode<exact>, {t = !gen.queue, u = !gen.unlike}', None, None),
             # The parsers of these are in C++, which may know more.
             ("rt.run @k {t = !rt.tokens}\n %x = gen.bits : i32", None, None),
+            ("%x:2 = gen.call [%v] : f32, i32 loc(%t)\n gen.pass ... %v : f32", None, None),
+            ("%x = gen.call [%v] : f32, i32", "each of its 1 results, and is given 2", None),
+            ("gen.pass ... %v, %v : f32", "each of its 2 operands, and is given 1", None),
             ("gen.set fsat,", "'gen.set' has no case 'fsat'; it takes fast, exact", "fast"),
             ("gen.set fast or <slow>,", "'gen.set' has no case 'slow'", None),
             ("gen.set fast, {a = #gen.mode<exakt>}", "'#gen.mode' has no case 'exakt'", "exact"),
@@ -360,6 +374,7 @@ class Adoption(ScratchTest):
             (load.replace("ATTRIBUTES", "<{nontemporal = true}>"), "proven"),
             (load.replace("ATTRIBUTES", "<alignment = 4, nontemporal = true>"), "proven"),
             (load.replace("ATTRIBUTES", "alignment(4) nontemporal(true)"), "proven"),
+            (load.replace("ATTRIBUTES", "alignment = 4 {own = 1}"), "proven"),
             (load.replace("ATTRIBUTES", "alignment 4"), "not decided"),
             (f"%x = memref.load %a[%t] alignment(4) invariant(true) : {ROW}", "proven"),
             ("%x = ub.poison : !gpu.named_barrier", "proven"),
@@ -380,6 +395,10 @@ class Adoption(ScratchTest):
         for body in [
             f"%x = vector.load %a[%t] alingment = 4 : {ROW}, vector<1xf32>",
             "xegpu.fence memory_kind = global, fence_scope = workgrop",
+            f"%x = memref.alloca() alignment = : {ROW}",
+            f'%x = vector.load %a[%t] alignment = "x" : {ROW}, vector<1xf32>',
+            f"%x = vector.load %a[%t, %t] alignment = 4 : {ROW}, vector<1xf32>",
+            "%x = arith.constant value : f32",
             "%x = arith.cmpi greater, %t, %t : index",
             "%x = ub.poison : !nvgpu.mbarrier.tokn",
             "%x = memref.alloca() : memref<4xf32, #gpu.address_space<shared>>",

@@ -60,18 +60,23 @@ std::optional<size_t> loopmap::findQualifier(const OpMeaning &meaning,
                                              const SyntaxTree &tree,
                                              const Statement &statement) {
   size_t end = tree.findLocation(statement), groupEnd = 0;
-  for (size_t token = statement.name + 1; token < end;
-       token = std::max(token + 1, skipType(tree, token))) {
-    const Token &each = tree.tokens[token], &next = tree.tokens[token + 1];
-    if (each.is('{') || each.is('<') ||
-        (each.is('(') && tree.tokens[token + 1].kind != Token::ValueName))
+  ArrayRef<uint32_t> uses = statement.uses;
+  bool hasTypes = !uses.empty() || !statement.results.empty();
+  for (size_t token = statement.name + 1, next; token < end; token = next) {
+    const Token &each = tree.tokens[token];
+    bool isType = hasTypes && skipType(tree, token) != token;
+    next = isType ? skipType(tree, token) : token + 1;
+    if (each.is('{') || each.is('<') || each.is('[') ||
+        (each.is('(') && tree.tokens[next].kind != Token::ValueName))
       groupEnd = std::max(groupEnd, tree.skipGroup(token));
     if (each.kind == Token::Punctuation || each.kind == Token::Arrow ||
-        each.kind == Token::ValueName || skipType(tree, token) != token)
+        each.kind == Token::ValueName || isType)
       continue;
-    // Between operands, a lone word is taken for a part of the syntax.
-    bool isKeyword = each.kind == Token::Word && !statement.uses.empty() &&
-                     token >= groupEnd && !next.is('=');
+    // A lone word between operands, or before a type, is a part of the syntax.
+    bool isKeyword =
+        each.kind == Token::Word && token >= groupEnd && !uses.empty() &&
+        uses.front() < token && !tree.tokens[next].is('=') &&
+        (token < uses.back() || (next < end && skipType(tree, next) != next));
     if (!isKeyword &&
         !llvm::all_of(splitIntoWords(tree.spell(token)), [&](StringRef word) {
           return llvm::is_contained(meaning.allowedWords, word);
@@ -120,7 +125,11 @@ private:
                                     size_t to) const;
   DeclaredOp::Bounds readBounds(size_t from, size_t to, Type type) const;
   std::string joinTokens(size_t from, size_t to) const;
-  std::string nameBuffer(size_t colon) const;
+  struct BufferName {
+    std::string form, literals;
+  };
+  void addToName(size_t from, size_t to, BufferName &name) const;
+  BufferName nameBuffer(size_t colon) const;
 
   const OpMeaning &meaning;
   Operation *op;
@@ -166,10 +175,33 @@ std::string MeaningReader::joinTokens(size_t from, size_t to) const {
   return text;
 }
 
+/// Adds tokens to the form of a buffer's text, but its numbers, strings and
+/// symbols to its name. Only those surely differ where they are spelled apart.
+void MeaningReader::addToName(size_t from, size_t to, BufferName &name) const {
+  for (size_t token : llvm::seq(from, to)) {
+    std::string word = joinTokens(token, token + 1);
+    Token::Kind kind = tree.tokens[token].kind;
+    bool isLiteral =
+        kind == Token::Number
+            ? llvm::all_of(StringRef(word).rtrim(), llvm::isDigit)
+            : (kind == Token::String || kind == Token::SymbolName) &&
+                  !StringRef(word).contains('\\');
+    if (!isLiteral) {
+      name.form += word;
+      continue;
+    }
+    llvm::erase(word, '"');
+    name.form += kind == Token::Number   ? "0 "
+                 : kind == Token::String ? "\" "
+                                         : "@ ";
+    name.literals += word;
+  }
+}
+
 /// What tells a buffer from others, of the text before its type. Where in it a
 /// part starts, and how that is used, does not.
-std::string MeaningReader::nameBuffer(size_t colon) const {
-  std::string name, attributes;
+MeaningReader::BufferName MeaningReader::nameBuffer(size_t colon) const {
+  BufferName name, attributes;
   for (size_t token = first, next; token < colon; token = next) {
     next = tree.skipGroup(token);
     if (llvm::is_contained(
@@ -177,13 +209,12 @@ std::string MeaningReader::nameBuffer(size_t colon) const {
             tree.spell(token)))
       next = tree.skipGroup(next + tree.tokens[next].is('='));
     else
-      (tree.tokens[token].is('{') ? attributes : name) +=
-          joinTokens(token, next);
+      addToName(token, next,
+                tree.tokens[token].is('{') && !tree.isGeneric(statement)
+                    ? attributes
+                    : name);
   }
-  // An op in the generic form cannot be compared with one in its own.
-  if (tree.isGeneric(statement))
-    return "generic\n" + name + attributes;
-  return name.empty() ? "attributes\n" + attributes : "custom\n" + name;
+  return name.form.empty() ? attributes : name;
 }
 
 /// `<umin = 0, umax = 5>`, or a list of such rows, one of which holds. The
@@ -272,13 +303,17 @@ void MeaningReader::markBuffer() const {
   while (colon < end && !tree.tokens[colon].is(':') &&
          tree.tokens[colon].kind != Token::Arrow)
     colon = tree.skipGroup(colon);
-  std::string name = nameBuffer(std::min(colon, end));
+  BufferName name = nameBuffer(std::min(colon, end));
   if (!meaning.words.empty()) {
     std::optional<size_t> clause =
         findClause(meaning.words.front(), first, end);
     if (!clause || tree.tokens[*clause].kind == Token::ValueName)
       return DeclaredOp{DeclaredOp::Kind::Uniform}.attachTo(op);
-    name = "clause\n" + joinTokens(*clause, tree.skipGroup(*clause));
+    name = {};
+    if (tree.tokens[*clause].kind == Token::Word)
+      name = {"word", joinTokens(*clause, *clause + 1)};
+    else
+      addToName(*clause, tree.skipGroup(*clause), name);
   }
 
   // `memref<?x?xf32>{%rows, %columns}`
@@ -290,7 +325,8 @@ void MeaningReader::markBuffer() const {
           return use > *open;
         })) == type.getNumDynamicDims())
       firstSize.push_back(op->getNumOperands() - type.getNumDynamicDims());
-  DeclaredOp{DeclaredOp::Kind::Buffer, name, joinTokens(first, end), firstSize}
+  DeclaredOp{DeclaredOp::Kind::Buffer, name.form + "\n" + name.literals,
+             joinTokens(first, end), firstSize}
       .attachTo(op);
 }
 

@@ -36,11 +36,17 @@ DefinitionFault loopmap::describeWrongCase(const SyntaxTree &tree, size_t token,
   constexpr size_t mostShown = 12;
   StringRef word = tree.spell(token).trim('"');
   size_t begin = word.data() - tree.text.data();
+  std::string meant = findNearMiss(word, cases).str();
+  // A case that is no keyword needs quotes.
+  if (!meant.empty() && tree.tokens[token].kind == Token::Word &&
+      (llvm::isDigit(meant.front()) ||
+       getTokenRange(meant, 0).end != meant.size()))
+    meant = '"' + meant + '"';
   return {{begin, begin + word.size()},
           llvm::formatv("'{0}' has no case '{1}'; it takes {2}{3}", owner, word,
                         llvm::join(cases.take_front(mostShown), ", "),
                         cases.size() > mostShown ? " and more" : ""),
-          findNearMiss(word, cases).str()};
+          meant};
 }
 
 /// The statement after `statement`, if it does not look like an op.
@@ -221,10 +227,42 @@ std::optional<DefinitionFault> DefinedOp::findTextFault() const {
   return std::nullopt;
 }
 
+/// A list of values and the list of their types must be as long.
+std::optional<DefinitionFault> DefinedOp::findWrongTypeCount() const {
+  auto compare = [&](int variable, size_t count,
+                     StringRef noun) -> std::optional<DefinitionFault> {
+    SmallVector<TextRange> types = findWrittenTypes(variable);
+    if (count == 0 || types.empty() || types.size() == count ||
+        llvm::is_contained(types, TextRange()))
+      return std::nullopt;
+    return DefinitionFault{
+        types.back(),
+        llvm::formatv(
+            "'{0}' needs a type for each of its {1} {2}, and is given {3}",
+            definition.name, count, noun, types.size())};
+  };
+  Variables operands = findOperandVariables(), results = findResultVariables();
+  // With two lists, the match may have cut their types at another comma.
+  if (llvm::count_if(definition.variables, [](const DefinedVariable &each) {
+        return each.kind == DefinedVariable::Kind::Operand && !isSingle(&each);
+      }) > 1)
+    operands.clear();
+  for (auto [number, variable] : llvm::enumerate(definition.variables)) {
+    bool isOperand = variable.kind == DefinedVariable::Kind::Operand;
+    if (auto fault = compare(
+            int(number), llvm::count(isOperand ? operands : results, &variable),
+            isOperand ? "operands" : "results"))
+      return fault;
+  }
+  return compare(FormatMatch::Capture::allResults, countResults(), "results");
+}
+
 /// The generic form states all parts of an op, named or not.
 std::optional<DefinitionFault> DefinedOp::findWrongCount(Operation *op) const {
   using enum DefinedVariable::Kind;
-  if (!tree.isGeneric(statement) || op->hasAttr(standInAttrName))
+  if (!tree.isGeneric(statement))
+    return findWrongTypeCount();
+  if (op->hasAttr(standInAttrName))
     return std::nullopt;
   for (auto [kind, count, noun] :
        {std::tuple(Result, op->getNumResults(), "result"),
@@ -239,7 +277,21 @@ std::optional<DefinitionFault> DefinedOp::findWrongCount(Operation *op) const {
   return std::nullopt;
 }
 
-/// Only plain types are compared, as others have several spellings.
+/// Of two spellings that differ. Only a plain type has just one, and it is no
+/// dialect's type.
+static bool areSurelyApart(StringRef a, StringRef b) {
+  auto isPlain = [](StringRef type) {
+    return type.find_first_of("!#,/(\"") == StringRef::npos &&
+           !type.contains("<0");
+  };
+  auto isOfDialect = [](StringRef type) {
+    return type.starts_with('!') && type.split('<').first.contains('.') &&
+           !type.starts_with("!builtin.");
+  };
+  return isPlain(a) ? isPlain(b) || isOfDialect(b)
+                    : isOfDialect(a) && isPlain(b);
+}
+
 std::optional<DefinitionFault>
 DefinedOp::findWrongWrittenType(Operation *op,
                                 function_ref<bool(Value)> isSure) const {
@@ -271,8 +323,7 @@ DefinedOp::findWrongWrittenType(Operation *op,
     llvm::copy_if(written.in(tree.text), std::back_inserter(stated),
                   [](char c) { return !llvm::isSpace(c); });
     llvm::raw_string_ostream(actual) << operand.getType();
-    if (!stated.empty() && stated != actual &&
-        (stated + actual).find_first_of("!#,/(\"") == std::string::npos &&
+    if (!stated.empty() && stated != actual && areSurelyApart(stated, actual) &&
         isSure(operand))
       return DefinitionFault{
           tree.tokens[statement.uses[index]].range,

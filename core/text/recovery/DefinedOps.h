@@ -55,6 +55,7 @@ private:
   std::optional<DefinitionFault>
   findWrongWrittenType(Operation *op, function_ref<bool(Value)> isSure) const;
   std::optional<DefinitionFault> findWrongCount(Operation *op) const;
+  std::optional<DefinitionFault> findWrongTypeCount() const;
   size_t countResults() const;
   /// The variable of each value. Empty if that is not known.
   Variables findOperandVariables() const;

@@ -20,6 +20,8 @@ struct FormatStep {
     /// A whole type, and the place of one that is written in some other way.
     Type,
     OtherType,
+    /// Takes nothing, and fails where a whole type starts.
+    NoType,
     /// A whole type that starts with `!`.
     DialectType,
     /// A token or a pair of brackets, with no value in it.
@@ -154,6 +156,8 @@ void FormatCompiler::addType(int variable) {
        variable});
   size_t jump = add({FormatStep::Jump});
   land(fork);
+  if (!hasOwnSyntax)
+    add({FormatStep::NoType});
   add({FormatStep::OtherType, "", variable});
   addFiller("");
   land(jump);
@@ -463,6 +467,9 @@ FormatMatch FormatMatcher::run() {
         index = step.target - 1;
       } else if (step.kind == FormatStep::OtherType) {
         match.types.push_back({step.variable, token, token});
+      } else if (step.kind == FormatStep::NoType) {
+        if (token < end && skipType(tree, token) != token)
+          break;
       } else if (step.kind == FormatStep::GiveUp) {
         isUnsure = true;
         break;

@@ -103,8 +103,29 @@ static std::optional<Patch> putInBraces(const SyntaxTree &tree, size_t first,
   }
   if (done > end || (isBracketed && done + 1 != tree.skipGroup(first)))
     return std::nullopt;
-  return Patch{tree.getRange(first, done + isBracketed),
+  done += isBracketed;
+  // The op's other attributes.
+  if (done + 1 < end && tree.tokens[done].is('{') &&
+      tree.tokens[done + 2].is('=')) {
+    entries.push_back(
+        tree.getRange(done + 1, tree.skipGroup(done) - 1).in(tree.text).str());
+    done = tree.skipGroup(done);
+  }
+  return Patch{tree.getRange(first, done),
                " {" + llvm::join(entries, ", ") + "}"};
+}
+
+/// Whether the clause at `key` is whole: a flag, or a name with a value.
+static bool isWholeClause(const SyntaxTree &tree, const Statement &statement,
+                          size_t key) {
+  const Token &next = tree.tokens[key + 1], &value = tree.tokens[key + 2];
+  // A lone name right after the op's is a placeholder, as in a signature.
+  if (!next.is('=') && !next.is('('))
+    return key > statement.name + 1 || !(next.is(',') || next.is(':'));
+  return key + 2 < statement.end &&
+         (next.is('=') || tree.findPartner(key + 1)) &&
+         (value.kind != Token::Punctuation ||
+          StringRef("-[<{(").contains(value.character));
 }
 
 std::optional<LaterSyntax> loopmap::findLaterSyntax(const SyntaxTree &tree,
@@ -128,7 +149,8 @@ std::optional<LaterSyntax> loopmap::findLaterSyntax(const SyntaxTree &tree,
   if (tree.isGeneric(statement) || key >= end ||
       tree.findOpener(first, statement.name) ||
       tree.tokens[key].kind != Token::Word ||
-      findOwnAttribute(*op, tree.spell(key)).empty())
+      findOwnAttribute(*op, tree.spell(key)).empty() ||
+      !isWholeClause(tree, statement, key))
     return std::nullopt;
   return LaterSyntax{
       tree.tokens[key].range,

@@ -64,7 +64,7 @@ void loopmap::markSlice(Operation *op, bool isStore, const SyntaxTree &tree,
   auto buffer = dyn_cast<MemRefType>(op->getOperand(place).getType());
   auto tensor = dyn_cast<RankedTensorType>(
       isStore ? op->getOperand(0).getType() : op->getResult(0).getType());
-  if (!buffer || !tensor)
+  if (!buffer || !tensor || buffer.getElementType() != tensor.getElementType())
     return;
 
   SmallVector<int64_t> slice;
@@ -79,11 +79,9 @@ void loopmap::markSlice(Operation *op, bool isStore, const SyntaxTree &tree,
       return;
     token = tree.skipGroup(token);
   }
-  // Anything more, such as a mask, may change what it touches.
-  if (tree.tokens[token].is('{'))
-    token = tree.skipGroup(token);
   ValueRange values = op->getOperands().drop_front(place + 1).take_front(
       llvm::count(slice, ShapedType::kDynamic));
+  // Anything more, such as a mask or an attribute, may change what it touches.
   if (!tree.tokens[token].is(':') ||
       !llvm::all_of(values.getTypes(), llvm::IsaPred<IndexType>) ||
       !computeRankReductionMask(ArrayRef(slice).slice(rank, rank),

@@ -137,6 +137,12 @@ static bool isOfValue(const SyntaxError &error) {
   return message.contains("SSA value") || message.contains("use of value");
 }
 
+static bool hasItsOperands(const SyntaxTree &tree, const Statement &statement) {
+  return llvm::all_of(statement.uses, [&](size_t use) {
+    return tree.findDefinition(use).has_value();
+  });
+}
+
 /// A use wants another type than its value has.
 LogicalResult Recovery::answerWrongType(const SyntaxError &error) {
   auto [wanted, actual] =
@@ -200,6 +206,7 @@ void Recovery::report(const Attempt &attempt, const SyntaxError &error,
                      .isOfSyntax = !isOfValue(error),
                      .seemsLater = isOfLaterRelease && !isOfValue(error) &&
                                    !attempt.getUnit().hasCrashed() &&
+                                   hasItsOperands(tree, culprit) &&
                                    isOfGrowingDialect(tree.getName(culprit))});
   placed.op = nullptr;
   if (!flaws.back().seemsLater)
@@ -258,11 +265,19 @@ LogicalResult Recovery::answerLaterSyntax(const Attempt &attempt,
   }
   const Statement *statement = tree.findAt(error.offset);
   if (!statement || standIns.getForm(*statement) != StandIns::Form::Written ||
-      attempt.getUnit().hasCrashed() || isOfValue(error))
+      attempt.getUnit().hasCrashed() || isOfValue(error) ||
+      !hasItsOperands(tree, *statement))
     return failure();
-  // Its patch was not enough.
-  if (laterSyntax.contains(statement))
+  // The patch may have the wrong place, or a number of the wrong type. Any
+  // other fault is the user's.
+  if (auto patch = laterSyntax.find(statement); patch != laterSyntax.end()) {
+    bool isOfPatch = StringRef(error.message).contains("attribute '")
+                         ? !StringRef(patch->second.text).contains('"')
+                         : !attempt.getUnit().getModule();
+    if (!isOfPatch)
+      return failure();
     return standIns.demote(*statement);
+  }
   if (attempt.getUnit().getModule() ||
       tree.tokens[statement->name].kind == Token::AliasName ||
       (!blame.isInFunction(*statement) && !statement->regions.empty()))

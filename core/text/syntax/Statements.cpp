@@ -17,7 +17,9 @@ public:
 
 private:
   bool isDotted(size_t token) const {
-    return tokens[token].kind == Token::Word && tree.spell(token).contains('.');
+    return tokens[token].kind == Token::Word &&
+           tree.spell(token).contains('.') &&
+           !tree.spell(token).starts_with('.');
   }
   bool isGenericName(size_t token) const {
     return tokens[token].kind == Token::String && tokens[token + 1].is('(');

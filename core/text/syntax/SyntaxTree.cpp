@@ -99,7 +99,8 @@ StringRef SyntaxTree::getName(const Statement &statement) const {
 size_t SyntaxTree::findLocation(const Statement &statement) const {
   size_t open = partners[statement.end - 1];
   return tokens[open].is('(') && open + 1 < statement.end &&
-                 open > statement.name + 1 && spell(open - 1) == "loc"
+                 open > statement.name + 1 && spell(open - 1) == "loc" &&
+                 tokens[open + 1].kind != Token::ValueName
              ? open - 1
              : statement.end;
 }
