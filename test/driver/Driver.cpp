@@ -256,6 +256,30 @@ static void checkLaunch(const Launch &launch) {
       launch.dynamicSharedBytes >
           std::max(withoutAsking, state.dynamicSharedLimits[&kernel]))
     throw Fault{InvalidValue, "a size is out of range"};
+  for (int dim = 0; dim < 3; ++dim)
+    if (launch.cluster[dim] == 0 || launch.grid[dim] % launch.cluster[dim] != 0)
+      throw Fault{InvalidValue, "the cluster does not divide the grid"};
+}
+
+static void queueLaunch(const CUlaunchConfig &config, CUfunction function,
+                        void **parameters, void **extra) {
+  require(!extra, "parameters go in one way only");
+  const Kernel *kernel = use(reinterpret_cast<Kernel *>(function));
+  Launch launch{
+      state.owners[kernel],       kernel,
+      std::to_array(config.grid), std::to_array(config.block),
+      config.sharedMemBytes,      std::vector<char>(kernel->parameterBytes)};
+  for (unsigned index = 0; index < config.numAttrs; ++index)
+    if (config.attrs[index].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+      std::copy_n(config.attrs[index].value, 3, launch.cluster.begin());
+  checkLaunch(launch);
+  for (auto [offset, bytes] : kernel->parameters)
+    std::memcpy(&launch.parameters[offset], *parameters++, bytes);
+  state.detail =
+      " " + kernel->name + " " + std::to_string(kernel->parameterBytes);
+  findStream(config.hStream).queue.emplace_back([launch] {
+    runKernel(launch);
+  });
 }
 
 // NOLINTBEGIN(readability-identifier-naming,misc-use-internal-linkage)
@@ -447,19 +471,16 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY,
                         unsigned sharedBytes, CUstream stream,
                         void **parameters, void **extra) {
   return serve(__func__, [&] {
-    require(!extra, "parameters go in one way only");
-    const Kernel *kernel = use(reinterpret_cast<Kernel *>(function));
-    Launch launch{
-        state.owners[kernel],  kernel,
-        {gridX, gridY, gridZ}, {x, y, z},
-        sharedBytes,           std::vector<char>(kernel->parameterBytes)};
-    checkLaunch(launch);
-    for (auto [offset, bytes] : kernel->parameters)
-      std::memcpy(&launch.parameters[offset], *parameters++, bytes);
-    state.detail =
-        " " + kernel->name + " " + std::to_string(kernel->parameterBytes);
-    findStream(stream).queue.emplace_back([launch] { runKernel(launch); });
+    queueLaunch(
+        {{gridX, gridY, gridZ}, {x, y, z}, sharedBytes, stream, nullptr, 0},
+        function, parameters, extra);
   });
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function,
+                          void **parameters, void **extra) {
+  return serve(__func__,
+               [&] { queueLaunch(*config, function, parameters, extra); });
 }
 
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {

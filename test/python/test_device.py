@@ -103,11 +103,15 @@ class Device(MockDriverTest):
         ours = (ROOT / "core/run/runtime/Driver.h").read_text()
         self.assertGreater(len(constants := re.findall(r"(CU\w+) = (\d+)", ours)), 5)
         self.write("check.cpp", "\n".join([
-            "#include <cuda.h>", "#include <type_traits>",
+            "#include <cuda.h>", "#include <cstddef>", "#include <type_traits>",
             "#define DRIVER_FUNCTION(name, ...) "
             "static_assert(std::is_same_v<decltype(name), CUresult(__VA_ARGS__)>, #name);",
             '#include "core/run/runtime/Driver.def"',
             *(f"static_assert({name} == {value});" for name, value in constants),
+            "static_assert(sizeof(CUlaunchAttribute) == 72 && sizeof(CUtensorMap) == 128);",
+            "static_assert(offsetof(CUlaunchAttribute, value) == 8);",
+            "static_assert(offsetof(CUlaunchConfig, sharedMemBytes) == 24);",
+            "static_assert(offsetof(CUlaunchConfig, numAttrs) == 48);",
             *(f"static_assert(sizeof({name}) == sizeof(int));"
               for name in re.findall(r"enum (\w+)", ours)),
             *(f"static_assert(std::is_same_v<{name}, {type}>);" if "*" not in type else

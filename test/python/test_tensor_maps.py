@@ -1,4 +1,4 @@
-"""Libraries whose kernels take TMA descriptors, called through the mock driver."""
+"""Libraries whose kernels take TMA descriptors or run in clusters, on the mock driver."""
 
 import unittest
 
@@ -59,6 +59,24 @@ int status = copy(*from, 3, 16, *to);
 printf("%d %g %g %g|", status, to[0][0], to[6][15], to[7][31]);
 status = copy(*from, 3, 15, *to);
 printf("%d %s", status, k_last_error());"""), r"^0 1 7 0\|2 cuTensorMapEncodeTiled")
+
+    def test_a_cluster(self):
+        self.build("""func.func @ranks(%to: memref<4xi32>, %size: index) {
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  gpu.launch clusters(%kx, %ky, %kz) in (%nx = %size, %ny = %c1, %nz = %c1)
+      blocks(%bx, %by, %bz) in (%gx = %c4, %gy = %c1, %gz = %c1)
+      threads(%t, %ty, %tz) in (%sx = %c1, %sy = %c1, %sz = %c1) {
+    %rank = nvvm.read.ptx.sreg.cluster.ctarank : i32
+    memref.store %rank, %to[%bx] : memref<4xi32>
+    gpu.terminator
+  }
+  return
+}""", "--target=sm_90")
+        self.assertEqual(self.call("""
+static int32_t to[4];
+for (int size = 1; size <= 4; ++size)
+  if (ranks(to, size) == 0) printf("%d%d%d%d ", to[0], to[1], to[2], to[3]);"""), "0000 0101 0123 ")
 
     def test_a_descriptor_of_the_hosts_memory_is_not_passed_on(self):
         outlined = run(SUMS, "mlir-opt", "--gpu-kernel-outlining").stdout

@@ -107,9 +107,8 @@ Value HostRewriter::storeAll(ValueRange values) {
 }
 
 LogicalResult HostRewriter::replaceLaunch(gpu::LaunchFuncOp launch) {
-  if (launch.hasClusterSize() || launch.getAsyncObject())
-    return launch.emitError(
-        "a launch in clusters, or on a stream of its own, cannot be run");
+  if (launch.getAsyncObject())
+    return launch.emitError("a launch on a stream of its own cannot be run");
   SmallVector<Value> parameters, shape;
   Value bytes = arith::ConstantIndexOp::create(builder, 0);
   ArrayRef<int64_t> counts = passes[launch];
@@ -135,6 +134,10 @@ LogicalResult HostRewriter::replaceLaunch(gpu::LaunchFuncOp launch) {
        launch->getOperands().slice(launch.getAsyncDependencies().size(), 6))
     shape.push_back(size);
   shape.push_back(dynamicBytes ? dynamicBytes : builder.getWord(0));
+  for (Value size :
+       std::array<Value, 3>{launch.getClusterSizeX(), launch.getClusterSizeY(),
+                            launch.getClusterSizeZ()})
+    shape.push_back(size ? size : builder.getWord(1));
   for (Value &size : shape)
     size = size.getType().isInteger(32)
                ? arith::ExtSIOp::create(builder, builder.getI64Type(), size)

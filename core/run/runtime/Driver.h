@@ -46,6 +46,20 @@ enum CUjit_option : int {
 
 enum CUstream_flags : int { CU_STREAM_NON_BLOCKING = 1 };
 
+enum CUlaunchAttributeID : int { CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION = 4 };
+
+struct CUlaunchAttribute {
+  CUlaunchAttributeID id;
+  alignas(8) unsigned value[16];
+};
+
+struct CUlaunchConfig {
+  unsigned grid[3], block[3], sharedMemBytes;
+  CUstream hStream;
+  CUlaunchAttribute *attrs;
+  unsigned numAttrs;
+};
+
 struct alignas(128) CUtensorMap {
   uint64_t opaque[16];
 };

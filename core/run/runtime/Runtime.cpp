@@ -309,8 +309,8 @@ void loopmapLaunch(const char *kernel, const int64_t *shape, void **parameters,
   Observer *observer = session->observer;
   if (observer)
     observer->onLaunch(site, bytes);
-  unsigned sizes[7];
-  for (int index = 0; index < 7; ++index) {
+  unsigned sizes[10];
+  for (int index = 0; index < 10; ++index) {
     sizes[index] = unsigned(shape[index]);
     if (shape[index] < 0 || shape[index] > INT32_MAX)
       fail(DriverError, "a size is out of range in the launch of ", kernel);
@@ -333,8 +333,20 @@ void loopmapLaunch(const char *kernel, const int64_t *shape, void **parameters,
   }
   if (isTimed)
     MUST(cuEventRecord, events[0], session->stream);
-  MUST(cuLaunchKernel, function, sizes[0], sizes[1], sizes[2], sizes[3],
-       sizes[4], sizes[5], sizes[6], session->stream, parameters, nullptr);
+  if (sizes[7] == 1 && sizes[8] == 1 && sizes[9] == 1) {
+    MUST(cuLaunchKernel, function, sizes[0], sizes[1], sizes[2], sizes[3],
+         sizes[4], sizes[5], sizes[6], session->stream, parameters, nullptr);
+  } else {
+    CUlaunchAttribute cluster{CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                              {sizes[7], sizes[8], sizes[9]}};
+    CUlaunchConfig config{.grid = {sizes[0], sizes[1], sizes[2]},
+                          .block = {sizes[3], sizes[4], sizes[5]},
+                          .sharedMemBytes = sizes[6],
+                          .hStream = session->stream,
+                          .attrs = &cluster,
+                          .numAttrs = 1};
+    MUST(cuLaunchKernelEx, &config, function, parameters, nullptr);
+  }
   setLocked(false);
   if (!isTimed)
     return;

@@ -85,7 +85,8 @@ void loopmapCopy(void *target, const void *source, int64_t bytes);
 void *loopmapMakeTensorMap(void *tensor,
                            const loopmap::runtime::TensorMapRequest *request);
 
-/// `shape` has the grid, the block and the bytes of dynamic shared memory.
+/// `shape` has the grid, the block, the bytes of dynamic shared memory, and the
+/// cluster, which is 1 by 1 by 1 if there is none.
 void loopmapLaunch(const char *kernel, const int64_t *shape, void **parameters,
                    int64_t site, int64_t bytes);
 
