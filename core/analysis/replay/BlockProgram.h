@@ -99,6 +99,8 @@ public:
     bool isBlurred = false;
     /// Whether all threads get to it, and then take the same way.
     bool isUniform = false;
+    /// Whether it is uniform, and only its own guards depend on its counter.
+    bool hasEqualTurns = false;
     std::optional<unsigned> period;
     /// Its `Test`, and the step after its last.
     unsigned test = 0, end = 0;
@@ -212,6 +214,7 @@ private:
   void settleBuffers(Operation *firstOp);
   // In Periods.cpp.
   void findLaps();
+  void markEqualTurns();
   void nameLength(Region &region);
   void findPeriods(int64_t maxTurns);
   std::optional<Period> findParameter(const Region &region);

@@ -317,6 +317,21 @@ void BlockProgram::nameLength(Region &region) {
     parameters.push_back(var);
 }
 
+void BlockProgram::markEqualTurns() {
+  for (auto [counter, number] : regionOfCounter)
+    regions[number].hasEqualTurns =
+        regions[number].isUniform && !regions[number].guards.empty();
+  for (const Lap &lap : laps)
+    regions[lap.outer].hasEqualTurns = regions[lap.inner].hasEqualTurns = false;
+  forEachOperand([&](Operand &operand) {
+    for (Var var : kernel.model.vars.collectVars(operand.form))
+      if (auto found = regionOfCounter.find(var);
+          found != regionOfCounter.end())
+        regions[found->second].hasEqualTurns &= llvm::is_contained(
+            llvm::make_pointer_range(regions[found->second].guards), &operand);
+  });
+}
+
 void BlockProgram::findPeriods(int64_t maxTurns) {
   constexpr int64_t maxShortTurns = 32;
   constexpr size_t maxPeriods = 32;
@@ -382,6 +397,7 @@ void BlockProgram::findPeriods(int64_t maxTurns) {
         addParameter(*found->parameter);
 
   forEachOperand([&](Operand &operand) { classify(operand); });
+  markEqualTurns();
   for (auto [number, period] : llvm::enumerate(periods))
     settlePeriod(period, number);
   // A lap takes the turns of its inner loop as that has counted them.

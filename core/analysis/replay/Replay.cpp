@@ -335,6 +335,12 @@ void Replayer::endLap(const BlockProgram::Lap &lap, int64_t turns) {
 
 Replayer::Outcome Replayer::repeat(unsigned number) {
   const BlockProgram::Region &region = program.regions[number];
+  // A later turn reads the same, and finds no less written.
+  if (region.hasEqualTurns && !options.checksOrder && !options.pins) {
+    leave(self(), number);
+    forgetValues();
+    return Outcome::Yields;
+  }
   ++self().counters[number];
   self().step = region.test;
   for (auto [lap, turns] : llvm::zip(program.laps, self().lapTurns))
