@@ -1,5 +1,6 @@
 """TMA, mbarriers and wgmma in clusters, in lowered code and in the style of Mosaic GPU."""
 
+import json
 import unittest
 
 from cli_support import ROOT
@@ -49,6 +50,18 @@ class Lowered(SyncTest):
             ("nvvm.wgmma.wait.group.sync.aligned 0", "", "missing-wait"),
             ("      gpu.barrier\n      %next", "      %next", "missing-wait"),
             ("%sx = %c128", "%sx = %c64", "divergent-barrier"))
+
+    def test_a_kernel_with_a_callee_is_proven_and_runs_as_an_llvm_func(self):
+        text = (ROOT / "examples/pipelines/matmul.mlir").read_text()
+        text = text.replace("numGroups = 3", "numGroups = 2").replace(
+            "scf.yield %new", "gpu.barrier scf.yield %new")
+        lowered = lower(text, "--lower-affine", "--convert-scf-to-cf", "--convert-gpu-to-nvvm",
+                        "--reconcile-unrealized-casts")
+        report = json.loads(run(lowered, "loopmap", "check", "--format=json").stdout)
+        # The host keeps its own copy of the callee.
+        self.assertEqual({each["function"]: each["verdict"] for each in report["kernels"][1:]},
+                         {"matmul_kernel": "proven"})
+        self.assertEqual(verify(lowered, "--function=matmul"), "same")
 
     STORE = """
     %tile = memref.get_global @tile : {rows}
@@ -110,6 +123,12 @@ class Tiles(SyncTest):
             "memref<8x64xf32, 3>", "memref<8x32xf32, strided<[64, 1], offset: ?>, 3>",
             "%at = arith.muli %h, %c32 : index\n%part = memref.subview %whole[0, %at]"),
             "missing-wait")
+
+    def test_the_static_strides_of_a_tensor_of_any_length_are_aligned(self):
+        text = (ROOT / "test/cases/modern/tma-column-sums.mlir").read_text()
+        self.assert_verdicts(text.replace("128x32xf32", "?x32xf32"),
+                             ("?x32xf32", "?x?xf32", "proven"),
+                             ("?x32xf32", "?x33xf32", "misaligned-access"))
 
     def test_a_swizzled_tile_is_aligned_to_its_pattern(self):
         for swizzle, rows, step, verdict in [
@@ -245,6 +264,7 @@ class Mosaic(SyncTest):
             ("wgmma.wait.group.sync.aligned 0", "wgmma.wait.group.sync.aligned 1", "missing-wait"),
             ("size %i34832", "size %i34824", "out-of-bounds"),
             ("%bar, %i16384", "%bar, %i8192", "not decided"),
+            ("has_side_effects ", "", "not decided"),
             ("bar.sync $0, 128", "bar.sync $0, 160", "deadlock"))
 
 
@@ -343,6 +363,13 @@ memref.global "private" @bars : {self.BARS} {{alignment = 8 : i64}}""", host="""
                 self.assertEqual(judge(text.replace(old, new)), verdict)
                 self.assertIn(verify(text.replace(old, new), "--arg=n=7"), run_verdicts)
         self.assertEqual(judge(run(text, "mlir-opt", LOWER[0]).stdout), "proven")
+        self.assertEqual(judge(text.replace("%gx = %c4", "%gx = %c3")), "launch-limit")
+        loaded = text.replace("to %n step", "to %turns step").replace("    %rank =", """
+    %number = memref.load %in[%c0] : memref<128xf32>
+    %word = arith.fptosi %number : f32 to i32
+    %turns = arith.index_cast %word : i32 to index
+    %rank =""")
+        self.assertIn(judge(loaded), {"proven", "not decided"})
 
     def test_a_clusters_barrier_parts_only_what_all_blocks_have_ended(self):
         text = launch("""

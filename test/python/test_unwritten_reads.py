@@ -132,6 +132,18 @@ func.func @f(%a: memref<4x64xf32>, %v: f32) {{
     } {mapping = [#gpu.thread<x>]}
     %x = memref.load %tile[%far] : !tile"""), ("in (128)", "in (127)", "uninitialized-read"))
 
+    def test_a_store_that_may_go_to_two_buffers(self):
+        text = launch("""
+    memref.store %v, %tile[%t] : !tile
+    memref.store %v, %other[%t] : !tile // whole
+    %either = arith.select %is_low, %tile, %other : !tile
+    memref.store %v, %either[%t] : !tile
+    gpu.barrier
+    %x = memref.load %tile[%far] : !tile
+    %y = memref.load %other[%far] : !tile""", memory="%tile : !tile, %other : !tile")
+        self.assert_verdicts(
+            text, ("memref.store %v, %other[%t] : !tile // whole", "", "uninitialized-read"))
+
     def test_a_buffer_that_each_turn_makes_anew(self):
         self.assert_verdicts(launch("""
     scf.for %k = %c0 to %c4 step %c1 {

@@ -184,6 +184,8 @@ std::optional<Linear> IndexModel::modelDivision(OpResult result) {
   Linear b = get(op->getOperand(1));
   if (isShift)
     b = vars.derive(VarInfo::Kind::PowerOfTwo, b);
+  if (b == 1 && !isRemainder)
+    return a;
   Linear quotient = roundsUp ? vars.ceilDiv(a, b) : vars.floorDiv(a, b);
   bool mayBeNegative = vars.getRange(a).lo < 0;
   if (truncates && mayBeNegative)

@@ -338,6 +338,10 @@ bool ProgramFacts::isKernel(Operation *op) {
     return true;
   if (!needsKernel(op) || (isLinkedTo(op) && linked->isCalled))
     return false;
+  // The lowering to NVVM gives each device function a wrapper, and calls none.
+  if (SymbolTable::getSymbolName(op).getValue().starts_with("_mlir_ciface_") &&
+      isa<gpu::GPUModuleOp>(op->getParentOp()))
+    return false;
   survey();
   return !called.contains(op);
 }

@@ -89,7 +89,9 @@ bool AssemblyRaiser::raiseArrival(StringRef text) {
 void loopmap::raiseAssembly(Operation *root) {
   SmallVector<LLVM::InlineAsmOp> found;
   root->walk([&](LLVM::InlineAsmOp assembly) {
-    if (assembly->use_empty() && assembly.getAsmString().contains("bar"))
+    // Without side effects, it is dead code.
+    if (assembly->use_empty() && assembly.getHasSideEffects() &&
+        assembly.getAsmString().contains("bar"))
       found.push_back(assembly);
   });
   for (LLVM::InlineAsmOp assembly : found) {

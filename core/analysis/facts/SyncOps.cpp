@@ -136,9 +136,12 @@ bool SyncReader::readAmd(StringRef name) {
     return addStoreWait(getCount("count"));
   if (name == "rocdl.s.wait.loadcnt")
     return addWait(Queue::Gathers, getCount("count"));
-  // On gfx9, which alone has both, vmcnt is in bits 0 to 3, 14 and 15, and
-  // lgkmcnt in bits 8 to 11. With all bits set, it waits for nothing.
+  // On gfx9, which alone has gathers, vmcnt is in bits 0 to 3, 14 and 15, and
+  // lgkmcnt in bits 8 to 11. On gfx11, lgkmcnt is in bits 4 to 9. With all bits
+  // set, it waits for nothing.
   if (int64_t bits = getCount("bitfield"); name == "rocdl.s.waitcnt") {
+    if (model.getTarget().name.starts_with("gfx11"))
+      return addStoreWait(bits >> 4 & 0x3f);
     int64_t stores = bits >> 8 & 0xf;
     return addStoreWait(stores == 0xf ? -1 : stores) &&
            addWait(Queue::Gathers, (bits & 0xf) | (bits >> 10 & 0x30));
@@ -207,7 +210,9 @@ bool SyncReader::read() {
   if (auto loop = dyn_cast<scf::WhileOp>(op))
     return readSpin(loop);
   if (auto fence = dyn_cast<LLVM::FenceOp>(op);
-      fence && fence.getOrdering() >= LLVM::AtomicOrdering::release) {
+      fence && fence.getOrdering() >= LLVM::AtomicOrdering::release &&
+      llvm::is_contained({"", "workgroup", "agent"},
+                         fence.getSyncscope().value_or(""))) {
     add(Kind::WaitStores);
     return true;
   }
@@ -277,6 +282,8 @@ int64_t loopmap::getRequiredAlignment(const Access &access,
     return getElementTypeOrSelf(data).isIntOrFloat() ? getAlignmentInBytes(data)
                                                      : 1;
   }
+  if (isa<LLVM::AtomicRMWOp, LLVM::AtomicCmpXchgOp>(op))
+    return getAlignmentInBytes(op->getOperand(1).getType());
   if (auto copy = dyn_cast<nvgpu::DeviceAsyncCopyOp>(op))
     return copy.getDstElements().getSExtValue() *
            copy.getDst().getType().getElementTypeBitWidth() / 8;

@@ -235,7 +235,8 @@ static SmallVector<std::string> describeAsyncAssumptions(const Kernel &kernel) {
         }))
       assumptions.push_back(
           "a descriptor that is passed in has the box that its type or the "
-          "announced bytes give, and the kernel does not write its tensor");
+          "announced bytes give, it and its boxes are aligned, and the kernel "
+          "does not write its tensor");
   for (const Access &access : kernel.accesses) {
     if (access.op->hasAttr(ownTensorAttrName))
       assumptions.push_back("each descriptor that is passed in has a tensor of "
@@ -244,9 +245,15 @@ static SmallVector<std::string> describeAsyncAssumptions(const Kernel &kernel) {
       assumptions.push_back("the box of a store through a bare descriptor is "
                             "the memref that its tile is taken from");
   }
-  if (holdsOp(kernel.getRoot(), [](Operation *op) {
-        return op->getName().getStringRef() == "nvvm.elect.sync";
-      }))
+  auto holds = [&](StringRef name) {
+    return holdsOp(kernel.getRoot(), [&](Operation *op) {
+      return op->getName().getStringRef() == name;
+    });
+  };
+  if (holds("nvvm.wgmma.mma_async"))
+    assumptions.push_back(
+        "a wgmma.fence stands between a write of an accumulator and its wgmma");
+  if (holds("nvvm.elect.sync"))
     assumptions.push_back("nvvm.elect.sync picks the first lane");
   return assumptions;
 }

@@ -26,12 +26,14 @@ struct AlignmentCheck {
   Budget budget;
   AlignmentReport report;
   std::map<Var, int64_t> statedFactors;
+  DenseSet<Operation *> seenClaims;
 
   void check(const Access &access, int64_t bytes);
   int64_t getKnownFactor(const Linear &form, int64_t limit,
                          unsigned effort = 6);
   int64_t getStatedFactor(Var argument);
   void checkSize(const Access &read);
+  void checkClaims(const Access &access);
   void assume(Value buffer, int64_t bytes);
   std::optional<Linear> findOffset(const Access &access, int64_t bytes);
   SmallVector<Linear, 0> findNeededFactors(const Linear &offset, int64_t bytes);
@@ -113,6 +115,12 @@ static bool isBehindView(const Access &access) {
   return bool(access.resolved.memref.getDefiningOp<memref::ViewOp>());
 }
 
+/// A pointer may lead between two elements.
+static bool isByPointer(const Access &access) {
+  return isa<LLVM::LoadOp, LLVM::StoreOp, LLVM::AtomicRMWOp,
+             LLVM::AtomicCmpXchgOp>(access.op);
+}
+
 /// The hardware does not clamp the size of a copy, nor round it.
 void AlignmentCheck::checkSize(const Access &read) {
   IndexModel &model = kernel.model;
@@ -151,20 +159,26 @@ std::optional<Linear> AlignmentCheck::findOffset(const Access &access,
   const Place &place = access.resolved;
   auto type = cast<MemRefType>(place.memref.getType());
   std::optional<int64_t> unit = getElementBytes(type);
-  // The driver refuses a descriptor whose rows are not aligned.
-  if (getTmaDescriptor(access.op) && !access.isWorkgroup() && unit &&
-      !type.hasStaticShape())
-    return access.written.subscripts.back() * *unit;
-
   SmallVector<ByteAddress, 1> addresses;
-  // A pointer may lead between two elements.
-  if (!isa<LLVM::LoadOp, LLVM::StoreOp>(access.op))
+  if (!isByPointer(access))
     addresses = getByteAddresses(model, place);
   else if (auto own = getByteAddress(model, getAddressOperand(access.op)))
     addresses = {*own};
   for (const ByteAddress &each : addresses)
     if (getBufferKind(each.origin) == BufferKind::Argument)
       assume(each.origin, bytes);
+  // The driver refuses a descriptor whose dynamic strides are not aligned.
+  if (getTmaDescriptor(access.op) && !access.isWorkgroup() && unit &&
+      !type.hasStaticShape()) {
+    Linear column = access.written.subscripts.back() * *unit;
+    Linear rows = addresses.empty() ? 0 : addresses.front().offset - column;
+    column.add(rows.getOffset());
+    for (auto [var, factor] : rows.getTerms())
+      if (model.vars[var].kind != VarInfo::Kind::Product &&
+          !model.vars[var].dim)
+        column.add(Linear::of(var), factor);
+    return column;
+  }
   // They share their offset.
   if (!addresses.empty())
     return addresses.front().offset;
@@ -172,7 +186,7 @@ std::optional<Linear> AlignmentCheck::findOffset(const Access &access,
   // Of an argument whose offset is not stated, the first element is the start.
   SmallVector<int64_t> strides;
   int64_t start = 0;
-  if (!unit || isa<LLVM::LoadOp, LLVM::StoreOp>(access.op) || place.isFlat ||
+  if (!unit || isByPointer(access) || place.isFlat ||
       (getBufferKind(place.memref) != BufferKind::Argument &&
        !isDeclaredBuffer(place.memref)) ||
       failed(type.getStridesAndOffset(strides, start)))
@@ -299,8 +313,7 @@ void AlignmentCheck::check(const Access &access, int64_t bytes) {
     reason.awaitsSolver = solution.limit == Solution::Limit::QuickTiers;
     return report.doubt.add(reason);
   }
-  bool isByPointer = isa<LLVM::LoadOp, LLVM::StoreOp>(access.op);
-  if (!access.isExact && !isByPointer)
+  if (!access.isExact && !isByPointer(access))
     return report.doubt.add(explainUnknownBuffers(access, access));
   if (Operation *unknown = findHiddenExit(kernel, access.op))
     return report.doubt.add({UnknownCause::HiddenControl, unknown});
@@ -321,6 +334,23 @@ void AlignmentCheck::check(const Access &access, int64_t bytes) {
                      bytes, describeSymbols(model, solution, names))});
 }
 
+/// An `assume_alignment` of a view is trusted, unless it is shown to be false.
+void AlignmentCheck::checkClaims(const Access &access) {
+  for (Value view = access.written.memref; view; view = getViewSource(view)) {
+    auto claim = view.getDefiningOp<memref::AssumeAlignmentOp>();
+    if (!claim || !getViewSource(claim.getMemref()) ||
+        !seenClaims.insert(claim).second)
+      continue;
+    llvm::SaveAndRestore doubt(report.doubt);
+    Access whole = getWholeAccess(kernel.model, access.op, view);
+    whole.reads = access.reads;
+    whole.writes = access.writes;
+    if (whole.isLocated() && !getTmaDescriptor(access.op) &&
+        !isByPointer(access))
+      check(whole, claim.getAlignment());
+  }
+}
+
 AlignmentReport loopmap::findMisalignments(Kernel &kernel,
                                            const ValueNames &names,
                                            Budget budget) {
@@ -333,9 +363,11 @@ AlignmentReport loopmap::findMisalignments(Kernel &kernel,
         (!faults.empty() && faults.back().op == access.op))
       continue;
     int64_t bytes = getRequiredAlignment(access, kernel.model.getTarget());
-    if (isBehindView(access) && isa<memref::LoadOp, memref::StoreOp>(access.op))
-      bytes =
-          std::max(bytes, getAlignmentInBytes(access.written.memref.getType()));
+    if (auto type = cast<ShapedType>(access.resolved.memref.getType());
+        isBehindView(access) && getElementBytes(type) && !isByPointer(access) &&
+        !isa<memref::CopyOp>(access.op))
+      bytes = std::max(bytes, getAlignmentInBytes(type));
+    check.checkClaims(access);
     if (access.isAsync() && access.reads)
       check.checkSize(access);
     if (bytes > 1 && llvm::isPowerOf2_64(bytes) && llvm::isInt<20>(bytes))

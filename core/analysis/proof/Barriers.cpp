@@ -185,8 +185,23 @@ void BarrierCheck::checkLastWarp(Operation *op) {
                      name, width, isOfGroup ? "warpgroup" : "warp", *rest)});
 }
 
-/// Whether the threads of a block may part before they get to `op`.
-static bool mayBeDiverted(Kernel &kernel, Operation *op) {
+/// Whether a lane that the mask of an op of NVVM leaves out may run it, if all
+/// threads get there.
+static bool mayRunOutsideMask(Kernel &kernel, Operation *op) {
+  StringRef name = op->getName().getStringRef();
+  if (!name.starts_with("nvvm.") || !name.ends_with(".sync") ||
+      op->getNumOperands() == 0)
+    return false;
+  IndexModel &model = kernel.model;
+  Linear mask = model.get(op->getOperand(name == "nvvm.redux.sync"));
+  int lanes = llvm::countr_one(uint32_t(mask.getConstant().value_or(0)));
+  return lanes < model.getWarpSize() &&
+         (kernel.getNest() ||
+          model.vars.getRange(model.getLinearThreadId(kernel.getLaunch())).hi >=
+              lanes);
+}
+
+bool loopmap::mayBeDiverted(Kernel &kernel, Operation *op) {
   while ((op = op->getParentOp()) != kernel.getRoot())
     if (!isParallelLoop(op) && kernel.uniformity.mayDivert(op))
       return true;
@@ -214,9 +229,13 @@ BarrierReport loopmap::findDivergentBarriers(Kernel &kernel,
                                              Budget budget) {
   BarrierCheck check{kernel, names, budget};
   auto suspect = [&](Operation *op) {
-    if (!check.report.doubt.isFinal() && !budget.onlySearches() &&
-        mayBeDiverted(kernel, op))
+    if (check.report.doubt.isFinal() || budget.onlySearches())
+      return;
+    if (mayBeDiverted(kernel, op))
       check.open.add({UnknownCause::ReachedByWhom, op});
+    else if (llvm::is_contained(kernel.warpOps, op) &&
+             mayRunOutsideMask(kernel, op))
+      check.open.add({UnknownCause::OutsideMask, op});
   };
   auto findSyncOp = [&](Operation *op) {
     auto found = llvm::find_if(

@@ -31,6 +31,9 @@ struct BarrierReport {
 BarrierReport findDivergentBarriers(Kernel &kernel, const ValueNames &names,
                                     Budget budget = Budget());
 
+/// Whether the threads of a block may part before they get to `op`.
+bool mayBeDiverted(Kernel &kernel, Operation *op);
+
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_ANALYSIS_PROOF_BARRIERS_H

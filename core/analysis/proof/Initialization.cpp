@@ -223,7 +223,11 @@ bool InitializationProof::mayBeWritten(const Reader &read, Valuation &point) {
              auto gaps = getGaps(write, pinned, counters);
              if (!gaps)
                return true;
-             SmallVector<Linear> conditions = inBlock;
+             SmallVector<Linear> conditions;
+             if (llvm::none_of(kernel.syncOps, [&](const SyncOp &sync) {
+                   return sync.op == access->op && sync.multicast;
+                 }))
+               conditions = inBlock;
              conditions.append(write.conditions);
              for (const Linear &gap : *gaps)
                conditions.append({gap, -gap});

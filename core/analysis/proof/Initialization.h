@@ -15,8 +15,6 @@
 #include "core/analysis/proof/Solver.h"
 #include "core/analysis/proof/UnknownReason.h"
 
-#include <map>
-
 namespace loopmap {
 
 /// False also for a copy, which only hands it on.
@@ -92,8 +90,9 @@ private:
   std::vector<Access> ofNests;
   SmallVector<const Access *> accesses;
   std::vector<std::pair<Value, std::vector<Target>>> writes;
-  /// By the last write before a read, and the scope that holds both.
-  std::map<std::pair<const Access *, const Scope *>, bool> wholeBuffers;
+  /// By the buffer, the last write before a read, and the scope that holds
+  /// both.
+  DenseMap<std::tuple<Value, const Access *, const Scope *>, bool> wholeBuffers;
   /// An unknown value in another iteration, by the counters of that iteration.
   struct UnknownCopy {
     Var original;

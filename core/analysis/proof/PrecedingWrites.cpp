@@ -234,7 +234,7 @@ bool InitializationProof::isWhollyWritten(const Access &read, Budget &budget) {
   if (!last)
     return false;
   // The order of `accesses` is that of the source, save for a launch's nests.
-  auto [entry, isNew] = wholeBuffers.try_emplace({last, innermost});
+  auto [entry, isNew] = wholeBuffers.try_emplace({origin, last, innermost});
   if (!isNew && !kernel.holdsNests())
     return entry->second;
   Access whole = getWholeAccess(

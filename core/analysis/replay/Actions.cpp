@@ -82,6 +82,14 @@ void Replayer::openGates() {
     marks.add(mark);
     forget(mark);
     gathered.add(mark);
+    // The solver takes each barrier of the block to meet only itself.
+    llvm::SmallSetVector<Operation *, 2> met;
+    for (const ReplayState::Role &who : state.roles)
+      if (who.gate == number)
+        met.insert(program.steps[who.step].op);
+    for (Operation *op : met)
+      if (met.size() > 1 && llvm::is_contained(program.kernel.barriers, op))
+        suspect(UnknownCause::UnknownPhase, op);
     bool isFirst = true;
     for (ReplayState::Role &who : state.roles) {
       if (who.gate != number)

@@ -3,6 +3,7 @@
 #include "core/analysis/replay/SyncProof.h"
 #include "core/analysis/facts/Buffers.h"
 #include "core/analysis/facts/PassedValues.h"
+#include "core/analysis/proof/Barriers.h"
 #include "core/analysis/proof/Initialization.h"
 
 using namespace loopmap;
@@ -262,6 +263,15 @@ ReplayResult SyncProof::replayWith(InitializationProof &contents,
   return all;
 }
 
+/// Whether some waves may take more barriers than others, so that those of the
+/// whole block may not meet themselves.
+static bool mayRunOutOfStep(Kernel &kernel) {
+  return !kernel.barriers.empty() &&
+         llvm::any_of(kernel.syncOps, [&](const SyncOp &sync) {
+           return sync.meetsOtherOps && mayBeDiverted(kernel, sync.op);
+         });
+}
+
 void SyncProof::explainOrder(const ReplayResult &all, SyncReport &report) {
   // A run that stopped early may have a fault with some values.
   std::optional<SyncFault> found =
@@ -277,7 +287,8 @@ void SyncProof::explainOrder(const ReplayResult &all, SyncReport &report) {
   }
   if (llvm::any_of(kernel.accesses, std::mem_fn(&Access::isAsync)))
     report.raceDoubt = doubt;
-  if (llvm::any_of(kernel.syncOps, std::mem_fn(&SyncOp::mayHang)))
+  if (llvm::any_of(kernel.syncOps, std::mem_fn(&SyncOp::mayHang)) ||
+      mayRunOutOfStep(kernel))
     report.waitDoubt = doubt;
 }
 

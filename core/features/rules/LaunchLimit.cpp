@@ -170,6 +170,28 @@ findShapeFault(const PartialShape &shape, const Target &target) {
   return std::nullopt;
 }
 
+/// The dimension in which the clusters do not fill the grid.
+static std::optional<unsigned> findPartialCluster(const PartialShape &shape,
+                                                  const Dim3 &cluster) {
+  for (auto [dim, blocks] : llvm::enumerate(cluster))
+    if (shape[dim] && blocks > 0 && *shape[dim] % blocks != 0)
+      return dim;
+  return std::nullopt;
+}
+
+/// Zero where it is not known.
+static Dim3 readCluster(IndexModel &model, Operation *launch) {
+  auto read = [&](auto op) {
+    auto get = [&](Value size) {
+      return size ? model.get(size).getConstant().value_or(0) : 0;
+    };
+    return Dim3{get(op.getClusterSizeX()), get(op.getClusterSizeY()),
+                get(op.getClusterSizeZ())};
+  };
+  auto call = dyn_cast<gpu::LaunchFuncOp>(launch);
+  return call ? read(call) : read(cast<gpu::LaunchOp>(launch));
+}
+
 static MutableArrayRef<OpOperand> getSizeOperands(Operation *launch) {
   return launch->getOpOperands().slice(
       cast<gpu::AsyncOpInterface>(launch).getAsyncDependencies().size(), 6);
@@ -201,9 +223,12 @@ bool loopmap::breaksLaunchLimit(const SourceKernel &kernel,
   return findShapeFault(getKnownShape(kernel.root), target) ||
          llvm::any_of(kernel.instances, [&](KernelAnalysis *instance) {
            Kernel &code = instance->kernel;
-           return (kernel.written || instance->copy->getSite()) &&
-                  findShapeFault(readFinalShape(code.model, code.getRoot()),
-                                 target);
+           if (!kernel.written && !instance->copy->getSite())
+             return false;
+           PartialShape shape = readFinalShape(code.model, code.getRoot());
+           return findShapeFault(shape, target) ||
+                  findPartialCluster(
+                      shape, code.model.getClusterSize().value_or(Dim3{}));
          });
 }
 
@@ -226,6 +251,12 @@ void loopmap::checkWrittenLaunchLimit(const HostContext &context) {
                      "this launch asks for " + fault->second);
       continue;
     }
+    Dim3 cluster = readCluster(*model, op);
+    if (std::optional<unsigned> dim = findPartialCluster(shape, cluster))
+      context.report(Severity::Error, Anchor::ofOperand(sizes[*dim]),
+                     formatv("this launch asks for {0} blocks in {1}, which is "
+                             "no multiple of its cluster's {2}",
+                             *shape[*dim], "xyz"[*dim], cluster[*dim]));
     Operation *kernel = context.program.resolve(op);
     for (auto [id, size, known] : llvm::enumerate(
              shape, kernel ? getKnownShape(kernel) : PartialShape()))
