@@ -364,6 +364,9 @@ class TensorCores(TensorTest):
         self.assertEqual(len(self.launches(text, *AUTO)), 1)
         self.assert_right(text, *AUTO)
 
+    def test_bytes_in_rows_of_any_length_are_proven(self):
+        self.assert_proven(models.matmul("m", 35, "k", "i8"), *AUTO)
+
     def test_masked_keys(self):
         self.assert_right(models.attention(100, 100, 16, 1, is_causal=True), *AUTO)
 

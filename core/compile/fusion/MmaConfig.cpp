@@ -138,6 +138,11 @@ bool MmaCosts::isUsualWarps(const MmaConfig &config) const {
 bool MmaCosts::isUsualStages(const MmaConfig &config) const {
   // A copy through registers is not in flight for more than a step.
   int64_t mostStages = left.isAsync() || right.isAsync() ? 4 : 2;
+  // A second stage then saves only a barrier, and for a dynamic number of steps
+  // its races are hard to rule out.
+  if (mostStages == 2 &&
+      ShapedType::isDynamic(fused.getSize(fused.contraction->k)))
+    return config.stages == 1;
   return countSteps(config) == 1
              ? config.stages == 1
              : config.stages >= 2 &&
