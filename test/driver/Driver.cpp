@@ -310,7 +310,7 @@ CUresult cuTensorMapEncodeTiled(
                        .rank = uint8_t(rank),
                        .elementBytes = bytes.at(type),
                        .swizzleBytes = uint8_t(16 << swizzle)};
-    map.fill = fillsWithNaN ? map.nanPattern : 0;
+    map.fill = int(fillsWithNaN) != 0 ? map.nanPattern : 0;
     for (size_t dim = 0; dim < std::min<size_t>(rank, map.maxRank); ++dim) {
       map.sizes[dim] = sizes[dim];
       map.strides[dim] = dim == 0 ? map.elementBytes : strides[dim - 1];

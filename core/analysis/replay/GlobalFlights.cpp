@@ -169,7 +169,8 @@ Replayer::Outcome Replayer::checkGlobalMeeting(unsigned earlier,
     meeting.runs.require(negateCondition(
         model.vars.isEqual(meeting.getThread(0), meeting.getThread(1))));
   Budget budget;
-  if (!(entry->second = meeting.runs.solve(budget).verdict != Verdict::Absent))
+  entry->second = meeting.runs.solve(budget).verdict != Verdict::Absent;
+  if (!entry->second)
     return Outcome::Moved;
   result.doubt.add(doubt);
 

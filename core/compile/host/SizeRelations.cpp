@@ -232,7 +232,7 @@ void Frame::visitPlainLoop(Operation *loop) {
       conditions.emplace_back();
       continue;
     }
-    conditions.push_back(lower + " < " + upper);
+    conditions.push_back(formatv("{0} < {1}", lower, upper));
     lastValues[dim.iv] =
         step == 1
             ? "(" + upper + " - 1)"
