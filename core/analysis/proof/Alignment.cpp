@@ -336,7 +336,9 @@ void AlignmentCheck::check(const Access &access, int64_t bytes) {
 
 /// An `assume_alignment` of a view is trusted, unless it is shown to be false.
 void AlignmentCheck::checkClaims(const Access &access) {
-  for (Value view = access.written.memref; view; view = getViewSource(view)) {
+  // In a graph region, views may form a circle.
+  for (Value view = access.written.memref; view && view != access.buffer;
+       view = getViewSource(view)) {
     auto claim = view.getDefiningOp<memref::AssumeAlignmentOp>();
     if (!claim || !getViewSource(claim.getMemref()) ||
         !seenClaims.insert(claim).second)
