@@ -393,8 +393,10 @@ class Faults(unittest.TestCase):
             %all = memref.collapse_shape %half [[0, 1]] : {columns} into {flat}
             scf.for %i = %c0 to %c16 step %c1 {{ memref.store %v, %all[%i] : {flat} }}""",
         ]:
-            found = verdict(gpu_func(body, host=launch_func("%c2")))
-            self.assertNotEqual(found["verdict"], "proven", body)
+            with self.subTest(body):
+                text = gpu_func(body, host=launch_func("%c2"))
+                self.assertNotIn("syntax", errors(text))
+                self.assertIn(verdict(text)["verdict"], ["not decided", "faulty"])
         for op in ["""%q = llvm.mlir.addressof @flag : !llvm.ptr<1>
                    %x = llvm.load %q atomic monotonic {alignment = 4 : i64} : !llvm.ptr<1> -> i32
                    %few = llvm.icmp "slt" %x, %n : i32
@@ -410,7 +412,15 @@ class Faults(unittest.TestCase):
                 '"slt" %t, %n', '"slt" %b, %n').replace(
                 "llvm.func", "llvm.mlir.global @flag(0 : i32) {addr_space = 1 : i32} : i32\n"
                 "llvm.func")
-            self.assertEqual(verdict(text)["verdict"], "not decided", op)
+            with self.subTest(op):
+                self.assertEqual((errors(text), verdict(text)["verdict"]), ([], "not decided"))
+
+    def test_a_copy_onto_itself_has_bounds(self):
+        part = "memref<8xf32, strided<[1], offset: ?>>"
+        body = f"""%x = memref.subview %a[%t][8][1] : ROW to {part}
+            memref.copy %x, %x : {part} to {part}"""
+        self.assertEqual([errors(gpu_func(body, host=launch_func(threads)))
+                          for threads in ("%c16", "%c32")], [[], ["out-of-bounds"]])
 
     def test_a_branch_of_the_host_guards_a_launch(self):
         body = "%in = arith.cmpi slt, %t, %n : index\nscf.if %in { STORE[%t] : ROW }"

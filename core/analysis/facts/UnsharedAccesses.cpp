@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "core/analysis/facts/Buffers.h"
 #include "core/analysis/facts/Locator.h"
 #include "core/analysis/facts/Sizes.h"
 #include "core/base/ir/DeclaredOps.h"
@@ -286,9 +287,21 @@ void UnsharedCollector::collect() {
     add(*tensor, /*writes=*/false, [](Access &) { return false; });
 }
 
+static bool isMemrefCopy(Operation *op) {
+  return (isa<memref::CopyOp>(op) ||
+          op->getName().getStringRef() == "linalg.copy") &&
+         llvm::all_of(op->getOperandTypes(), llvm::IsaPred<MemRefType>);
+}
+
 void loopmap::collectUnsharedAccesses(IndexModel &model, Operation *op,
                                       std::vector<Access> &accesses) {
   if (llvm::any_of(op->getOperandTypes(),
                    llvm::IsaPred<BaseMemRefType, TensorType>))
     UnsharedCollector{model, op, accesses}.collect();
+  // A copy onto itself races with nothing, and so is left out of the others.
+  if (isMemrefCopy(op) && getUnderlyingBuffer(op->getOperand(0)) ==
+                              getUnderlyingBuffer(op->getOperand(1))) {
+    accesses.push_back(getWholeAccess(model, op, op->getOperand(0)));
+    accesses.back().reads = true;
+  }
 }
