@@ -168,7 +168,8 @@ class RareDifferences(InFolder):
                threads(%tx, %ty, %tz) in (%sx = %c1, %sy = %c1, %sz = %c1)
                workgroup(%s : memref<100000xf32, 3>) { gpu.terminator }""",
         ]:
-            self.assert_not_proven("%o: memref<1xf32>", "", faulty)
+            with self.subTest(faulty):
+                self.assert_not_proven("%o: memref<1xf32>", "", faulty)
 
     def test_a_view_does_not_run_on_into_the_next_row(self):
         keep = "\nmemref.store %x, %o[%c0] : memref<1xf32>"
@@ -187,7 +188,8 @@ class RareDifferences(InFolder):
             found = self.prove(f"%m: {whole}, %o: memref<1xf32>",
                                f"%x = memref.load %m[%c1, %c1] : {whole}" + keep, read + keep,
                                before=f"%far = memref.load %m[%c1, %c3] : {whole}")
-            self.assertIn(found["verdict"], ["not-proven", "different", "out-of-bounds"], whole)
+            with self.subTest(whole):
+                self.assertIn(found["verdict"], ["not-proven", "different", "out-of-bounds"])
 
 
 class Kernels(unittest.TestCase):

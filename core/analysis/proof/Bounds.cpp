@@ -9,6 +9,7 @@
 #include "core/analysis/proof/HiddenControl.h"
 #include "core/analysis/proof/Needs.h"
 #include "core/analysis/proof/SplitCounters.h"
+#include "core/analysis/proof/Witnesses.h"
 #include "core/base/ir/DeclaredOps.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -167,14 +168,8 @@ std::string BoundsCheck::describe(const Extent &extent,
     std::optional<int64_t> value = valuation.getValue(form);
     return value ? std::to_string(*value) : "?";
   };
-  std::string worker = kernel
-                           .getWorker(
-                               *access.scope,
-                               [&](const Linear &form) {
-                                 return valuation.getValue(form).value_or(0);
-                               },
-                               names)
-                           .str();
+  std::string worker =
+      getWorkerAt(kernel, *access.scope, valuation, names).str();
   StringRef unit = extent.unit;
   std::string memref = names(extent.memref);
   if (extent.dim)
@@ -195,10 +190,7 @@ std::string BoundsCheck::describe(const Extent &extent,
 
 bool BoundsCheck::isInFirstBlock(const Solution &solution) const {
   Valuation valuation = solution.getValuation(vars);
-  Worker worker = kernel.getWorker(
-      *access.scope,
-      [&](const Linear &form) { return valuation.getValue(form).value_or(0); },
-      names);
+  Worker worker = getWorkerAt(kernel, *access.scope, valuation, names);
   return llvm::all_of(worker.positions, [](const Worker::Position &position) {
     return position.level != Level::Block || position.str() == "0";
   });

@@ -5,6 +5,7 @@
 #include "core/analysis/facts/ByteAddress.h"
 #include "core/analysis/proof/Conflicts.h"
 #include "core/analysis/proof/Needs.h"
+#include "core/analysis/proof/Witnesses.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -259,14 +260,7 @@ InitializationProof::findFault(const ValueNames &names) {
     Valuation point = solution.getValuation(vars);
     if (solution.verdict != Verdict::Found || mayBeWritten(reader, point))
       continue;
-    std::string worker = kernel
-                             .getWorker(
-                                 *read->scope,
-                                 [&](const Linear &form) {
-                                   return point.getValue(form).value_or(0);
-                                 },
-                                 names)
-                             .str();
+    std::string worker = getWorkerAt(kernel, *read->scope, point, names).str();
     return Fault{read->op,
                  llvm::formatv("{0} reads {1}, which nothing has written{2}",
                                worker.empty() ? "the kernel" : worker,

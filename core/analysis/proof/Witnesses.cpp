@@ -67,3 +67,11 @@ std::string loopmap::describeBoth(const Worker &a, const Worker &b) {
   return getLevelName(a.positions.back()) + "s " + first + " and " + second +
          describeGroup(a);
 }
+
+Worker loopmap::getWorkerAt(Kernel &kernel, const Scope &scope,
+                            Valuation &point, const ValueNames &names) {
+  return kernel.getWorker(
+      scope,
+      [&](const Linear &form) { return point.getValue(form).value_or(0); },
+      names);
+}

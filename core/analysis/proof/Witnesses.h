@@ -24,6 +24,10 @@ std::string describeWorker(const Worker &worker);
 /// `threads (0,0,0) and (1,0,0) of block 0`
 std::string describeBoth(const Worker &a, const Worker &b);
 
+/// Who runs `scope` at `point`.
+Worker getWorkerAt(Kernel &kernel, const Scope &scope, Valuation &point,
+                   const ValueNames &names);
+
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_ANALYSIS_PROOF_WITNESSES_H

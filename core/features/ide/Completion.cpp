@@ -238,7 +238,7 @@ Completions loopmap::complete(Analysis &analysis, size_t offset,
       return result;
     if (!isAtOpName(analysis, token->range.begin))
       return {{token->range.begin + 1, offset},
-              completeString(analysis, token->range.begin)};
+              completeAttribute(analysis, token->range.begin)};
     [[fallthrough]];
   case Token::Word: {
     size_t dot = token->range.in(text).find('.');

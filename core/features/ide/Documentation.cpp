@@ -367,6 +367,25 @@ static void completeParameter(const DialectCatalog &catalog,
   }
 }
 
+/// The values of an enum that is written as a string: `llvm.icmp "slt"`, or
+/// `iterator_types = ["parallel"]`.
+static void completeString(const ReferenceEntry &op, const TypedOp &typed,
+                           std::vector<Completion> &items) {
+  const SyntaxTree &tree = typed.syntax->tree;
+  // The generic form has attributes in place of these strings.
+  if (tree.isGeneric(*typed.statement))
+    return;
+  StringRef name;
+  if (typed.next == typed.statement->name + 1)
+    name = op.syntax.split((op.name + " \"").str()).second.split('"').first;
+  else if (std::optional<size_t> list =
+               tree.findOpener(typed.next, typed.statement->name + 2);
+           list && tree.tokens[*list].is('[') && tree.tokens[*list - 1].is('='))
+    name = tree.spell(*list - 2);
+  if (const ReferencePart *part = op.findPart(name))
+    addCases(*part, "", items);
+}
+
 std::vector<Completion> loopmap::completeAttribute(Analysis &analysis,
                                                    size_t offset) {
   std::vector<Completion> items;
@@ -377,7 +396,9 @@ std::vector<Completion> loopmap::completeAttribute(Analysis &analysis,
   const Statement &statement = *typed->statement;
   size_t cursor = typed->next;
   std::optional<size_t> bracket = tree.findOpener(cursor, statement.name + 1);
-  if (bracket && tree.tokens[*bracket].is('<') &&
+  bool isInString =
+      analysis.getDocument().getText().substr(offset).starts_with('"');
+  if (!isInString && bracket && tree.tokens[*bracket].is('<') &&
       tree.tokens[*bracket - 1].kind == Token::AliasName) {
     completeParameter(analysis.getParser().getDialects(), tree, *bracket,
                       cursor, items);
@@ -387,6 +408,10 @@ std::vector<Completion> loopmap::completeAttribute(Analysis &analysis,
       analysis.getParser().getDialects(), tree.getName(statement));
   if (!op)
     return items;
+  if (isInString) {
+    completeString(*op, *typed, items);
+    return items;
+  }
 
   const Token &previous = tree.tokens[cursor - 1];
   if (bracket && tree.tokens[*bracket].is('{')) {
@@ -421,30 +446,5 @@ std::vector<Completion> loopmap::completeAttribute(Analysis &analysis,
     if (wanted == lead && (isInAngles || wanted != ","))
       addCases(*part, "", items);
   }
-  return items;
-}
-
-std::vector<Completion> loopmap::completeString(Analysis &analysis,
-                                                size_t quote) {
-  std::vector<Completion> items;
-  std::optional<TypedOp> typed = analysis.findTypedOp(quote);
-  if (!typed)
-    return items;
-  const SyntaxTree &tree = typed->syntax->tree;
-  const Statement &statement = *typed->statement;
-  std::optional<ReferenceEntry> op = findOpReference(
-      analysis.getParser().getDialects(), tree.getName(statement));
-  // The generic form has attributes in place of these strings.
-  if (!op || tree.isGeneric(statement))
-    return items;
-  StringRef name;
-  if (typed->next == statement.name + 1)
-    name = op->syntax.split((op->name + " \"").str()).second.split('"').first;
-  else if (std::optional<size_t> list =
-               tree.findOpener(typed->next, statement.name + 2);
-           list && tree.tokens[*list].is('[') && tree.tokens[*list - 1].is('='))
-    name = tree.spell(*list - 2);
-  if (const ReferencePart *part = op->findPart(name))
-    addCases(*part, "", items);
   return items;
 }

@@ -49,12 +49,8 @@ void completeReferences(const DialectCatalog &catalog, StringRef prefix,
                         std::vector<Completion> &items);
 
 /// The part of `complete` for the names of attributes and the values of enums,
-/// in place of the word that starts at `offset`.
+/// in place of the word or the string that starts at `offset`.
 std::vector<Completion> completeAttribute(Analysis &analysis, size_t offset);
-
-/// The values of an enum that is written as a string, which starts at `quote`:
-/// `llvm.icmp "slt"`, or `iterator_types = ["parallel"]`.
-std::vector<Completion> completeString(Analysis &analysis, size_t quote);
 
 } // namespace loopmap
 
