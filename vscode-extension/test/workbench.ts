@@ -167,14 +167,19 @@ export class Workbench {
   }
 
   /** Clicks the entry of the open quick pick that holds `text`. */
-  async pick(text: string): Promise<void> {
-    await this.page.locator(".quick-input-list .label-name", { hasText: text }).first().click();
+  async pick(text: string, timeout = patienceMs): Promise<void> {
+    const entries = this.page.locator(".quick-input-list .label-name", { hasText: text });
+    await entries.first().click({ timeout });
   }
 
+  /** A page that is still loading may swallow the key, or take the focus and so close the list. */
   private async quickOpen(query: string, entry: string): Promise<void> {
-    await this.press("F1");
-    await this.page.locator(".quick-input-box input").fill(query);
-    await this.pick(entry);
+    const timeout = patienceMs / 6;
+    await eventually(async () => {
+      await this.press("F1");
+      await this.page.locator(".quick-input-box input").fill(query, { timeout });
+      await this.pick(entry, timeout);
+    });
   }
 
   async run(command: string): Promise<void> {
