@@ -9,7 +9,7 @@
 #include "core/features/check/CheckUnit.h"
 #include "core/features/check/Contained.h"
 #include "core/features/check/TextReporter.h"
-#include "core/features/edits/ScheduleText.h"
+#include "core/features/edits/Reprint.h"
 #include "core/features/edits/Tiling.h"
 #include "core/features/pipeline/Scheduling.h"
 #include "core/features/pipeline/Tensors.h"

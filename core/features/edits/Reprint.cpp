@@ -2,14 +2,16 @@
 
 #include "core/features/edits/Reprint.h"
 #include "core/base/ir/DeclaredOps.h"
+#include "core/features/edits/WrittenText.h"
 #include "core/text/recovery/Releases.h"
 #include "core/text/source/Foreign.h"
 #include "core/text/source/Insertion.h"
 #include "core/text/source/OpSyntax.h"
-#include "core/text/syntax/Lexer.h"
+#include "core/text/syntax/SyntaxTree.h"
 
 #include "mlir/IR/AsmState.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace loopmap;
 
@@ -17,6 +19,20 @@ using namespace loopmap;
 // that the user has numbered.
 static constexpr llvm::StringLiteral capturePrefix = "loopmap.captured";
 static constexpr llvm::StringLiteral numberPrefix = "loopmap.numbered";
+
+static OpPrintingFlags getPrintingFlags() {
+  return OpPrintingFlags()
+      .useLocalScope()
+      .printNameLocAsPrefix()
+      .assumeVerified();
+}
+
+static std::string spellOperand(Value value, AsmState &state) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  value.printAsOperand(stream, state);
+  return text;
+}
 
 /// Visits each `%name`, without a `#N` after it.
 static void forEachValueName(StringRef text, TextRange range,
@@ -64,7 +80,7 @@ class Reprinter::Namer {
 public:
   Namer(Reprinter &all, const Draft &draft);
 
-  PrintedDraft print();
+  PrintedCode print();
 
 private:
   void disguiseNames();
@@ -160,13 +176,11 @@ const std::string &Reprinter::Namer::choose(TextRange use) {
   return name;
 }
 
-PrintedDraft Reprinter::Namer::print() {
+PrintedCode Reprinter::Namer::print() {
   disguiseNames();
-  PrintedDraft result{draft, "", AsmState::LocationMap()};
-  state = std::make_unique<AsmState>(
-      *draft.code,
-      OpPrintingFlags().useLocalScope().printNameLocAsPrefix().assumeVerified(),
-      &result.lines);
+  PrintedCode result{*draft.code, ""};
+  state = std::make_unique<AsmState>(*draft.code, getPrintingFlags(),
+                                     &result.lines);
   llvm::raw_string_ostream os(printed);
   draft.code.get()->print(os, *state);
   SmallVector<TextRange> uses;
@@ -175,12 +189,7 @@ PrintedDraft Reprinter::Namer::print() {
                      inside.insert(name.in(printed));
                      uses.push_back(name);
                    });
-  auto spell = [this](Value value) {
-    std::string text;
-    llvm::raw_string_ostream stream(text);
-    value.printAsOperand(stream, *state);
-    return text;
-  };
+  auto spell = [this](Value value) { return spellOperand(value, *state); };
   result.getName = [this, spell](Value value) {
     std::string text = spell(value);
     StringRef name = StringRef(text).split('#').first;
@@ -227,15 +236,21 @@ LogicalResult Reprinter::add(Draft draft) {
     if (op->getNumRegions() != 0 && !isStandIn(op))
       op->removeDiscardableAttr(declaredAttrName);
   });
+  Origins origins(unit, draft.written, draft.code->getRegion());
   Namer namer(*this, draft);
-  PrintedDraft printed = namer.print();
+  PrintedCode printed = namer.print();
   printed.text = writeForRelease(printed.text, release);
   if (unit.isPatched())
     printed.text = restoreForeignValues(printed.text);
-  FailureOr<SmallVector<std::string>> lines = mergeWithWritten(unit, printed);
+  TextRange range = unit.getRange(draft.written);
+  // Leave out the draft's own lines, its yield and its indentation.
+  bool hasLabel = StringRef(printed.text).split('\n').second.starts_with('^');
+  FailureOr<SmallVector<std::string>> lines =
+      mergeWithWritten(unit, range, printed, origins, hasLabel ? 2 : 1, 2);
   if (failed(lines))
     return failure();
-  TextRange range = unit.getRange(draft.written);
+  for (std::string &line : *lines)
+    line.erase(0, 2);
   StringRef indent = LineStyle::at(unit.getText(), range.begin).indent;
   // The comments above the old loop stay at the new one.
   size_t hoisted =
@@ -277,4 +292,83 @@ std::vector<TextEdit> Reprinter::takeEdits() {
   llvm::append_range(uses, std::exchange(insertions, {}));
   llvm::append_range(uses, std::exchange(replacements, {}));
   return std::exchange(uses, {});
+}
+
+/// The text of `function` up to `end`, with the names that `printed` gives its
+/// arguments.
+static std::string renameArguments(const ParsedUnit &unit, Operation *function,
+                                   size_t end, const PrintedCode &printed) {
+  size_t begin = unit.getRange(function).begin;
+  SmallVector<TextEdit> edits;
+  for (auto [old, argument] :
+       llvm::zip(function->getRegion(0).getArguments(),
+                 printed.holder->getRegion(0).getArguments())) {
+    TextRange name = unit.getRange(old);
+    edits.push_back(
+        {{name.begin - begin, name.end - begin}, printed.getName(argument)});
+  }
+  return applyEdits(unit.getText().slice(begin, end), edits);
+}
+
+/// The function's body without its `{` and the label of its first block, and
+/// without a comment that follows those on their line.
+static TextRange findBody(StringRef text, TextRange function) {
+  SyntaxTree tree(function.in(text), SyntaxTree::Values::Unbound);
+  const Statement::Region &body = tree.all.front().regions.back();
+  size_t first = body.open + 1;
+  if (!body.labels.empty() && body.labels.front() == first)
+    while (!tree.tokens[first - 1].is(':'))
+      first = tree.skipGroup(first);
+  TextRange trivia = tree.getTrivia(first);
+  size_t begin =
+      std::min(tree.text.find_first_of("\r\n", trivia.begin), trivia.end);
+  return {function.begin + begin,
+          function.begin + tree.tokens[body.close].range.end};
+}
+
+/// Only a function in its custom form lets `return` stand for `func.return`.
+static void spellOutFuncOps(PrintedCode &printed) {
+  auto lines = llvm::to_vector_of<std::string>(llvm::split(printed.text, '\n'));
+  for (Operation &op : printed.holder->getRegion(0).getOps())
+    if (op.getName().getDialectNamespace() == "func") {
+      std::string &line = lines[printed.lines.at(&op).first - 1];
+      line.insert(op.getNumResults() == 0 ? line.find_first_not_of(' ')
+                                          : line.find("= ") + 2,
+                  "func.");
+    }
+  printed.text = llvm::join(lines, "\n");
+}
+
+std::optional<TextEdit> loopmap::replaceFunction(const ParsedUnit &unit,
+                                                 Operation *function,
+                                                 Operation *scheduled,
+                                                 unsigned release) {
+  TextRange range = unit.getRange(function),
+            inDocument = unit.getLayout().toDocument(range);
+  // A unit leaves out the large constants of its function.
+  if (unit.isPatched() || findStandIn(function) ||
+      inDocument.end - inDocument.begin != range.end - range.begin ||
+      scheduled->getAttrDictionary() != function->getAttrDictionary())
+    return std::nullopt;
+
+  Origins origins(unit, function, scheduled->getRegion(0));
+  PrintedCode printed{scheduled, ""};
+  AsmState state(scheduled, getPrintingFlags(), &printed.lines);
+  llvm::raw_string_ostream os(printed.text);
+  scheduled->print(os, state);
+  printed.text = writeForRelease(printed.text, release);
+  if (unit.getNameRange(function).in(unit.getText()).starts_with('"'))
+    spellOutFuncOps(printed);
+  printed.getName = [&](Value value) { return spellOperand(value, state); };
+  TextRange body = findBody(unit.getText(), range);
+  FailureOr<SmallVector<std::string>> lines =
+      mergeWithWritten(unit, body, printed, origins, 1, 0);
+  if (failed(lines))
+    return std::nullopt;
+
+  StringRef indent = LineStyle::at(unit.getText(), range.begin).indent;
+  std::string text = renameArguments(unit, function, body.begin, printed);
+  for (const std::string &line : *lines)
+    text += "\n" + (line.empty() ? "" : indent.str() + line);
+  return TextEdit{{range.begin, body.end}, text};
 }

@@ -45,19 +45,11 @@ private:
   std::map<Operation *, llvm::StringSet<>> namesOfFunctions;
 };
 
-/// A draft's code, as MLIR prints it, with its final names.
-struct PrintedDraft {
-  const Draft &draft;
-  /// From the line that opens the draft to the one that closes it.
-  std::string text;
-  /// Where each op starts, counted from 1.
-  AsmState::LocationMap lines;
-  std::function<std::string(Value)> getName;
-};
-
-/// The lines that replace what was written, without its indentation.
-FailureOr<SmallVector<std::string>>
-mergeWithWritten(const ParsedUnit &unit, const PrintedDraft &printed);
+/// Writes the body of `scheduled` in the place of that of `function`, in the
+/// same way. Nothing if some of its text could not be printed again.
+std::optional<TextEdit> replaceFunction(const ParsedUnit &unit,
+                                        Operation *function,
+                                        Operation *scheduled, unsigned release);
 
 } // namespace loopmap
 

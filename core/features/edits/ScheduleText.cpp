@@ -2,8 +2,6 @@
 
 #include "core/features/edits/ScheduleText.h"
 #include "core/compile/fusion/ScheduleAttr.h"
-#include "core/text/recovery/Releases.h"
-#include "core/text/source/Foreign.h"
 #include "core/text/source/Insertion.h"
 #include "core/text/syntax/SyntaxTree.h"
 
@@ -90,34 +88,4 @@ std::vector<TextEdit> loopmap::setScheduleAttr(const ParsedUnit &unit,
   if (comments.empty())
     return {*edit};
   return {insertBefore(unit, op, comments), *edit};
-}
-
-std::optional<TextEdit> loopmap::replaceFunction(const ParsedUnit &unit,
-                                                 Operation *function,
-                                                 Operation *scheduled,
-                                                 unsigned release) {
-  StringRef text = unit.getText();
-  TextRange range = unit.getRange(function),
-            inDocument = unit.getLayout().toDocument(range);
-  // A unit leaves out the large constants of its function.
-  if (unit.isPatched() || findStandIn(function) ||
-      inDocument.end - inDocument.begin != range.end - range.begin)
-    return std::nullopt;
-  SyntaxTree tree(range.in(text), SyntaxTree::Values::Unbound);
-
-  std::string printed;
-  llvm::raw_string_ostream os(printed);
-  scheduled->print(os, OpPrintingFlags()
-                           .useLocalScope()
-                           .printNameLocAsPrefix()
-                           .assumeVerified());
-  printed = writeForRelease(printed, release);
-  std::string indent = "\n" + LineStyle::at(text, range.begin).indent.str();
-  auto [header, body] = StringRef(printed).rtrim().split('\n');
-  std::string result = header.str();
-  for (StringRef comment : listComments(tree, 0, tree.tokens.size()))
-    result += indent + "  " + comment.str();
-  for (StringRef line : llvm::split(body, '\n'))
-    result += indent + line.str();
-  return TextEdit{range, result};
 }

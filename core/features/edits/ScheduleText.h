@@ -13,12 +13,6 @@ std::vector<TextEdit> setScheduleAttr(const ParsedUnit &unit, Operation *op,
                                       StringRef value,
                                       ArrayRef<std::string> reasons);
 
-/// Writes `scheduled` in the place of `function`, with all of its comments at
-/// the start. Nothing if some of its text could not be printed again.
-std::optional<TextEdit> replaceFunction(const ParsedUnit &unit,
-                                        Operation *function,
-                                        Operation *scheduled, unsigned release);
-
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_FEATURES_EDITS_SCHEDULETEXT_H

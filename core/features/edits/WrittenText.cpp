@@ -1,7 +1,7 @@
-//===- WrittenText.cpp - Carries the user's text over to a printed draft --===//
+//===- WrittenText.cpp - Carries the user's text over to printed code -----===//
 
+#include "core/features/edits/WrittenText.h"
 #include "core/base/ir/DeclaredOps.h"
-#include "core/features/edits/Reprint.h"
 #include "core/text/source/Foreign.h"
 #include "core/text/source/Insertion.h"
 #include "core/text/syntax/Lexer.h"
@@ -17,33 +17,38 @@ struct LineExtras {
   Operation *unchanged = nullptr;
   /// That text, with the names that its values have now.
   std::string text;
+  bool startsOp = false;
 };
 
 class TextMerger {
 public:
-  TextMerger(const ParsedUnit &unit, const PrintedDraft &printed)
-      : unit(unit), printed(printed), written(printed.draft.written),
-        text(unit.getText()) {
+  TextMerger(const ParsedUnit &unit, const PrintedCode &printed,
+             const Origins &origins, size_t numClosing)
+      : unit(unit), printed(printed), origins(origins), text(unit.getText()) {
     StringRef(printed.text).rtrim().split(lines, '\n');
+    lines.pop_back_n(numClosing);
     extras.resize(lines.size());
+    for (auto [op, start] : printed.lines)
+      if (start.first <= lines.size())
+        extras[start.first - 1].startsOp = true;
   }
 
-  FailureOr<SmallVector<std::string>> run();
+  FailureOr<SmallVector<std::string>> run(TextRange replaced,
+                                          size_t numOpening);
 
 private:
   bool isUnchanged(Operation *copy, Operation *original) const;
   std::optional<std::string> renameValues(Operation *copy,
                                           Operation *original) const;
   LogicalResult placeOps();
-  void placeLocations();
   void placeGap(size_t begin, size_t end);
-  void placeGaps();
+  void placeGaps(TextRange replaced);
   size_t findLine(size_t offset) const;
   size_t findEnd(size_t first) const;
 
   const ParsedUnit &unit;
-  const PrintedDraft &printed;
-  Operation *written;
+  const PrintedCode &printed;
+  const Origins &origins;
   StringRef text;
   SmallVector<StringRef> lines;
   std::vector<LineExtras> extras;
@@ -59,7 +64,9 @@ bool TextMerger::isUnchanged(Operation *copy, Operation *original) const {
     return success(name.empty() || printed.getName(mine) == name);
   };
   bool definesTheSame = true;
-  return OperationEquivalence::isEquivalentTo(
+  // The printer names blocks anew.
+  return copy->getNumSuccessors() == 0 &&
+         OperationEquivalence::isEquivalentTo(
              copy, original, haveSameName,
              [&](Value mine, Value theirs) {
                definesTheSame &= succeeded(haveSameName(mine, theirs));
@@ -99,40 +106,37 @@ std::optional<std::string> TextMerger::renameValues(Operation *copy,
 }
 
 LogicalResult TextMerger::placeOps() {
-  DenseMap<size_t, Operation *> originals;
-  written->walk([&](Operation *op) {
-    if (unit.getAsmState().getOpDef(op))
-      originals[unit.getNameRange(op).begin] = op;
-  });
   DenseSet<size_t> settled;
-  WalkResult walk =
-      printed.draft.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
-        std::optional<TextRange> from = unit.findRange(op->getLoc());
+  WalkResult walk = printed.holder->getRegion(0).walk<WalkOrder::PreOrder>(
+      [&](Operation *op) {
+        Operation *original = origins.find(op);
         auto line = printed.lines.find(op);
-        Operation *original = from ? originals.lookup(from->begin) : nullptr;
         if (!original || line == printed.lines.end() ||
-            op == printed.draft.getBody().getTerminator())
+            line->second.first > lines.size())
           return WalkResult::advance();
         // Of the ops that come from one, the first of its kind stands for it.
-        size_t index = line->second.first - 1;
+        size_t index = line->second.first - 1,
+               from = unit.getNameRange(original).begin;
         bool isKin =
             op->getName() == original->getName() ||
             (op->getNumRegions() != 0 && original->getNumRegions() != 0);
-        places.try_emplace(from->begin, index);
-        if (isKin && settled.insert(from->begin).second)
-          places[from->begin] = index;
+        places.try_emplace(from, index);
+        if (isKin && settled.insert(from).second)
+          places[from] = index;
         std::optional<std::string> own;
         if (isKin)
           own = isUnchanged(op, original)
                     ? unit.getRange(original).in(text).str()
                     : renameValues(op, original);
-        if (!own)
-          return isStandIn(op) ? WalkResult::interrupt()
-                               : WalkResult::advance();
-        extras[index].unchanged = original;
-        extras[index].text = std::move(*own);
-        kept.push_back(unit.getRange(original));
-        return WalkResult::skip();
+        if (own) {
+          extras[index].unchanged = original;
+          extras[index].text = std::move(*own);
+          kept.push_back(unit.getRange(original));
+          return WalkResult::skip();
+        }
+        if (std::string location = origins.spellLocation(op); !location.empty())
+          extras[findEnd(index)].after += " " + location;
+        return isStandIn(op) ? WalkResult::interrupt() : WalkResult::advance();
       });
   llvm::sort(kept);
   return failure(walk.wasInterrupted());
@@ -142,30 +146,17 @@ LogicalResult TextMerger::placeOps() {
 size_t TextMerger::findEnd(size_t first) const {
   size_t depth = lines[first].find_first_not_of(' '), last = first;
   for (; last + 1 < lines.size(); ++last) {
-    StringRef next = lines[last + 1];
-    size_t own = next.find_first_not_of(' ');
-    if (own < depth || (own == depth && !StringRef("}^").contains(next[own])))
+    size_t own = lines[last + 1].find_first_not_of(' ');
+    if (own < depth || (own == depth && extras[last + 1].startsOp))
       break;
   }
   return last;
 }
 
-void TextMerger::placeLocations() {
-  written->walk([&](Operation *op) {
-    StringRef own = unit.getRange(op).in(text);
-    size_t begin = own.rfind(" loc(");
-    auto place = places.find(unit.getNameRange(op).begin);
-    if (unit.getDeclaredLocation(op) && begin != StringRef::npos &&
-        place != places.end() && !extras[place->second].unchanged &&
-        (op == written || op->getNumRegions() == 0))
-      extras[findEnd(place->second)].after += own.substr(begin);
-  });
-}
-
-/// That of the first op at or after `offset`, or else the last before the end.
+/// That of the first op at or after `offset`, or else the last.
 size_t TextMerger::findLine(size_t offset) const {
   auto place = places.lower_bound(offset);
-  return place == places.end() ? lines.size() - 3 : place->second;
+  return place == places.end() ? lines.size() - 1 : place->second;
 }
 
 /// Places the comments and blank lines between two tokens.
@@ -184,7 +175,7 @@ void TextMerger::placeGap(size_t begin, size_t end) {
     } else if (!comment.empty()) {
       // Other text may follow the last line.
       size_t last = extras[line].unchanged ? findEnd(line) : line;
-      if (last + 3 >= lines.size())
+      if (last + 1 == lines.size())
         extras[line].above.push_back(comment);
       else
         extras[last].after += " " + comment.str();
@@ -193,26 +184,24 @@ void TextMerger::placeGap(size_t begin, size_t end) {
   }
 }
 
-void TextMerger::placeGaps() {
-  TextRange range = unit.getRange(written);
-  Lexer lexer(text.take_front(range.end), range.begin);
-  size_t gap = range.begin;
+void TextMerger::placeGaps(TextRange replaced) {
+  Lexer lexer(text.take_front(replaced.end), replaced.begin);
+  size_t gap = replaced.begin;
   for (Token token = lexer.next(); token.kind != Token::End;
        token = lexer.next())
     placeGap(std::exchange(gap, token.range.end), token.range.begin);
 }
 
-FailureOr<SmallVector<std::string>> TextMerger::run() {
+FailureOr<SmallVector<std::string>> TextMerger::run(TextRange replaced,
+                                                    size_t numOpening) {
   if (failed(placeOps()))
     return failure();
-  placeLocations();
-  placeGaps();
-  // Leave out the draft's own lines, its yield and its indentation.
+  placeGaps(replaced);
+  for (const auto &[offset, comment] : origins.getComments())
+    extras[findLine(offset)].above.push_back(comment);
   SmallVector<std::string> merged;
-  size_t first = lines[1].starts_with('^') ? 2 : 1;
-  for (size_t index = first; index + 2 < lines.size(); ++index) {
-    StringRef line = lines[index].substr(2),
-              indent = line.take_while(llvm::isSpace);
+  for (size_t index = numOpening; index < lines.size(); ++index) {
+    StringRef line = lines[index], indent = line.take_while(llvm::isSpace);
     for (StringRef comment : extras[index].above)
       merged.push_back(comment.empty() ? "" : (indent + comment).str());
     if (Operation *op = extras[index].unchanged) {
@@ -236,6 +225,9 @@ FailureOr<SmallVector<std::string>> TextMerger::run() {
 }
 
 FailureOr<SmallVector<std::string>>
-loopmap::mergeWithWritten(const ParsedUnit &unit, const PrintedDraft &printed) {
-  return TextMerger(unit, printed).run();
+loopmap::mergeWithWritten(const ParsedUnit &unit, TextRange replaced,
+                          const PrintedCode &printed, const Origins &origins,
+                          size_t numOpening, size_t numClosing) {
+  return TextMerger(unit, printed, origins, numClosing)
+      .run(replaced, numOpening);
 }

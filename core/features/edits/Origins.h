@@ -1,0 +1,40 @@
+//===- Origins.h - What scheduled ops inherit from written ones -----------===//
+
+#ifndef LOOPMAP_CORE_FEATURES_EDITS_ORIGINS_H
+#define LOOPMAP_CORE_FEATURES_EDITS_ORIGINS_H
+
+#include "core/text/source/ParsedUnit.h"
+
+#include <map>
+
+namespace loopmap {
+
+/// Follows the ops of new code back to the written ops that they come from, so
+/// that the user's attributes and `loc(...)`s outlast a schedule.
+class Origins {
+public:
+  /// `code` stands for `written`, or for its body if that is a function. An
+  /// affine op's attributes are put on the ops that restate it.
+  Origins(const ParsedUnit &unit, Operation *written, Region &code);
+
+  /// The written op that `op` comes from. Null if there is none.
+  Operation *find(Operation *op) const;
+  /// The `loc(...)` of all that `op` comes from. Empty if none of it has one.
+  std::string spellLocation(Operation *op) const;
+  /// For the attributes that no new op can take, a comment that keeps them, by
+  /// the offset of their op's name.
+  const std::map<size_t, std::string> &getComments() const { return comments; }
+
+private:
+  void link(Operation *op, Operation *original);
+  void linkMergedLoop(Operation *loop);
+  void carryAttributes(Operation *original);
+
+  const ParsedUnit &unit;
+  DenseMap<Operation *, SmallVector<Operation *, 1>> originsOf, heirsOf;
+  std::map<size_t, std::string> comments;
+};
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_FEATURES_EDITS_ORIGINS_H

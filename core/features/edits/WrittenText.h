@@ -1,0 +1,32 @@
+//===- WrittenText.h - Carries the user's text over to printed code -------===//
+
+#ifndef LOOPMAP_CORE_FEATURES_EDITS_WRITTENTEXT_H
+#define LOOPMAP_CORE_FEATURES_EDITS_WRITTENTEXT_H
+
+#include "core/features/edits/Origins.h"
+
+#include "mlir/IR/AsmState.h"
+
+namespace loopmap {
+
+/// An op with one region, as MLIR prints it, with its final names.
+struct PrintedCode {
+  Operation *holder;
+  /// From the line that opens the op to the one that closes it.
+  std::string text;
+  /// Where each op starts, counted from 1.
+  AsmState::LocationMap lines = AsmState::LocationMap();
+  std::function<std::string(Value)> getName = nullptr;
+};
+
+/// The printed lines, with the comments and blank lines of `replaced`, and the
+/// very text of each op that has not changed. The first `numOpening` and the
+/// last `numClosing` are left out. It fails if a stand-in has changed.
+FailureOr<SmallVector<std::string>>
+mergeWithWritten(const ParsedUnit &unit, TextRange replaced,
+                 const PrintedCode &printed, const Origins &origins,
+                 size_t numOpening, size_t numClosing);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_FEATURES_EDITS_WRITTENTEXT_H
