@@ -352,6 +352,9 @@ class Faults(unittest.TestCase):
         iree = "#iree_codegen.translation_info<pipeline = None subgroup_size = 64>"
         for target, attribute, expected in [
             ("", "", []), ('[#rocdl.target<chip = "gfx90a">]', "", ["out-of-bounds"]),
+            ('[#nvvm.target, #rocdl.target<chip = "gfx90a">]', "", ["out-of-bounds"]),
+            ('[#rocdl.target<chip = "gfx90a">, #nvvm.target]', "", ["out-of-bounds"]),
+            ('[#rocdl.target<chip = "gfx1100">, #nvvm.target]', "", []),
             ("", "spirv.entry_point_abi = #spirv.entry_point_abi<subgroup_size = 64>",
              ["out-of-bounds"]),
             ("", f"translation_info = {iree}", ["out-of-bounds"]),

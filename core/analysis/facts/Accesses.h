@@ -62,7 +62,7 @@ void collectAccesses(IndexModel &model, Operation *op,
                      std::vector<Access> &accesses);
 
 /// Appends the accesses of `op` that have bounds and cannot race: those to
-/// tensors, which are values, and those that test whether shapes agree.
+/// tensors and vectors, and those that test whether shapes agree.
 void collectUnsharedAccesses(IndexModel &model, Operation *op,
                              std::vector<Access> &accesses);
 

@@ -78,6 +78,25 @@ bool loopmap::hasOnlyKnownCallers(Value argument) {
   return mark && mark.contains("complete");
 }
 
+bool ViewFit::join(const ViewFit &other) {
+  ViewFit before = *this;
+  kind = std::max(kind, other.kind);
+  if (other.end && (!end || other.end < end))
+    end = other.end;
+  return before != *this;
+}
+
+ViewFit loopmap::getPassedFit(Value argument) {
+  DictionaryAttr mark = getArgumentMark(argument);
+  auto numbers = mark ? mark.getAs<DenseI64ArrayAttr>("fit") : nullptr;
+  if (!numbers || numbers.empty())
+    return {};
+  ViewFit fit{ViewFit::Kind(numbers[0])};
+  if (numbers.size() == 3)
+    fit.end = {unsigned(numbers[1]), numbers[2]};
+  return fit;
+}
+
 void loopmap::markArgument(FunctionOpInterface function, unsigned argument,
                            unsigned number, const ArgumentFacts &facts) {
   if (facts.isEmpty())
@@ -104,6 +123,10 @@ void loopmap::markArgument(FunctionOpInterface function, unsigned argument,
                              {facts.extremes->first, facts.extremes->second}));
   if (facts.isComplete)
     mark.set("complete", builder.getUnitAttr());
+  if (auto [kind, end] = facts.fit; kind != ViewFit::Inside)
+    mark.set("fit",
+             end ? builder.getDenseI64ArrayAttr({kind, end->first, end->second})
+                 : builder.getDenseI64ArrayAttr({kind}));
   function.setArgAttr(argument, passedAttrName,
                       mark.getDictionary(function.getContext()));
 }
@@ -144,6 +167,8 @@ private:
                  State &state);
   void joinExtremes(size_t caller, const ValueSource &source, size_t callee,
                     State &state);
+  ViewFit getFit(size_t caller, const CallRecord &call,
+                 const ValueSource &source) const;
   void joinCall(size_t caller, const CallRecord &call, size_t callee);
 
   ArrayRef<CallerNode> nodes;
@@ -240,6 +265,19 @@ void ArgumentSolver::joinExtremes(size_t caller, const ValueSource &source,
   pending.insert(callee);
 }
 
+ViewFit ArgumentSolver::getFit(size_t caller, const CallRecord &call,
+                               const ValueSource &source) const {
+  ViewFit fit = source.fit;
+  for (const FunctionInput &input : source.inputs)
+    if (const auto *number = std::get_if<unsigned>(&input)) {
+      const ViewFit &given = states[caller][*number].fit;
+      fit.join(source.isWhole ? given : ViewFit{given.kind});
+    }
+  if (!call.isUnconditional)
+    fit.end.reset();
+  return fit;
+}
+
 void ArgumentSolver::joinCall(size_t caller, const CallRecord &call,
                               size_t callee) {
   if (!call.operands || call.operands->size() != states[callee].size())
@@ -252,6 +290,8 @@ void ArgumentSolver::joinCall(size_t caller, const CallRecord &call,
     joinValue(caller, source, callee, states[callee][index]);
     if (call.isUnconditional)
       joinExtremes(caller, source, callee, states[callee][index]);
+    if (states[callee][index].fit.join(getFit(caller, call, source)))
+      pending.insert(callee);
     // Only whole memrefs keep the subscripts that they have in the caller.
     Overlap least = source.isWhole ? Overlap::SameOrApart : Overlap::Partial;
     for (const FunctionInput &input : source.inputs) {
@@ -299,7 +339,8 @@ loopmap::propagateArguments(ArrayRef<CallerNode> nodes) {
 
 llvm::hash_code loopmap::hashFacts(const ValueSource &source) {
   llvm::hash_code hash =
-      llvm::hash_combine(source.isWhole, source.isOpaque, source.constant);
+      llvm::hash_combine(source.isWhole, source.isOpaque, source.constant,
+                         source.fit.kind, source.fit.end);
   for (const FunctionInput &input : source.inputs)
     hash = llvm::hash_combine(hash, std::hash<FunctionInput>()(input));
   return hash;
@@ -309,7 +350,7 @@ llvm::hash_code loopmap::hashFacts(const PassedArguments &arguments) {
   llvm::hash_code hash(0);
   for (const ArgumentFacts &facts : arguments) {
     hash = llvm::hash_combine(hash, facts.constant, facts.isComplete,
-                              facts.extremes);
+                              facts.extremes, facts.fit.kind, facts.fit.end);
     for (const auto &[input, overlap] : facts.overlaps)
       hash =
           llvm::hash_combine(hash, std::hash<FunctionInput>()(input), overlap);

@@ -43,6 +43,24 @@ std::optional<Extremes> getPassedExtremes(Value argument);
 /// Whether what is known of `argument` holds for all calls, in sight or not.
 bool hasOnlyKnownCallers(Value argument);
 
+/// How a memref lies in the buffer that it is a view of.
+struct ViewFit {
+  enum Kind : uint8_t {
+    Inside,
+    /// That depends on values which are not known.
+    AssumedInside,
+    MayOverrun
+  } kind = Inside;
+  /// A dimension, and its first index that is sure to lie past the buffer.
+  std::optional<std::pair<unsigned, int64_t>> end;
+
+  /// Takes the worse of the two, and returns whether that is a change.
+  bool join(const ViewFit &other);
+  bool operator==(const ViewFit &) const = default;
+};
+/// The worst of the views that the calls in sight pass as `argument`.
+ViewFit getPassedFit(Value argument);
+
 /// An argument by its number, or a global by its name.
 using FunctionInput = std::variant<unsigned, std::string>;
 
@@ -59,6 +77,8 @@ struct ValueSource {
   /// Whether it may also be a value of which nothing is known.
   bool isOpaque = true;
   std::optional<int64_t> constant;
+  /// If its inputs lie inside their own buffers.
+  ViewFit fit;
 };
 
 /// One use of a function by another.
@@ -80,9 +100,11 @@ struct ArgumentFacts {
   /// Whether these facts hold for all calls.
   bool isComplete = false;
   std::optional<Extremes> extremes;
+  ViewFit fit;
 
   bool isEmpty() const {
-    return overlaps.empty() && !constant && !isComplete && !extremes;
+    return overlaps.empty() && !constant && !isComplete && !extremes &&
+           fit.kind == ViewFit::Inside;
   }
 };
 using PassedArguments = std::vector<ArgumentFacts>;

@@ -48,6 +48,7 @@ loopmap_add_layer(facts
     Uniformity.cpp
     UnsharedAccesses.cpp
     Valuation.cpp
+    ViewBounds.cpp
     Views.cpp
     WarpgroupProducts.cpp
     XeLocator.cpp

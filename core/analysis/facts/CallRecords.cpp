@@ -4,6 +4,7 @@
 #include "core/analysis/facts/Addresses.h"
 #include "core/analysis/facts/Buffers.h"
 #include "core/analysis/facts/ProgramFacts.h"
+#include "core/analysis/facts/ViewBounds.h"
 #include "core/analysis/facts/Views.h"
 #include "core/analysis/nest/LoopNest.h"
 
@@ -35,6 +36,8 @@ struct Provenance {
   SmallVector<Value, 2> locals;
   /// The other origins.
   SmallVector<Value, 2> given;
+  /// What was passed or stored on the way, and may be a view.
+  SmallVector<Value, 0> handedOn;
 
   bool meets(const Provenance &other) const {
     auto share = [](const auto &some, const auto &others) {
@@ -57,6 +60,7 @@ public:
   std::vector<ValueSource> describeResults(OperandRange returned);
   CallRecord record(CallOpInterface call, Operation *callee);
   bool mayShareElements(Value a, Value b);
+  ViewFit findFit(Value memref);
 
 private:
   using AssumedPairs = DenseSet<std::pair<Value, Value>>;
@@ -66,6 +70,7 @@ private:
   std::optional<FunctionInput> getInput(Value origin) const;
   SetVector<Value> findIngredients(Value origin);
   Provenance trace(Value memref);
+  Provenance traceWithFit(Value memref, Operation *user = nullptr);
   bool isMadeAfter(Value buffer, Value other);
   bool areApart(Value a, Value b, AssumedPairs &assumed);
 
@@ -176,6 +181,10 @@ Provenance CallTracer::trace(Value memref) {
   };
   llvm::SmallSetVector<Value, 4> origins;
   origins.insert_range(findOrigins(memref));
+  auto follow = [&](Value value) {
+    origins.insert_range(findOrigins(value));
+    found.handedOn.push_back(value);
+  };
   // Which of several buffers it is, is only known when it runs.
   found.source.isOpaque = origins.size() != 1;
   constexpr size_t maxOrigins = 256;
@@ -183,7 +192,7 @@ Provenance CallTracer::trace(Value memref) {
     Value origin = origins[next];
     for (Value ingredient : findIngredients(origin))
       if (mayLeadToMemory(ingredient))
-        origins.insert_range(findOrigins(ingredient));
+        follow(ingredient);
     if (std::optional<FunctionInput> input = getInput(origin)) {
       addInput(*input);
       found.given.push_back(origin);
@@ -194,6 +203,7 @@ Provenance CallTracer::trace(Value memref) {
     const ValueSource *returned = findReturned(origin);
     if (!returned)
       continue;
+    found.source.fit.join({returned->fit.kind});
     auto call = origin.getDefiningOp<CallOpInterface>();
     OperandRange passed = call.getArgOperands();
     for (const FunctionInput &input : returned->inputs) {
@@ -201,7 +211,7 @@ Provenance CallTracer::trace(Value memref) {
       if (!number)
         addInput(input);
       else if (*number < passed.size())
-        origins.insert_range(findOrigins(passed[*number]));
+        follow(passed[*number]);
       else
         origins.insert(call->getResult(*number - passed.size()));
     }
@@ -213,9 +223,25 @@ Provenance CallTracer::trace(Value memref) {
   return found;
 }
 
+Provenance CallTracer::traceWithFit(Value memref, Operation *user) {
+  Provenance found = trace(memref);
+  found.source.fit.join(findViewFit(model, memref, user));
+  for (Value value : found.handedOn)
+    if (isa<BaseMemRefType>(value.getType()))
+      found.source.fit.join(findViewFit(model, value));
+  return found;
+}
+
+ViewFit CallTracer::findFit(Value memref) {
+  Provenance found = traceWithFit(memref);
+  for (Value origin : found.given)
+    found.source.fit.join({getPassedFit(origin).kind});
+  return found.source.fit;
+}
+
 ValueSource CallTracer::describe(Value value) {
   if (isa<BaseMemRefType>(value.getType()))
-    return trace(value).source;
+    return traceWithFit(value).source;
   if (!value.getType().isIntOrIndex())
     return {};
   if (std::optional<FunctionInput> input = getInput(value))
@@ -337,7 +363,7 @@ CallRecord CallTracer::record(CallOpInterface call, Operation *callee) {
       record.operands->push_back(describe(operand));
       continue;
     }
-    Provenance own = trace(operand);
+    Provenance own = traceWithFit(operand, call);
     size_t first = record.overlaps.size();
     for (const auto &[earlier, other] : memrefs) {
       if (!own.meets(other))
@@ -375,6 +401,12 @@ bool loopmap::mayShareElements(Value a, Value b, ProgramFacts &program) {
     return false;
   auto function = a.getParentRegion()->getParentOfType<FunctionOpInterface>();
   return !function || CallTracer(function, program).mayShareElements(a, b);
+}
+
+ViewFit loopmap::findFitOfOrigin(Value origin, ProgramFacts &program) {
+  auto function =
+      origin.getParentRegion()->getParentOfType<FunctionOpInterface>();
+  return function ? CallTracer(function, program).findFit(origin) : ViewFit();
 }
 
 std::vector<CallRecord> loopmap::recordCalls(Operation *code,
@@ -432,6 +464,7 @@ loopmap::findResultSources(FunctionOpInterface function,
       joined.isWhole &= source.isWhole && source.inputs == joined.inputs;
       joined.isOpaque = true;
       joined.constant.reset();
+      joined.fit.join(source.fit);
       for (const FunctionInput &input : source.inputs)
         if (!llvm::is_contained(joined.inputs, input))
           joined.inputs.push_back(input);

@@ -24,6 +24,10 @@ std::string getSymbolPath(Operation *symbol);
 /// that holds for the operands of a call. It tells more apart than `mayAlias`.
 bool mayShareElements(Value a, Value b, ProgramFacts &program);
 
+/// Of a memref that a call, a load or an unknown op gives: how the views that
+/// it may be lie in their buffers.
+ViewFit findFitOfOrigin(Value origin, ProgramFacts &program);
+
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_ANALYSIS_FACTS_CALLRECORDS_H

@@ -10,6 +10,7 @@
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
 #include "mlir/IR/BuiltinAttributes.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace loopmap;
@@ -107,19 +108,20 @@ static StringRef findTranslationInfo(Operation *function, StringRef key) {
   return info ? info.getAttrData().split(key).second.ltrim(" =\t\r\n") : "";
 }
 
-/// Later chips of AMD's have waves of either size.
-static std::optional<int64_t> getWarpSizeOf(Attribute target) {
-  auto amd = dyn_cast<ROCDL::ROCDLTargetAttr>(target);
-  if (amd && (amd.getChip().starts_with("gfx9") ||
-              amd.getFeatures().contains("+wavefrontsize64")))
-    return 64;
-  return isa<NVVM::NVVMTargetAttr>(target) ? std::optional(32) : std::nullopt;
+/// From gfx10 on, AMD's chips have waves of 32 unless they are told otherwise.
+static int64_t getWarpSizeOf(Attribute target) {
+  if (auto amd = dyn_cast<ROCDL::ROCDLTargetAttr>(target))
+    return amd.getChip().starts_with("gfx1") &&
+                   !amd.getFeatures().contains("+wavefrontsize64")
+               ? 32
+               : 64;
+  return isa<NVVM::NVVMTargetAttr>(target) ? 32 : 0;
 }
 
-std::optional<int64_t> loopmap::getDeclaredWarpSize(Operation *function) {
+SmallVector<int64_t, 2> loopmap::getDeclaredWarpSizes(Operation *function) {
   // In such a function, each thread is a whole subgroup.
   if (function->hasAttr("VectorComputeFunctionINTEL"))
-    return 1;
+    return {1};
   int64_t size = 0;
   if (auto intel =
           function->getAttrOfType<IntegerAttr>("intel_reqd_sub_group_size"))
@@ -129,13 +131,14 @@ std::optional<int64_t> loopmap::getDeclaredWarpSize(Operation *function) {
   else
     findTranslationInfo(function, "subgroup_size").consumeInteger(10, size);
   if (size > 0 && size < INT32_MAX)
-    return size;
+    return {size};
   auto module = function->getParentOfType<gpu::GPUModuleOp>();
   ArrayAttr targets = module ? module.getTargetsAttr() : nullptr;
-  if (!targets || targets.empty() ||
-      !llvm::all_equal(llvm::map_range(targets, getWarpSizeOf)))
-    return std::nullopt;
-  return getWarpSizeOf(targets[0]);
+  if (!targets || targets.empty())
+    return {0};
+  llvm::SmallSetVector<int64_t, 2> sizes;
+  sizes.insert_range(llvm::map_range(targets, getWarpSizeOf));
+  return sizes.takeVector();
 }
 
 /// From `#spirv.entry_point_abi<workgroup_size = [64, 2, 1]>`, or the same in

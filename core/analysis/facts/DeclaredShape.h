@@ -24,9 +24,10 @@ std::array<bool, 6> findReadIds(Operation *code);
 /// could not tell its threads apart along the others.
 std::array<bool, 6> findMeantDims(Operation *code);
 
-/// The lanes of a warp, if the function or the targets of its module say.
-std::optional<int64_t> getDeclaredWarpSize(Operation *function);
-/// On the launch that stands for such a function, this holds that number.
+/// The lanes of a warp, as the function or each target of its module has them.
+/// Never empty: where nothing says, there is a 0.
+SmallVector<int64_t, 2> getDeclaredWarpSizes(Operation *function);
+/// On the launch that stands for such a function, this holds one of them.
 inline constexpr StringLiteral warpSizeAttrName = "loopmap.warp_size";
 
 } // namespace loopmap

@@ -49,7 +49,7 @@ Value InlinedKernel::getOriginal(Value value) const {
     return {};
   const Origin &origin = origins[*number];
   auto result = dyn_cast<OpResult>(value);
-  if (!result)
+  if (!result || origin.argument)
     return origin.argument;
   return result.getResultNumber() < origin.op->getNumResults()
              ? origin.op->getResult(result.getResultNumber())
@@ -79,9 +79,14 @@ SmallVector<Value> InlinedKernel::inlineBody(OpBuilder &builder,
                                              ValueRange arguments,
                                              TypeRange results,
                                              std::optional<size_t> call) {
+  SmallVector<Value> passed = hideCopiedArguments(builder, function, arguments);
+  for (auto [hidden, given, written] :
+       llvm::zip(passed, arguments, function->getRegion(0).getArguments()))
+    if (hidden != given)
+      hidden.setLoc(addOrigin({function, written, call}));
   return inlineFunction(
       builder, addOrigin({call ? origins[*call].op : function}), function,
-      hideCopiedArguments(builder, function, arguments), results,
+      passed, results,
       [&](const IRMapping &copies) { addOrigins(copies, call); });
 }
 
@@ -118,7 +123,9 @@ void InlinedKernel::inlineCalls(ProgramFacts &program) {
   });
 }
 
-void InlinedKernel::raise() {
+void InlinedKernel::raise(int64_t warpSize) {
+  if (warpSize != 0)
+    root->setAttr(warpSizeAttrName, Builder(root).getI64IntegerAttr(warpSize));
   auto rename = [&](Value old, Value raised) {
     if (aliases.contains(old))
       aliases.try_emplace(raised, aliases.lookup(old));
@@ -138,7 +145,7 @@ InlinedKernel::InlinedKernel(Operation *original, ProgramFacts &program) {
   addOrigins(copies, std::nullopt);
   root = copies.lookup(original);
   inlineCalls(program);
-  raise();
+  raise(getDeclaredWarpSizes(original).front());
 }
 
 /// `call` may be null.
@@ -231,7 +238,7 @@ void InlinedKernel::setShape(Operation *function, const PlanOptions &options) {
   }
 }
 
-InlinedKernel::InlinedKernel(Operation *op, Operation *site,
+InlinedKernel::InlinedKernel(Operation *op, Operation *site, int64_t warpSize,
                              const PlanOptions &options,
                              const ValueNames &names, ProgramFacts &program)
     : site(site) {
@@ -260,6 +267,6 @@ InlinedKernel::InlinedKernel(Operation *op, Operation *site,
       gpu::TerminatorOp::create(builder, launch.getLoc()));
   inlineBody(builder, op, arguments, {}, std::nullopt);
   inlineCalls(program);
-  raise();
+  raise(warpSize);
   setShape(op, options);
 }

@@ -18,8 +18,9 @@ public:
   /// Of a nest or a launch, with what its operands come from.
   InlinedKernel(Operation *root, ProgramFacts &program);
   /// Of a function, as a gpu.launch. Its sizes and arguments are those of
-  /// `site`, which `ProgramFacts` gave and may be null.
-  InlinedKernel(Operation *function, Operation *site,
+  /// `site`, which `ProgramFacts` gave and may be null. `warpSize` is one of
+  /// its `getDeclaredWarpSizes`.
+  InlinedKernel(Operation *function, Operation *site, int64_t warpSize,
                 const PlanOptions &options, const ValueNames &names,
                 ProgramFacts &program);
 
@@ -59,7 +60,7 @@ private:
                                 ValueRange arguments, TypeRange results,
                                 std::optional<size_t> call);
   void inlineCalls(ProgramFacts &program);
-  void raise();
+  void raise(int64_t warpSize);
   SmallVector<Value> addLaunch(OpBuilder &builder, FunctionOpInterface function,
                                const ValueNames &names, ProgramFacts &program);
   void setShape(Operation *function, const PlanOptions &options);

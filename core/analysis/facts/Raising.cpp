@@ -2,7 +2,6 @@
 
 #include "core/analysis/facts/Raising.h"
 #include "core/analysis/facts/Addresses.h"
-#include "core/analysis/facts/DeclaredShape.h"
 #include "core/analysis/facts/MemoryTypes.h"
 #include "core/analysis/facts/SyncOps.h"
 
@@ -252,9 +251,6 @@ void loopmap::raiseKernel(const RaisedCopy &copy) {
       ->loadDialect<arith::ArithDialect, cf::ControlFlowDialect,
                     gpu::GPUDialect, memref::MemRefDialect, scf::SCFDialect,
                     ub::UBDialect>();
-  if (auto lanes = getDeclaredWarpSize(copy.getOriginal(copy.root)))
-    copy.root->setAttr(warpSizeAttrName,
-                       Builder(copy.root).getI64IntegerAttr(*lanes));
   promoteVariables(copy.root);
   raiseArithmetic(copy);
   raiseBranches(copy.root);

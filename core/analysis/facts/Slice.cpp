@@ -50,10 +50,16 @@ private:
 };
 } // namespace
 
+static constexpr StringLiteral unknownOpName = "loopmap.unknown";
+
+bool loopmap::isUnknownOp(Operation *op) {
+  return op && op->getName().getStringRef() == unknownOpName;
+}
+
 Operation *loopmap::createUnknownOp(OpBuilder &builder, TypeRange results,
                                     ValueRange operands) {
   return builder.create(builder.getUnknownLoc(),
-                        builder.getStringAttr("loopmap.unknown"), operands,
+                        builder.getStringAttr(unknownOpName), operands,
                         results);
 }
 

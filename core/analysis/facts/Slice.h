@@ -20,6 +20,9 @@ OwningOpRef<Operation *> sliceAround(Operation *op, IRMapping &copies);
 Operation *createUnknownOp(OpBuilder &builder, TypeRange results,
                            ValueRange operands = {});
 
+/// Whether `op` is such an op. It may be null.
+bool isUnknownOp(Operation *op);
+
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_ANALYSIS_FACTS_SLICE_H

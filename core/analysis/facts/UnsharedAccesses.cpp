@@ -1,7 +1,7 @@
 //===- UnsharedAccesses.cpp - The bounds of tensors, and shapes that agree ===//
 //
-// A tensor is a value, so its elements have bounds and no races. An op whose
-// operands must agree in shape walks each as far as another says.
+// A tensor or a vector is a value, so its elements have bounds and no races. An
+// op whose operands must agree in shape walks each as far as another says.
 //
 //===----------------------------------------------------------------------===//
 
@@ -10,8 +10,10 @@
 #include "core/analysis/facts/Sizes.h"
 #include "core/base/ir/DeclaredOps.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -35,6 +37,8 @@ struct UnsharedCollector {
   void addAgreement(Value first, Value other, bool writesOther);
   void addLoops(ArrayRef<Linear> loops);
   void addSlice(const DeclaredSlice &slice);
+  void addPosition(Value vector, ArrayRef<OpFoldResult> position, bool writes);
+  void collectPositions();
 };
 } // namespace
 
@@ -172,6 +176,65 @@ void UnsharedCollector::addSlice(const DeclaredSlice &slice) {
     addRequirement(slice.tensor, size - own);
 }
 
+/// Whether what `op` gives is sure to count. It is only poison that a position
+/// outside a vector gives, and code may drop that again.
+static bool isSurelyUsed(Operation *op) {
+  constexpr size_t maxOps = 64;
+  llvm::SmallSetVector<Operation *, 8> reached;
+  reached.insert(op);
+  for (size_t next = 0; next < std::min(reached.size(), maxOps); ++next)
+    for (Operation *user : reached[next]->getUsers()) {
+      if (user->getBlock() != op->getBlock() || user->getNumRegions() != 0)
+        continue;
+      if (isa<memref::StoreOp, memref::AtomicRMWOp, vector::StoreOp,
+              affine::AffineStoreOp, LLVM::StoreOp>(user))
+        return true;
+      if (auto write = dyn_cast<vector::TransferWriteOp>(user);
+          write && !write.getMask())
+        return true;
+      if (user->hasTrait<OpTrait::Elementwise>() && !isa<arith::SelectOp>(user))
+        reached.insert(user);
+    }
+  return false;
+}
+
+void UnsharedCollector::addPosition(Value vector,
+                                    ArrayRef<OpFoldResult> position,
+                                    bool writes) {
+  auto type = cast<VectorType>(vector.getType());
+  Access access{.op = op,
+                .scope = &model.getScope(op->getBlock()),
+                .reads = !writes,
+                .writes = writes,
+                .buffer = vector,
+                .written = {vector, SmallVector<Linear, 2>(type.getRank())}};
+  bool isInside = true;
+  for (auto [index, subscript, size] :
+       llvm::zip(position, access.written.subscripts, type.getShape())) {
+    // The verifier has seen a number, and -1 asks for poison.
+    if (isa<Value>(index))
+      subscript = model.get(index);
+    Interval range = model.vars.getRange(subscript);
+    isInside &= range.lo >= 0 && range.hi < size;
+  }
+  if (isInside)
+    return;
+  access.isExact = !type.isScalable() && isSurelyUsed(op);
+  access.resolved = access.written;
+  accesses.push_back(std::move(access));
+}
+
+void UnsharedCollector::collectPositions() {
+  if (auto extract = dyn_cast<vector::ExtractOp>(op))
+    addPosition(extract.getSource(), extract.getMixedPosition(), false);
+  else if (auto insert = dyn_cast<vector::InsertOp>(op))
+    addPosition(insert.getDest(), insert.getMixedPosition(), true);
+  else if (auto extract = dyn_cast<LLVM::ExtractElementOp>(op))
+    addPosition(extract.getVector(), {Value(extract.getPosition())}, false);
+  else if (auto insert = dyn_cast<LLVM::InsertElementOp>(op))
+    addPosition(insert.getVector(), {Value(insert.getPosition())}, true);
+}
+
 /// Whether nothing of `op` can be a subscript, or a size that may be wrong.
 static bool leavesNothingToCheck(Operation *op) {
   auto isHarmless = [](Type type) {
@@ -298,6 +361,7 @@ void loopmap::collectUnsharedAccesses(IndexModel &model, Operation *op,
   if (llvm::any_of(op->getOperandTypes(),
                    llvm::IsaPred<BaseMemRefType, TensorType>))
     UnsharedCollector{model, op, accesses}.collect();
+  UnsharedCollector{model, op, accesses}.collectPositions();
   // A copy onto itself races with nothing, and so is left out of the others.
   if (isMemrefCopy(op) && getUnderlyingBuffer(op->getOperand(0)) ==
                               getUnderlyingBuffer(op->getOperand(1))) {

@@ -291,7 +291,8 @@ loopmap::describeKernel(const SourceKernel &kernel) {
     launches = describePlan(*plan, kernel.written->getNames());
     listBuffers(*kernel.instances.front(), launches.front());
   } else if (!kernel.written || !kernel.written->kernel.holdsNests()) {
-    for (KernelAnalysis *instance : kernel.instances)
+    for (KernelAnalysis *instance :
+         ArrayRef(kernel.instances).take_front(kernel.launches))
       listBuffers(*instance, launches.emplace_back(
                                  describeWritten(kernel.root, *instance)));
   }

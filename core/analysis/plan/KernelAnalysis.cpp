@@ -2,6 +2,7 @@
 
 #include "core/analysis/plan/KernelAnalysis.h"
 #include "core/analysis/facts/Buffers.h"
+#include "core/analysis/facts/CallRecords.h"
 #include "core/analysis/plan/Planner.h"
 
 using namespace loopmap;
@@ -135,6 +136,12 @@ SyncProof &KernelAnalysis::getReplays() {
   return *replays;
 }
 
+UnknownReason KernelAnalysis::getWritten(UnknownReason reason) const {
+  if (reason.op)
+    reason.op = getWritten(reason.op);
+  return reason;
+}
+
 bool KernelAnalysis::isWholeKernel() const {
   Operation *written = getWritten(kernel.getRoot());
   auto function = dyn_cast<gpu::GPUFuncOp>(written);
@@ -211,8 +218,17 @@ KernelAnalysis::Outcome KernelAnalysis::getOutcome(Claim claim) {
 }
 
 const BoundsReport &KernelAnalysis::getBounds() {
+  auto findFit = [&](Value origin) -> ViewFit {
+    if (getBufferKind(origin) != BufferKind::Unknown ||
+        isDeclaredBuffer(origin))
+      return getPassedFit(origin);
+    if (Value written = copy ? copy->getOriginal(origin) : origin)
+      return findFitOfOrigin(written, program);
+    // The slice of a launch does not say where such an operand comes from.
+    return {ViewFit::AssumedInside};
+  };
   if (!bounds)
-    bounds = findOutOfBounds(kernel, names, budget);
+    bounds = findOutOfBounds(kernel, names, budget, findFit);
   return *bounds;
 }
 

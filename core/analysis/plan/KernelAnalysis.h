@@ -63,6 +63,8 @@ public:
   Operation *getWritten(Operation *op) const {
     return copy ? copy->getOriginal(op) : op;
   }
+  /// `reason`, about the user's op, for its words.
+  UnknownReason getWritten(UnknownReason reason) const;
 
 private:
   ValueNames names;

@@ -1,6 +1,7 @@
 //===- KernelFacts.cpp - Kernels of every form ----------------------------===//
 
 #include "core/analysis/plan/KernelFacts.h"
+#include "core/analysis/facts/DeclaredShape.h"
 
 using namespace loopmap;
 
@@ -66,13 +67,15 @@ KernelFacts::KernelFacts(ArrayRef<Operation *> scope, FoundNests found,
     SourceKernel &kernel = kernels.emplace_back(SourceKernel{
         .root = function, .hasMoreSites = sites.size() > maxSites});
     sites.resize(std::clamp<size_t>(sites.size(), 1, maxSites));
+    kernel.launches = sites.size();
     // The outermost launch is the last that a walk leaves.
-    for (Operation *site : sites)
-      kernel.instances.push_back(
-          &analyzeCopy(std::make_unique<InlinedKernel>(function, site, options,
-                                                       names, program),
-                       options, names, program)
-               .launches.back());
+    for (int64_t warpSize : getDeclaredWarpSizes(function))
+      for (Operation *site : sites)
+        kernel.instances.push_back(
+            &analyzeCopy(std::make_unique<InlinedKernel>(
+                             function, site, warpSize, options, names, program),
+                         options, names, program)
+                 .launches.back());
   }
 }
 

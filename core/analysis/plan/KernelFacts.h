@@ -13,10 +13,12 @@ struct SourceKernel {
   Operation *root;
   /// Of those very ops. Null for a function.
   KernelAnalysis *written = nullptr;
-  /// What the proofs read: one for each launch, with the callees inlined.
+  /// What the proofs read: one for each launch, with the callees inlined. They
+  /// repeat for each further size of warp that its targets have.
   SmallVector<KernelAnalysis *, 1> instances;
   /// Whether it is launched in more ways than are looked at.
   bool hasMoreSites = false;
+  size_t launches = 1;
 
   /// Null unless it is a nest.
   const LaunchPlan *getPlan() const {

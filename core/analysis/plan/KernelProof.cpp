@@ -88,8 +88,10 @@ std::string KernelProof::describeReason() const {
     return "";
   const ValueNames &names = instance->getNames();
   std::string condition = doubt.isFinal() ? "" : describeNeeds();
-  return doubt.describe(names) + "; " +
-         (condition.empty() ? doubt.advise(names) : "assert that " + condition);
+  UnknownReason written = instance->getWritten(doubt);
+  return written.describe(names) + "; " +
+         (condition.empty() ? written.advise(names)
+                            : "assert that " + condition);
 }
 
 /// Whether a buffer that the kernel writes is only taken to be apart from
@@ -203,6 +205,9 @@ describeMemoryAssumptions(KernelAnalysis &analysis) {
     return name.empty() ? "a buffer" : name;
   };
   SmallVector<std::string> assumptions;
+  for (Value view : analysis.getBounds().assumedInside)
+    assumptions.push_back(getName(view) +
+                          " lies within the buffer that it is a view of");
   for (auto [buffer, bytes] : analysis.getAlignment().assumptions)
     assumptions.push_back(getName(buffer) + " is aligned to " +
                           std::to_string(bytes) + " bytes");

@@ -12,6 +12,7 @@
 #include "core/analysis/proof/Witnesses.h"
 #include "core/base/ir/DeclaredOps.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMTypes.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace loopmap;
@@ -27,6 +28,8 @@ struct Extent {
   std::optional<unsigned> dim;
   /// Whether an index past the end is a fault, and not only a doubt.
   bool isBinding = true;
+  /// Whether the size is that of the part which one call puts in its buffer.
+  bool isPassed = false;
 };
 
 /// Checks the subscripts of one access. An `excess` is the condition that a
@@ -42,6 +45,7 @@ public:
 
 private:
   void addExtents(const Place &place);
+  void addPassedExtent();
   void addExtentOfSource();
   std::optional<OutOfBounds> check(const Extent &extent, const Linear &excess);
   std::optional<OutOfBounds> checkExtents();
@@ -179,6 +183,9 @@ std::string BoundsCheck::describe(const Extent &extent,
       access.writes ? "writes" : "reads", unit, print(extent.index), memref);
   // The size matters only past the end.
   std::string size = print(extent.size);
+  if (extent.isPassed)
+    return text + ", and a call passes a view whose buffer ends before " +
+           unit.str() + " " + size;
   if (size == "?" || valuation.evaluate(extent.index).hi < 0)
     return text + describeSymbols(kernel.model, solution, names);
   text += ", which has " +
@@ -217,11 +224,24 @@ BoundsCheck::findRaggedTile(const Linear &excess) {
                                  innerDim};
 }
 
+static UnknownReason explainUnknownExtent(const Access &access, Value memref) {
+  using enum UnknownCause;
+  bool isThroughPointer = llvm::any_of(access.op->getOperandTypes(),
+                                       llvm::IsaPred<LLVM::LLVMPointerType>);
+  return {memref.getDefiningOp<memref::CollapseShapeOp>() ? MaybeGaps
+          : isThroughPointer && getBufferKind(memref) == BufferKind::Argument
+              ? BarePointer
+              : UnknownExtent,
+          access.op, memref};
+}
+
 /// Why an excess that was not ruled out is not a fault either.
 UnknownReason BoundsCheck::explain(const Extent &extent,
                                    const Solution &solution) {
   if (solution.verdict == Verdict::Unknown)
     return explainUnknown(kernel.model, solution, access.op);
+  if (!access.isExact && isa<VectorType>(extent.memref.getType()))
+    return {UnknownCause::PastVector, access.op, extent.memref};
   if (!access.isExact && !dependsOn(extent.size, VarInfo::Kind::Symbol))
     return explainUnknownBuffers(access, access);
   if (part == Part::Rest)
@@ -232,7 +252,7 @@ UnknownReason BoundsCheck::explain(const Extent &extent,
     if (vars[var].isArgument())
       return {UnknownCause::Argument, access.op, vars[var].value, Value(),
               vars[var].dim};
-  return {UnknownCause::UnknownExtent, access.op, extent.memref};
+  return explainUnknownExtent(access, extent.memref);
 }
 
 std::optional<OutOfBounds> BoundsCheck::check(const Extent &extent,
@@ -241,6 +261,9 @@ std::optional<OutOfBounds> BoundsCheck::check(const Extent &extent,
     return std::nullopt;
   bool isBinding = access.isExact && extent.isBinding && part != Part::Rest;
   Cause cause = isBinding ? findCause(extent, excess) : Cause::Caller;
+  // Other calls may pass other views, with the arguments that suit them.
+  if (extent.isPassed && cause != Cause::Nothing)
+    return std::nullopt;
   if (budget.onlySearches()
           ? cause != Cause::Nothing
           : cause == Cause::Caller && open.getReason().isFinal() &&
@@ -284,6 +307,8 @@ std::optional<OutOfBounds> BoundsCheck::check(const Extent &extent,
     if (auto sizes = getSmallestLaunch(kernel, plain.fault); !sizes.empty())
       solution = {.verdict = Verdict::Unknown, .obstacle = sizes.back().first};
   bool isOpen = solution.verdict == Verdict::Unknown || cause == Cause::Caller;
+  if (isOpen && extent.isPassed)
+    return std::nullopt;
   std::optional<Solution> called = isOpen && isBinding
                                        ? solveForCallers(kernel, query, budget)
                                        : std::nullopt;
@@ -315,6 +340,20 @@ void BoundsCheck::addExtents(const Place &place) {
                        rank > 2 ? std::optional<unsigned>(dim) : std::nullopt});
 }
 
+/// Follows the extents of the resolved place.
+void BoundsCheck::addPassedExtent() {
+  const Place &place = access.resolved;
+  auto end = getPassedFit(place.memref).end;
+  // What is compiled serves all callers.
+  if (!end || end->first >= place.subscripts.size() || budget.onlySearches())
+    return;
+  Extent extent =
+      ArrayRef(extents).take_back(place.subscripts.size())[end->first];
+  extent.size = end->second;
+  extent.isPassed = true;
+  extents.push_back(std::move(extent));
+}
+
 /// An empty global in workgroup memory names the bytes that the launch adds.
 static std::optional<Linear> getAddedBytes(Kernel &kernel, Value memref) {
   gpu::LaunchOp launch = kernel.getLaunch();
@@ -336,7 +375,7 @@ void BoundsCheck::addExtentOfSource() {
   if (place.isFlat && !view
           ? !type.getLayout().isIdentity() || getViewSource(place.memref)
           : !view || !bytes) {
-    open.add({UnknownCause::UnknownExtent, access.op, place.memref});
+    open.add(explainUnknownExtent(access, place.memref));
   } else if (!view) {
     Linear count = 1;
     for (unsigned dim : llvm::seq(type.getRank()))
@@ -385,6 +424,8 @@ std::optional<OutOfBounds> BoundsCheck::run() {
     addExtents(access.written);
   if (!resolved.isFlat && resolved.memref != access.written.memref)
     addExtents(resolved);
+  if (!resolved.isFlat)
+    addPassedExtent();
   if (resolved.isFlat || resolved.memref != access.buffer)
     addExtentOfSource();
   if (access.op->getName().getStringRef() != "vector.load")
@@ -428,8 +469,30 @@ static void checkIncomingViews(Kernel &kernel, const Access &access,
   }
 }
 
+/// The type of a memref from another function does not show that it may be a
+/// view which leaves its buffer.
+static void checkOrigins(const Kernel &kernel,
+                         function_ref<ViewFit(Value)> findFit,
+                         BoundsReport &report) {
+  DenseSet<Value> buffers, origins;
+  for (const Access &access : kernel.accesses) {
+    if (!access.buffer || !isa<BaseMemRefType>(access.buffer.getType()) ||
+        !buffers.insert(access.buffer).second)
+      continue;
+    for (Value origin : findOrigins(access.buffer)) {
+      ViewFit::Kind kind = origins.insert(origin).second ? findFit(origin).kind
+                                                         : ViewFit::Inside;
+      if (kind == ViewFit::MayOverrun)
+        report.doubt.add({UnknownCause::GivenPastEnd, access.op, origin});
+      else if (kind == ViewFit::AssumedInside)
+        report.assumedInside.push_back(origin);
+    }
+  }
+}
+
 BoundsReport loopmap::findOutOfBounds(Kernel &kernel, const ValueNames &names,
-                                      Budget budget) {
+                                      Budget budget,
+                                      function_ref<ViewFit(Value)> findFit) {
   constexpr size_t maxFindings = 8;
   BoundsReport report;
   OpenQuestions open(kernel, budget, report.doubt);
@@ -449,5 +512,7 @@ BoundsReport loopmap::findOutOfBounds(Kernel &kernel, const ValueNames &names,
         !budget.onlySearches() && !report.doubt.isFinal())
       checkIncomingViews(kernel, access, checked, budget, names, open);
   }
+  if (!budget.onlySearches())
+    checkOrigins(kernel, findFit, report);
   return report;
 }

@@ -3,6 +3,7 @@
 #ifndef LOOPMAP_CORE_ANALYSIS_PROOF_BOUNDS_H
 #define LOOPMAP_CORE_ANALYSIS_PROOF_BOUNDS_H
 
+#include "core/analysis/facts/Arguments.h"
 #include "core/analysis/facts/Kernel.h"
 #include "core/analysis/proof/Solver.h"
 #include "core/analysis/proof/UnknownReason.h"
@@ -36,10 +37,16 @@ struct BoundsReport {
   std::vector<OutOfBounds> faults;
   /// Why there may be others. A search leaves it open.
   UnknownReason doubt;
+  /// The views from elsewhere that are taken to lie within their buffers.
+  SmallVector<Value, 0> assumedInside;
 };
 
-BoundsReport findOutOfBounds(Kernel &kernel, const ValueNames &names,
-                             Budget budget = Budget());
+/// `findFit` tells how a memref that the kernel's function did not make lies in
+/// its buffer.
+BoundsReport
+findOutOfBounds(Kernel &kernel, const ValueNames &names,
+                Budget budget = Budget(),
+                function_ref<ViewFit(Value)> findFit = getPassedFit);
 
 } // namespace loopmap
 

@@ -4,6 +4,7 @@
 #include "core/analysis/facts/AlignedView.h"
 #include "core/analysis/facts/Arguments.h"
 #include "core/analysis/facts/Effects.h"
+#include "core/analysis/facts/Slice.h"
 #include "core/analysis/proof/Phases.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -289,6 +290,10 @@ BufferRelation loopmap::relateBuffers(IndexModel &model, const Access &a,
 
 UnknownReason loopmap::explainUnknownBuffers(const Access &a, const Access &b) {
   using enum UnknownCause;
+  // In a kernel, only the copy of an argument is such an op.
+  for (const Access *access : {&a, &b})
+    if (Operation *op = access->op; isUnknownOp(op) && op->getNumResults() == 1)
+      return {WrittenByValue, op, op->getResult(0)};
   for (const Access *access : {&a, &b})
     if (Operation *op = access->op; !access->buffer)
       return {isa<CallOpInterface>(op) ? UnknownCallee

@@ -78,7 +78,8 @@ std::vector<std::string> loopmap::describeProofs(const SourceKernel &kernel) {
       const IndexModel &model = instance->kernel.model;
       dropImpliedNeeds(model.vars, doubt.needs);
       needs = describeNeeds(model, doubt.needs, instance->getNames());
-      answer = "not proven, as " + doubt.describe(instance->getNames());
+      answer = "not proven, as " +
+               instance->getWritten(doubt).describe(instance->getNames());
     }
     lines.push_back(claim.str() + ": " + answer);
     if (!needs.empty() && kernel.instances.size() == 1)
