@@ -87,7 +87,40 @@ class Stages(VerifyTest):
                                 affine.yield %t : i128
                               }
                               %r = arith.trunci %last : i128 to i64""", "i64", size=1024)
-        self.assert_skipped("too-large", "longer --timeout", text.replace("thread", "block"))
+        text = text.replace("thread", "block")
+        self.assert_skipped("too-large", r"ran \d+ of the 1024 blocks.*longer --timeout", text)
+        result, = self.verify(text)
+        self.assertEqual(result["caveats"],
+                         ["the PTX did not run to its end, so its result is not known"])
+        self.assertIn(result["caveats"][0], result["message"])
+
+    def test_ptx_that_does_not_end_is_no_pass(self):
+        # A shift by too much gives 1 on a CPU and 0 in PTX, where the loop then has no end.
+        text = launch("""%given = memref.load %a[%c0] : memref<1xi64>
+          %wide = arith.constant 127 : i64
+          %ones = arith.constant -1 : i64
+          %low = arith.constant 0x3fffffffffffffff : i64
+          %bit = arith.shrui %ones, %shift : i64
+          %less = arith.addi %bit, %ones : i64
+          %count = arith.andi %less, %low : i64
+          %end = arith.index_cast %count : i64 to index
+          %last = scf.for %k = %c0 to %end step %c1 iter_args(%x = %given) -> i64 {
+            %square = arith.muli %x, %x : i64
+            %mixed = arith.xori %square, %wide : i64
+            %cut = arith.andi %mixed, %low : i64
+            %next = arith.subi %cut, %x : i64
+            scf.yield %next : i64
+          }
+          memref.store %last, %a[%c0] : memref<1xi64>""", "%a: memref<1xi64>, %shift: i64")
+        flags = "--timeout=10", "--arg=shift=127"
+        result, = self.verify(text, *flags, status=1)
+        self.assertEqual(result["verdict"], "deadlock")
+        self.assertRegex(result["message"], r"in the PTX, block \(0, 0, 0\) .* has not ended")
+        # The launch has the work of this one, so it may be only long.
+        long = text.replace("%c0 to %end", "%c0 to %many").replace(
+            "%end =", "%many = arith.constant 40000000 : index\n%end =")
+        result, = self.verify(long, *flags, status=3)
+        self.assertRegex(result["message"], "has not ended.*--no-ptx")
 
     def test_a_misaligned_access_is_found(self):
         def copy(start):

@@ -92,7 +92,7 @@ LogicalResult loopmap::lowerToLLVM(ModuleOp module) {
   if (hasTransfers)
     passes.add(createConvertVectorToSCFPass());
   if (hasViews) {
-    restateDynamicExpansions(module);
+    restateDynamicReshapes(module);
     passes.add(memref::createExpandStridedMetadataPass());
   }
   if (hasViews || hasTransfers)

@@ -8,7 +8,42 @@
 
 using namespace loopmap;
 
-void loopmap::restateDynamicExpansions(Operation *root) {
+static OpFoldResult asInType(Builder &builder, int64_t known, Value value) {
+  if (ShapedType::isDynamic(known))
+    return value;
+  return builder.getIndexAttr(known);
+}
+
+static void restateCollapse(memref::CollapseShapeOp op) {
+  SmallVector<ReassociationIndices> groups = op.getReassociationIndices();
+  if (memref::CollapseShapeOp::isGuaranteedCollapsible(op.getSrcType(), groups))
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  MemRefType type = op.getResultType();
+  auto parts = memref::ExtractStridedMetadataOp::create(b, op.getSrc());
+  auto [knownStrides, knownOffset] = type.getStridesAndOffset();
+  Value one = arith::ConstantIndexOp::create(b, 1);
+  SmallVector<OpFoldResult> sizes, strides;
+  for (auto [dim, group] : llvm::enumerate(groups)) {
+    Value size = one, stride = parts.getStrides()[group.front()];
+    for (int64_t part : group) {
+      Value own = parts.getSizes()[part];
+      size = arith::MulIOp::create(b, size, own);
+      stride = arith::SelectOp::create(
+          b, arith::CmpIOp::create(b, arith::CmpIPredicate::eq, own, one),
+          stride, parts.getStrides()[part]);
+    }
+    sizes.push_back(asInType(b, type.getDimSize(dim), size));
+    strides.push_back(asInType(b, knownStrides[dim], stride));
+  }
+  op->replaceAllUsesWith(memref::ReinterpretCastOp::create(
+      b, type, parts.getBaseBuffer(),
+      asInType(b, knownOffset, parts.getOffset()), sizes, strides));
+  op.erase();
+}
+
+void loopmap::restateDynamicReshapes(Operation *root) {
+  root->walk(restateCollapse);
   root->walk([](memref::ExpandShapeOp op) {
     MemRefType type = op.getResultType();
     SmallVector<ReassociationIndices> groups = op.getReassociationIndices();
@@ -19,11 +54,6 @@ void loopmap::restateDynamicExpansions(Operation *root) {
         }))
       return;
     ImplicitLocOpBuilder b(op.getLoc(), op);
-    auto asInType = [&](int64_t known, Value value) -> OpFoldResult {
-      if (ShapedType::isDynamic(known))
-        return value;
-      return b.getIndexAttr(known);
-    };
     auto parts = memref::ExtractStridedMetadataOp::create(b, op.getSrc());
     auto [knownStrides, knownOffset] = type.getStridesAndOffset();
     SmallVector<OpFoldResult> sizes = op.getMixedOutputShape(),
@@ -32,14 +62,14 @@ void loopmap::restateDynamicExpansions(Operation *root) {
       Value stride = innermost;
       for (int64_t dim : llvm::reverse(group)) {
         Value size = getValueOrCreateConstantIndexOp(b, b.getLoc(), sizes[dim]);
-        sizes[dim] = asInType(type.getDimSize(dim), size);
-        strides[dim] = asInType(knownStrides[dim], stride);
+        sizes[dim] = asInType(b, type.getDimSize(dim), size);
+        strides[dim] = asInType(b, knownStrides[dim], stride);
         stride = arith::MulIOp::create(b, stride, size);
       }
     }
     op->replaceAllUsesWith(memref::ReinterpretCastOp::create(
         b, type, parts.getBaseBuffer(),
-        asInType(knownOffset, parts.getOffset()), sizes, strides));
+        asInType(b, knownOffset, parts.getOffset()), sizes, strides));
     op.erase();
   });
 }

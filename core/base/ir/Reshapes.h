@@ -18,8 +18,10 @@
 namespace loopmap {
 
 /// Restates each memref.expand_shape in `root` that splits a dimension into
-/// several dynamic ones. MLIR's expand-strided-metadata crashes on those.
-void restateDynamicExpansions(Operation *root);
+/// several dynamic ones. MLIR's expand-strided-metadata crashes on those. It
+/// also gives a memref.collapse_shape the stride of its last dimension, which
+/// is wrong where that has a dynamic size of 1, so those are restated too.
+void restateDynamicReshapes(Operation *root);
 
 /// Tests at run time that the dynamic sizes which `op` splits a dimension into
 /// make up that dimension.

@@ -42,7 +42,7 @@ LogicalResult loopmap::expandToLoops(ModuleOp module,
       failed(runInOrder(module, memref::createExpandReallocPass())))
     return failure();
   lowerCopies(kernels);
-  restateDynamicExpansions(kernels);
+  restateDynamicReshapes(kernels);
   renumberSwitchCases(kernels);
   expandSoftmaxOps(kernels);
   expandArithmetic(kernels);

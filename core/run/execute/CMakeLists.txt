@@ -22,6 +22,7 @@ loopmap_add_layer(execute
     MachineChecks.cpp
     MachineCopies.cpp
     MachineMatrices.cpp
+    MachineMeetings.cpp
     MatrixCores.cpp
     MatrixOps.cpp
     MemoryChecks.cpp
@@ -39,6 +40,7 @@ loopmap_add_layer(execute
     ShadowMemory.cpp
     Sizes.cpp
     ThreadDependence.cpp
+    UndefinedValues.cpp
     VendorOps.cpp
     Verify.cpp
     WarpRegions.cpp

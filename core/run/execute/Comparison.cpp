@@ -153,6 +153,7 @@ bool Comparison::reportUnsetMemory(const DataSet &data,
 
 void Comparison::noteCaveats(const RunRecord &record) {
   launches = record.launches;
+  launchWork = record.work;
   if (launches == 0)
     caveats.emplace_back("no kernel was launched, so both sides ran as loops");
   if (!hasLoops && !device && !options.isKernelGiven)
@@ -200,11 +201,13 @@ void Comparison::runPtx(const DataSet &data, const Program &loopsProgram) {
 
   skip({SkippedPtx::Failed, "compiling it"});
   auto module = kernel->getParentOfType<ModuleOp>();
-  PtxRun run{.stepsLeft = stepsForEachSecond * options.limits.time.count(),
+  PtxRun run{.steps = stepsForEachSecond * options.limits.time.count(),
              .alignsArguments =
                  request.tensorArguments.any() ||
                  asksForAlignment(loops->getParentOfType<ModuleOp>()) ||
                  (options.isKernelGiven && asksForAlignment(module))};
+  if (hasOnlyCountedLoops(module))
+    run.work = launchWork;
   run.memory.heapLimit = options.target->heapSize;
   llvm::Expected<std::string> text =
       compilePtx(module, *options.target, options.limits);

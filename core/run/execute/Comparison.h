@@ -67,6 +67,8 @@ private:
   std::vector<VerifyStage> stages;
   std::optional<SkippedPtx> skippedPtx;
   int64_t launches = 0;
+  /// Of one run of the kernel's side, as `RunRecord` counts it.
+  uint64_t launchWork = 0;
   std::vector<std::string> caveats;
   /// The inputs at which the function failed, and how.
   SmallVector<std::string> givenUp;

@@ -177,8 +177,12 @@ std::string Emitter::nameOperand(Operation *op, Value operand,
                                  StringRef otherwise) const {
   size_t position =
       llvm::find(op->getOperands(), operand) - op->operand_begin();
+  // An op that a pass has made has other operands than its original.
+  Operation *written = getOriginal(op);
+  if (!written || written->getName() != op->getName())
+    return otherwise.str();
   // The name of a pointer says little of what it points to.
-  Value original = getOriginal(op)->getOperand(position);
+  Value original = written->getOperand(position);
   std::string name =
       options.getName && !isa<LLVM::LLVMPointerType>(original.getType())
           ? options.getName(original)

@@ -140,6 +140,8 @@ std::optional<Fault> copyWithCallees(func::FuncOp function, ModuleOp module,
 void countWork(Emitter &emitter, bool isKernel);
 /// Guards each load and store with a test of its indices.
 void checkMemoryAccesses(Emitter &emitter, bool isWatched);
+/// Tests positions in vectors, and that what is collapsed is contiguous.
+void checkUndefinedValues(Emitter &emitter);
 /// These build such a test. `text` says what the access does: "reads %a".
 void checkIndex(Emitter &emitter, Value index, Value size, const Twine &text);
 void checkElement(Emitter &emitter, Value memref, ValueRange indices,

@@ -137,6 +137,8 @@ void beginLaunch(int64_t site, Dim3 grid, Dim3 block, int64_t staticSharedBytes,
 bool isInLaunch();
 /// `thread (1, 0, 0) of block (0, 0, 0)`
 std::string describeThread(int64_t thread, int64_t block);
+/// `thread (1, 0, 0)`, or `iteration 1`
+std::string describeFibre(const Fibre &fibre);
 std::string describeActor(const Fibre *fibre);
 /// Ends the run. All stacks are abandoned as they stand.
 [[noreturn]] void raiseFault(VerifyVerdict verdict, int64_t site,
@@ -224,6 +226,7 @@ Functions::value_type provide(StringRef name, Function *function) {
   return {name, reinterpret_cast<void *>(function)};
 }
 
+Functions getMeetingFunctions();
 Functions getWatchFunctions();
 Functions getWorkgroupFunctions();
 Functions getCopyFunctions();

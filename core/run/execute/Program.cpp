@@ -158,6 +158,7 @@ static void connectToMachine(Emitter &emitter,
                              const CompileSettings &settings) {
   std::vector<LoopSchedule> schedules = chooseSchedules(emitter);
   countWork(emitter, settings.isKernel);
+  checkUndefinedValues(emitter);
   markAsyncWork(emitter);
   expandVendorOps(emitter);
   expandCopies(emitter);

@@ -7,6 +7,7 @@
 
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cstring>
@@ -37,6 +38,16 @@ bool execute::asksForAlignment(ModuleOp module) {
     return WalkResult::advance();
   });
   return walk.wasInterrupted();
+}
+
+bool execute::hasOnlyCountedLoops(ModuleOp module) {
+  WalkResult walk = module.walk([](Operation *op) {
+    bool isOpen = op->hasSuccessors() || op->hasAttr("unsignedCmp") ||
+                  isa<scf::WhileOp, memref::CopyOp, LLVM::InlineAsmOp,
+                      LLVM::MemcpyOp, LLVM::MemmoveOp, LLVM::MemsetOp>(op);
+    return isOpen ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  return !walk.wasInterrupted();
 }
 
 //===----------------------------------------------------------------------===//
@@ -144,6 +155,27 @@ static VerifyVerdict getVerdictOfFault(ptx::Fault::Kind kind) {
   }
 }
 
+/// A block that takes most of the steps is endless if the launch had far too
+/// little work for that. Otherwise nothing is known of the PTX.
+[[noreturn]] static void raiseUnfinished(int64_t site, const PtxRun &run,
+                                         const ptx::Fault &fault) {
+  // LLVM writes loops of its own, as for a wide division.
+  constexpr uint64_t mostHiddenTurns = 256;
+  uint64_t instructions = 0;
+  for (const ptx::Function &function : run.module.functions)
+    instructions += function.code.size();
+  if (run.work && *run.work < run.steps / 2 / mostHiddenTurns / instructions)
+    raiseFault(VerifyVerdict::Deadlock, site,
+               formatv("{0} after {1:e1} instructions, though the launch had "
+                       "only {2} threads and iterations",
+                       fault.message, double(run.steps), *run.work));
+  raiseFault(VerifyVerdict::CannotRun, site,
+             formatv("{0} after {1:e1} instructions; the launch shows no "
+                     "fault, so take smaller sizes, a longer --timeout or "
+                     "--no-ptx",
+                     fault.message, double(run.steps)));
+}
+
 static void onPtxParameter(const char *value, int64_t bytes) {
   machine->kernelParameters.emplace_back(value, bytes);
 }
@@ -194,6 +226,7 @@ static void onPtxLaunch(int64_t site, int64_t gridX, int64_t gridY,
                      {unsigned(blockX), unsigned(blockY), unsigned(blockZ)},
                      size_t(dynamicSharedBytes)};
   launch.cluster = {unsigned(clusterX), unsigned(clusterY), unsigned(clusterZ)};
+  launch.longClusterSteps = run.steps / 2;
   launch.onPrint = [](std::string_view format) {
     ++machine->record.prints[std::string(format)];
   };
@@ -218,6 +251,8 @@ static void onPtxLaunch(int64_t site, int64_t gridX, int64_t gridY,
     run.memory.release(address);
   if (!fault)
     return;
+  if (fault->kind == ptx::Fault::Kind::Unfinished)
+    raiseUnfinished(site, run, *fault);
   run.skipped = explainSkip(*fault);
   raiseFault(getVerdictOfFault(fault->kind), site, fault->message);
 }

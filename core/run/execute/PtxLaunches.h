@@ -18,7 +18,10 @@ namespace loopmap::execute {
 struct PtxRun {
   ptx::Memory memory;
   ptx::Module module;
-  uint64_t stepsLeft = 0;
+  uint64_t steps = 0, stepsLeft = steps;
+  /// The threads and iterations that the launches had before they were PTX.
+  /// None if their number may depend on the order of the threads.
+  std::optional<uint64_t> work;
   /// If not, each argument has only the alignment of its elements.
   bool alignsArguments = false;
   /// Set if the run ended for a reason that is no fault of the kernel.
@@ -31,6 +34,9 @@ struct PtxRun {
 /// Whether the code in `module` asks more of its buffers than the alignment of
 /// their elements, which then is its callers' duty.
 bool asksForAlignment(ModuleOp module);
+
+/// Whether the loops in `module` all say how often they run.
+bool hasOnlyCountedLoops(ModuleOp module);
 
 /// Has the machine run each `gpu.launch_func` as PTX.
 void replaceKernelCalls(Emitter &emitter);

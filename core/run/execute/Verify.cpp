@@ -115,6 +115,12 @@ static VerifyResult compareInChild(func::FuncOp loops, func::FuncOp kernel,
     result.message = "cancelled";
     break;
   }
+  if (result.verdict == VerifyVerdict::Same && result.skippedPtx &&
+      result.skippedPtx->cause >= SkippedPtx::Unsupported)
+    result.message +=
+        "; " +
+        result.caveats.emplace_back(
+            "the PTX did not run to its end, so its result is not known");
   return result;
 }
 

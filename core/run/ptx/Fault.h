@@ -13,6 +13,8 @@ struct Fault {
     InvalidText,
     Unsupported,
     TooLarge,
+    /// The steps ran out in a cluster that had taken most of them.
+    Unfinished,
     // A GPU would stop, hang, or be free to give any result.
     IllegalAddress,
     MisalignedAddress,

@@ -35,6 +35,9 @@ struct Launch {
   WarpCounter *counter = nullptr;
   /// The blocks that run together. It divides the grid.
   std::array<unsigned, 3> cluster{1, 1, 1};
+  /// A cluster that has not ended after so many steps is `Unfinished` when they
+  /// run out, and not just one of too many.
+  uint64_t longClusterSteps = UINT64_MAX;
 };
 
 /// Each instruction of each thread takes one from `stepsLeft`. A launch that is

@@ -12,10 +12,6 @@ using namespace loopmap::ptx;
 /// The most instructions that a thread runs before the others get a turn.
 static constexpr uint64_t stepsInTurn = 1 << 12;
 
-static Fault makeTooLarge() {
-  return {Fault::Kind::TooLarge, "it takes too many instructions"};
-}
-
 static std::array<unsigned, 3> splitId(uint64_t id,
                                        std::array<unsigned, 3> size) {
   return {unsigned(id % size[0]), unsigned(id / size[0] % size[1]),
@@ -48,7 +44,9 @@ bool BlockRunner::fail(Fault::Kind kind, const Thread &thread,
 
 bool BlockRunner::spend(uint64_t steps) {
   if (steps > stepsLeft && !fault)
-    fault = makeTooLarge();
+    fault = {Fault::Kind::Unfinished, "block " + describeId(blockId) + " of " +
+                                          launch.kernel->name +
+                                          " has not ended"};
   stepsLeft -= std::min(steps, stepsLeft);
   return !fault;
 }
@@ -322,15 +320,26 @@ std::optional<Fault> ptx::runLaunch(const Launch &launch, Memory &memory,
   uint64_t clusters = uint64_t(grid[0]) * grid[1] * grid[2];
   uint64_t budget = stepsLeft;
   for (uint64_t left = clusters; left-- > 0;) {
+    auto giveUp = [&](uint64_t ended) {
+      return Fault{Fault::Kind::TooLarge,
+                   "it takes too many instructions, and ran " +
+                       std::to_string(ended * runners.size()) + " of the " +
+                       std::to_string(clusters * runners.size()) +
+                       " blocks of " + launch.kernel->name};
+    };
+    uint64_t before = stepsLeft;
     if (std::optional<Fault> fault =
             BlockRunner::run(cluster, splitId(left, grid)))
-      return fault;
+      return fault->kind == Fault::Kind::Unfinished &&
+                     before < launch.longClusterSteps
+                 ? giveUp(clusters - left - 1)
+                 : fault;
     // Blocks may differ in length, so only a fair sample of them is believed.
     uint64_t spent = budget - stepsLeft;
     if (spent > budget / 32 &&
         double(spent) / double(clusters - left) * double(left) >
             double(stepsLeft))
-      return makeTooLarge();
+      return giveUp(clusters - left);
   }
   return std::nullopt;
 }
