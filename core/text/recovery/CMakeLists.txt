@@ -5,6 +5,7 @@ loopmap_add_layer(recovery
     DefinedOps.cpp
     DefinedValues.cpp
     ForeignNames.cpp
+    FormatAutomaton.cpp
     FormatMatch.cpp
     LaterSyntax.cpp
     MaskedText.cpp

@@ -12,10 +12,12 @@ loopmap_add_layer(source
     ParsedUnit.cpp
     Parser.cpp
     Recovery.cpp
+    ScanText.cpp
     Scanner.cpp
     StandInOperands.cpp
     SyntaxErrors.cpp
     TextFlaws.cpp
     UnitLayout.cpp
+    UnitPieces.cpp
     UnitTable.cpp
 )

@@ -115,12 +115,14 @@ private:
   void defineNames(uint32_t first, uint32_t last);
   void groupItems(uint32_t first, uint32_t last);
   void addToUnit(uint32_t item, uint32_t &unit);
-  void collectPieces(Unit &unit) const;
-  void findOuterValues(uint32_t item, SmallVectorImpl<uint32_t> &found) const;
   /// `outer` is the definition of the name before.
   uint32_t resolve(uint32_t item, const Name &name, uint32_t outer) const;
   uint32_t lookUpFrom(uint32_t scope, const Name &name) const;
   bool isAlias(uint32_t item) const;
+
+  // In UnitPieces.cpp, with `omit`, `link` and `getLayout`.
+  void collectPieces(Unit &unit) const;
+  void findOuterValues(uint32_t item, SmallVectorImpl<uint32_t> &found) const;
   Excess getExcess(const Unit::Piece &piece) const;
   void addExceededLimit(const Unit::Piece &piece, UnitLayout &layout) const;
 
