@@ -186,6 +186,32 @@ func.func @f(%a: memref<4x64xf32>, %v: f32) {{
             "gpu.launch", '%all = arith.cmpi sgt, %n, %c127 : index\ncf.assert %all, ""\ngpu.launch'
         )), "proven")
 
+    def test_a_read_that_no_launch_has_a_write_for(self):
+        tile = f"memref<1024xf32, {SPACE}>"
+
+        def rules(write, index="%t"):
+            ((_, errors),) = check([f"""func.func @k(%v: f32) -> f32 {{
+              %tile = memref.alloc() : {tile}
+              %c8 = arith.constant 8 : index
+              %t = gpu.thread_id x
+              %n = gpu.block_dim x
+              %is8 = arith.cmpi eq, %t, %c8 : index
+              %from8 = arith.cmpi uge, %t, %c8 : index
+              %mirror = affine.apply affine_map<(t, n) -> (n - 1 - t)>(%t, %n)
+              {write}
+              gpu.barrier
+              %x = memref.load %tile[{index}] : {tile}
+              return %x : f32
+            }}"""])
+            return [each["rule"] for each in errors]
+
+        self.assertEqual(rules(""), ["uninitialized-read"])
+        self.assertEqual(rules(f"scf.if %from8 {{ memref.store %v, %tile[%t] : {tile} }}"),
+                         ["uninitialized-read"])
+        # A block of 9 threads writes what the first reads, and any block what the second does.
+        self.assertEqual(rules(f"scf.if %is8 {{ memref.store %v, %tile[%t] : {tile} }}", "%c8"), [])
+        self.assertEqual(rules(f"memref.store %v, %tile[%t] : {tile}", "%mirror"), [])
+
     def test_a_block_of_any_size_fills_its_tile(self):
         self.assert_verdicts(f"""!tile = memref<1024xf32, {SPACE}>
 gpu.module @kernels {{

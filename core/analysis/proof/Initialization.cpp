@@ -3,6 +3,7 @@
 #include "core/analysis/proof/Initialization.h"
 #include "core/analysis/facts/Buffers.h"
 #include "core/analysis/facts/ByteAddress.h"
+#include "core/analysis/proof/AnyLaunch.h"
 #include "core/analysis/proof/Conflicts.h"
 #include "core/analysis/proof/Needs.h"
 #include "core/analysis/proof/Witnesses.h"
@@ -250,13 +251,22 @@ InitializationProof::findFault(const ValueNames &names) {
     SmallVector<Linear, 0> rest = reader.conditions;
     SmallVector<Linear, 2> related = read->resolved.subscripts;
     takeRelated(vars, rest, related);
-    if (llvm::any_of(vars.collectVars(related), [&](Var var) {
-          return vars[var].kind == VarInfo::Kind::Symbol;
+    SmallVector<Var> symbols = vars.collectVars(related);
+    llvm::erase_if(symbols, [&](Var var) {
+      return vars[var].kind != VarInfo::Kind::Symbol;
+    });
+    // The size of the launch may say which threads read, but not what.
+    SmallVector<Var> inSubscripts = vars.collectVars(read->resolved.subscripts);
+    if (llvm::any_of(symbols, [&](Var var) {
+          return !vars[var].isLaunchSize ||
+                 llvm::is_contained(inSubscripts, var);
         }))
       continue;
     Budget budget;
-    Solution solution =
-        solve(vars, getQuery(reader, /*triesAll=*/true).fault, budget);
+    FaultQuery query = getQuery(reader, /*triesAll=*/true);
+    Solution solution = solve(vars, query.fault, budget);
+    if (!symbols.empty())
+      solution = solveForAnyLaunch(kernel, query, std::move(solution), budget);
     Valuation point = solution.getValuation(vars);
     if (solution.verdict != Verdict::Found || mayBeWritten(reader, point))
       continue;
