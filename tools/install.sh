@@ -102,6 +102,11 @@ install_numpy() {
   (install_packages python3-numpy) || true
 }
 
+# It installs the wheel as a hook. Without it, that test is skipped.
+install_pre_commit() {
+  (install_packages pre-commit) || true
+}
+
 install_lint_tools() {
   install_packages clang-format-22 clang-tidy-22 shellcheck flake8 mypy python3-numpy
 }

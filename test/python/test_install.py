@@ -4,10 +4,11 @@ import json
 import os
 import pathlib
 import re
+import shutil
 import sys
 import unittest
 
-from cli_support import DUPLICATE, ROOT, ScratchTest, run
+from cli_support import DUPLICATE, GOOD, ROOT, ScratchTest, run
 
 BUILD = pathlib.Path(os.environ["LOOPMAP_BUILD"])
 CACHE = dict(re.findall(r"^(\w+):\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M))
@@ -45,6 +46,25 @@ class Install(ScratchTest):
         proven = run("env", "-i", "fresh/bin/loopmap", "check",
                      ROOT / "test/cases/deciding/transposed-by-division.mlir", cwd=self.folder)
         self.assertIn("1 kernel: 1 proven", proven.stderr)
+        with self.subTest("pre-commit"):
+            self.check_hook_of_the_manual(wheel)
+
+    def check_hook_of_the_manual(self, wheel):
+        if not shutil.which("pre-commit", path="/usr/bin"):
+            self.skipTest("pre-commit is not installed")
+        manual = (ROOT / "docs/ci.md").read_text()
+        hook = re.search(r"repos:\n  - repo: local\n.*?(?=```)", manual, re.S)[0]
+        self.write("project/.pre-commit-config.yaml",
+                   hook.replace("URL-OR-ABSOLUTE-PATH-OF-THE-WHEEL", wheel))
+        self.succeed("git", "init", "project")
+        # This PATH has no loopmap, and pip asks no index.
+        command = ["env", "-i", "PATH=/usr/bin:/bin", f"HOME={self.folder}", "PIP_NO_INDEX=1",
+                   "PIP_FIND_LINKS=/usr/share/python-wheels", "pre-commit", "run", "--files"]
+        for text, status, said in [(GOOD, 0, "Passed"), (DUPLICATE, 1, "duplicate-processor")]:
+            self.write("project/a.mlir", text)
+            result = run(*command, "a.mlir", cwd=self.folder / "project")
+            self.assertEqual(result.returncode, status, result.stdout + result.stderr)
+            self.assertIn(said, result.stdout)
 
     def test_no_library_is_loaded_from_the_current_folder(self):
         traced = run("env", "-i", "LD_DEBUG=libs", BUILD / "bin/loopmap", "--version",
