@@ -20,7 +20,8 @@ OPS = {
 
 
 def function(body, arguments="%v: f32"):
-    return f"""func.func @k({arguments}) attributes {{gpu.kernel,
+    return f"""#zero = 0
+func.func @k({arguments}) attributes {{gpu.kernel,
     gpu.known_block_size = array<i32: 64, 1, 1>, gpu.known_grid_size = array<i32: 1, 1, 1>}} {{
   %c0 = arith.constant 0 : index
   %c4 = arith.constant 4 : index
@@ -74,6 +75,26 @@ class Meanings(DeclaredTest):
                       f"rt.binding slot(#zero) : {ROW}",
                       f'"rt.binding"() {{slot = 0}} : () -> {ROW}']:
             self.assertNotEqual(self.reverse("%in", "%b", f"{BINDINGS}\n %b = {other}"), "none")
+
+    def test_a_proof_names_the_meanings_that_it_rests_on(self):
+        def trusted():
+            return [each for each in self.kernel["assumes"] if each.startswith("rt.")]
+
+        hint = f"%h = rt.hint %in {{shift = 600}} : {ROW}"
+        self.assertEqual(self.reverse("%h", "%in", f"{BINDINGS}\n{hint}", "rt.sync"), "none")
+        self.assertEqual(trusted(), ["rt.binding names a buffer as large as its type",
+                                     "rt.hint gives its operand, whatever its attributes say",
+                                     "rt.sync acts like gpu.barrier"])
+        self.judge(f"""func.func @k(%a: {ROW}, %v: f32) {{
+          %c64 = arith.constant 64 : index
+          %n = rt.hint %c64 : index
+          %other = rt.noise : index
+          scf.forall (%i) in (%n) {{
+            memref.store %v, %a[%i] : {ROW}
+          }} {{mapping = [#gpu.block<x>]}}
+          return
+        }}""")
+        self.assertEqual(trusted(), ["rt.hint gives its operand, whatever its attributes say"])
 
     def test_the_text_cannot_declare_an_op(self):
         forged = '"zz.x"() {loopmap.declared = [0 : i8, "", "", array<i64>]} : () -> ()'
@@ -240,6 +261,8 @@ class Presets(DeclaredTest):
         self.assertEqual(bounds("<umin = 0, umax = 63>"), "none")
         self.assertEqual(bounds("[<umax = 3>, <umin = 8, umax = 65, udiv = 1>]"), "unknown")
         self.assertEqual(bounds("[<umax = 3>, <umin = 8>]"), "unknown")
+        self.assertEqual(bounds("[<umax = 3>, #zero]"), "unknown")
+        self.assertEqual(bounds("[<umax = 3>, #util.int.assumption<umax = 63>]"), "none")
         self.assertEqual(bounds("<umax = 18446744073709551615>"), "unknown")
 
     def test_ids_of_blocks(self):

@@ -21,6 +21,7 @@ loopmap_add_layer(plan
     Sizing.cpp
     ThreadGroup.cpp
     TransformScript.cpp
+    TrustedOps.cpp
     WorkgroupMemory.cpp
     WrittenCap.cpp
 )

@@ -5,6 +5,7 @@
 #include "core/analysis/facts/Buffers.h"
 #include "core/analysis/facts/DeclaredShape.h"
 #include "core/analysis/facts/GpuOps.h"
+#include "core/analysis/plan/TrustedOps.h"
 #include "core/analysis/proof/Needs.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -312,6 +313,7 @@ std::vector<std::string> KernelProof::describeAssumptions() const {
     }
     if (model.assumesIndexFits())
       add("64-bit arithmetic on unknown values does not overflow");
+    llvm::for_each(describeTrustedOps(each->kernel.getRoot()), add);
   }
   return assumptions;
 }

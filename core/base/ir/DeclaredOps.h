@@ -16,6 +16,8 @@
 
 namespace loopmap {
 
+/// It holds a `DeclaredOp`. On an upstream op that stands for one which acts
+/// like it, it is the name of that one.
 inline constexpr StringLiteral declaredAttrName = "loopmap.declared";
 
 /// On a `gpu.barrier` of a later release whose `memfence` leaves out global or

@@ -232,6 +232,10 @@ DeclaredOp::Bounds MeaningReader::readBounds(size_t from, size_t to,
                       : llvm::maxIntN(type.getIntOrFloatBitWidth());
   DeclaredOp::Bounds all{INT64_MAX, INT64_MIN, 0};
   for (size_t row = from; row < to; row = tree.skipGroup(row)) {
+    // An alias may stand for a row that allows anything.
+    if (tree.tokens[row].kind == Token::AliasName &&
+        !tree.tokens[row + 1].is('<'))
+      return {};
     if (!tree.tokens[row].is('<'))
       continue;
     auto read = [&](size_t word) {

@@ -156,6 +156,9 @@ std::vector<Flaw> loopmap::declareForeignOps(const SyntaxTree &tree,
       // The user's text may have the mark too.
       op->removeDiscardableAttr(declaredAttrName);
       keepMemoryFence(op, tree, statement);
+      if (op->isRegistered() && standIns.standsIn(statement))
+        op->setAttr(declaredAttrName,
+                    StringAttr::get(op->getContext(), tree.getName(statement)));
     }
     bool isWhole = !(defined && defined->goesOn()) && op &&
                    !op->isRegistered() && !standIns.isHollow(statement) &&
