@@ -4,7 +4,7 @@
 
 #include "core/base/support/SaveFile.h"
 #include "core/features/commands/LowerDocument.h"
-#include "core/text/source/FileKinds.h"
+#include "core/text/syntax/TestParts.h"
 #include "server/cli/Report.h"
 
 #include "llvm/Support/FileSystem.h"

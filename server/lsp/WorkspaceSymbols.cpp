@@ -4,7 +4,7 @@
 #include "core/text/dialects/DialectCatalog.h"
 
 #include "core/base/support/Containment.h"
-#include "core/text/source/FileKinds.h"
+#include "core/text/syntax/TestParts.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"

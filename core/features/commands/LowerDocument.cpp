@@ -85,8 +85,8 @@ static void appendChunk(Parser &parser, const ParsedUnit &chunk,
     });
   std::optional<Reprinter> rewrites;
   if (options.with == Lowering::Loopmap && options.emit == Emit::Launch &&
-      (options.keepsText || chunk.isPatched() || chunk.getLayout().isFragment ||
-       options.plan.release != ownRelease))
+      (options.keepsText || document.hasParts() || chunk.isPatched() ||
+       chunk.getLayout().isFragment || options.plan.release != ownRelease))
     rewrites.emplace(chunk, options.plan.release);
   else if (!crash && !isCompiled && hasOwnText(chunk) &&
            chunk.getObstacles(options.plan.release).empty())
@@ -190,9 +190,9 @@ static void appendChunks(Parser &parser, const Document &document,
                          LoweredDocument &lowered) {
   std::vector<TextRange> chunks = document.getChunks();
   // What stands between chunks is the user's text too.
-  bool keepsGaps =
-      options.emit == Emit::Launch &&
-      (options.keepsText || document.findDump(chunks.back().begin));
+  bool keepsGaps = options.emit == Emit::Launch &&
+                   (options.keepsText || document.hasParts() ||
+                    document.findDump(chunks.back().begin));
   size_t done = 0;
   for (auto [index, range] : llvm::enumerate(chunks)) {
     if (keepsGaps)

@@ -6,9 +6,11 @@
 using namespace loopmap;
 
 Document::Document(std::string contents)
-    : text(std::move(contents)), lines(text), rejection(findRejection(text)) {
+    : text(std::move(contents)), lines(text), rejection(findRejection(text)),
+      header(TestHeader::read(text)) {
   findSlashPairs({0, 0}, text.size());
   scanAll();
+  joinChunks();
 }
 
 void Document::findSlashPairs(TextRange replaced, size_t newLength) {
@@ -31,7 +33,25 @@ void Document::findSlashPairs(TextRange replaced, size_t newLength) {
 }
 
 void Document::scanAll() {
-  items = rejection ? std::vector<Item>() : scanText(text);
+  using enum Scanner::Markers;
+  if (rejection)
+    items.clear();
+  else if (header.hasParts)
+    items = scanTestParts(text, header.ignoresChunkMarkers ? AreComments
+                                                           : StartChunks);
+  else
+    items = scanText(text);
+  table.rebuild();
+}
+
+/// A project's lit may add the flag that splits, so the RUN lines alone do not
+/// show that a test is one module.
+void Document::joinChunks() {
+  isJoined = header.ignoresChunkMarkers && !header.hasParts &&
+             table.doChunksNeedEachOther();
+  if (!isJoined)
+    return;
+  items = scanAsOneChunk(text);
   table.rebuild();
 }
 
@@ -42,10 +62,12 @@ void Document::replace(TextRange range, StringRef replacement) {
   findSlashPairs(range, replacement.size());
   ++revision;
   rejection = findRejection(text);
-  if (rejection || items.empty())
+  bool hadParts = std::exchange(header, TestHeader::read(text)).hasParts;
+  if (rejection || items.empty() || hadParts || header.hasParts || isJoined)
     scanAll();
   else
     scanEdit(range, replacement.size());
+  joinChunks();
 }
 
 /// With a location for each op, this is most of the cost of an edit.

@@ -7,6 +7,7 @@
 #include "core/text/source/UnitTable.h"
 #include "core/text/syntax/Dumps.h"
 #include "core/text/syntax/LineIndex.h"
+#include "core/text/syntax/TestParts.h"
 
 namespace loopmap {
 
@@ -35,9 +36,12 @@ public:
   /// a document has one chunk and no units.
   const std::optional<Finding> &getRejection() const { return rejection; }
 
-  /// The text between `// -----` lines and the headers of IR dumps, without a
-  /// byte order mark or a log. There is always at least one chunk.
+  /// The text between `// -----` lines, the headers of IR dumps and the parts
+  /// of a test, without a byte order mark, a log or a part that is not MLIR.
+  /// There is always at least one chunk.
   std::vector<TextRange> getChunks() const;
+  /// Whether it is a test that `split-file` cuts up.
+  bool hasParts() const { return header.hasParts; }
   /// The header of the IR dump that `offset` is in, if it is in one.
   std::optional<DumpHeader> findDump(size_t offset) const;
 
@@ -53,6 +57,7 @@ public:
 private:
   void findSlashPairs(TextRange replaced, size_t newLength);
   void scanAll();
+  void joinChunks();
   void scanEdit(TextRange replaced, size_t newLength);
 
   uint64_t revision = 0;
@@ -60,6 +65,9 @@ private:
   LineIndex lines;
   std::vector<size_t> slashPairs;
   std::optional<Finding> rejection;
+  TestHeader header;
+  /// Whether its `// -----` lines are taken for comments.
+  bool isJoined = false;
   std::vector<Item> items;
   UnitTable table{text, items};
 };

@@ -7,12 +7,6 @@
 
 namespace loopmap {
 
-/// `.mlir`, and Triton's `.ttir` and `.ttgir`.
-inline bool hasMlirExtension(StringRef path) {
-  return path.ends_with(".mlir") || path.ends_with(".ttir") ||
-         path.ends_with(".ttgir");
-}
-
 /// Why a text is not read at all: it is bytecode, UTF-16 or too long.
 std::optional<Finding> findRejection(StringRef text);
 

@@ -2,6 +2,7 @@
 
 #include "core/base/support/Containment.h"
 #include "core/text/source/Scanner.h"
+#include "core/text/syntax/TestParts.h"
 
 #include <deque>
 
@@ -53,5 +54,36 @@ std::vector<Item> loopmap::scanText(StringRef text, size_t count) {
   }
   while (!scanner.atEnd())
     items.push_back(scanner.next());
+  return items;
+}
+
+static void appendItems(Scanner scanner, std::vector<Item> &items) {
+  while (!scanner.atEnd())
+    items.push_back(scanner.next());
+}
+
+std::vector<Item> loopmap::scanTestParts(StringRef text,
+                                         Scanner::Markers markers) {
+  std::vector<Item> items;
+  for (const TestPart &part : findTestParts(text)) {
+    TextRange unread = part.separator;
+    if (!part.isMlir)
+      unread.end = text.take_front(part.body.end).rtrim("\r\n").size();
+    if (unread.begin < unread.end) {
+      Item &marker = items.emplace_back();
+      marker.kind = Item::ChunkMarker;
+      marker.range = unread;
+      marker.startsLine = true;
+    }
+    if (part.isMlir)
+      appendItems({text.take_front(part.body.end), part.body.begin, markers},
+                  items);
+  }
+  return items;
+}
+
+std::vector<Item> loopmap::scanAsOneChunk(StringRef text) {
+  std::vector<Item> items;
+  appendItems({text, 0, Scanner::Markers::AreComments}, items);
   return items;
 }

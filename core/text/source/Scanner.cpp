@@ -67,14 +67,22 @@ Name Name::get(StringRef spelling) {
           static_cast<uint32_t>(spelling.size()), isSymbol};
 }
 
-Scanner::Scanner(StringRef text, size_t offset)
-    : text(text), lexer(text, offset), token(lexer.next()),
-      following(lexer.next()) {}
+Scanner::Scanner(StringRef text, size_t offset, Markers markers)
+    : text(text), markers(markers), lexer(text, offset), token(lex()),
+      following(lex()) {}
+
+LLVM_ATTRIBUTE_ALWAYS_INLINE Token Scanner::lex() {
+  Token next = lexer.next();
+  while (next.kind == Token::ChunkMarker && markers == Markers::AreComments &&
+         !DumpHeader::read(getSpelling(next)))
+    next = lexer.next();
+  return next;
+}
 
 void Scanner::advance() {
   previous = token;
   token = following;
-  following = lexer.next();
+  following = lex();
 }
 
 /// Whether `text` starts as `acme.kernel private @k(%a: i32` or

@@ -57,6 +57,8 @@ struct InlineConstant {
 
 struct Item {
   enum Kind : uint8_t {
+    /// Also the line that starts a part of a test, with that part if it is not
+    /// MLIR.
     ChunkMarker,
     Alias,
     /// A module, also of an unknown dialect, up to the brace that opens its
@@ -132,8 +134,12 @@ struct Item {
 
 class Scanner {
 public:
+  /// What a line `// -----` is.
+  enum class Markers : uint8_t { StartChunks, AreComments };
+
   /// `offset` is 0 or the start of an item.
-  Scanner(StringRef text, size_t offset);
+  Scanner(StringRef text, size_t offset,
+          Markers markers = Markers::StartChunks);
 
   bool atEnd() const { return token.kind == Token::End; }
   /// Where the next item starts.
@@ -144,6 +150,7 @@ public:
 private:
   struct State;
 
+  Token lex();
   void advance();
   StringRef getSpelling(const Token &of) const { return of.range.in(text); }
   std::optional<Item::Kind> getKindStartingHere() const;
@@ -156,6 +163,7 @@ private:
   void readOperator(State &state) const;
 
   StringRef text;
+  Markers markers;
   Lexer lexer;
   Token previous, token, following;
 };
@@ -164,6 +172,10 @@ private:
 std::vector<Item> scanText(StringRef text);
 /// The same, in `count` parts at once. The result does not depend on `count`.
 std::vector<Item> scanText(StringRef text, size_t count);
+/// Scans a test part by part, as `split-file` cuts it up.
+std::vector<Item> scanTestParts(StringRef text, Scanner::Markers markers);
+/// Scans a text in which no `// -----` starts a chunk.
+std::vector<Item> scanAsOneChunk(StringRef text);
 
 } // namespace loopmap
 

@@ -198,6 +198,29 @@ void UnitTable::rebuild() {
   });
 }
 
+bool UnitTable::doChunksNeedEachOther() const {
+  if (dumpHeaders.size() < 2 ||
+      llvm::any_of(dumpHeaders, [](uint32_t item) { return item != none; }))
+    return false;
+  DenseMap<uint64_t, uint32_t> definingChunks;
+  std::vector<int64_t> balances(dumpHeaders.size());
+  for (auto [index, item] : llvm::enumerate(items)) {
+    if (item.kind == Item::Alias || item.kind == Item::Symbol)
+      definingChunks.try_emplace(item.name.hash, getScope(index).chunk);
+    balances[getScope(index).chunk] += item.braceBalance;
+  }
+  auto opening = llvm::find_if(balances, [](int64_t each) { return each > 0; });
+  bool isNeeded = std::any_of(opening, balances.end(),
+                              [](int64_t each) { return each < 0; });
+  for (uint32_t item : llvm::seq<uint32_t>(items.size()))
+    resolveReferences(item, [&](const Name &name, uint32_t definition) {
+      uint32_t own = getScope(item).chunk;
+      isNeeded |= definition == none && !name.isNested &&
+                  definingChunks.lookup_or(name.hash, own) != own;
+    });
+  return isNeeded;
+}
+
 bool UnitTable::haveSameShape(const Item &a, const Item &b) {
   auto getShape = [](const Item &item) {
     return std::tuple(item.kind, item.name.hash, item.indent, item.braceBalance,

@@ -61,6 +61,10 @@ public:
   /// Follows a change to the items from `first` up to `last`.
   void update(uint32_t first, uint32_t last);
 
+  /// Whether a chunk closes a brace of another, or names what only another
+  /// defines. The chunks of a dump never do.
+  bool doChunksNeedEachOther() const;
+
   ArrayRef<Unit> getUnits() const { return units; }
   /// Null for a chunk marker, and for a log.
   const Unit *getOwner(uint32_t item) const;

@@ -82,6 +82,22 @@ bool SyntaxTree::pairBrackets() {
   return isBalanced && openBraces == 0;
 }
 
+/// Takes each `// -----` for a comment, if all braces then pair.
+bool SyntaxTree::pairAcrossChunks() {
+  auto isPlainMarker = [&](const Token &token) {
+    return token.kind == Token::ChunkMarker &&
+           token.range.in(text).rtrim() == "// -----";
+  };
+  if (llvm::none_of(tokens, isPlainMarker))
+    return false;
+  std::vector<Token> withMarkers = tokens;
+  llvm::erase_if(tokens, isPlainMarker);
+  if (pairBrackets())
+    return true;
+  tokens = std::move(withMarkers);
+  return pairBrackets();
+}
+
 namespace {
 struct OpenBrace {
   /// Of the op that it belongs to, and of the lines inside it.

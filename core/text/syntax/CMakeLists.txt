@@ -13,5 +13,6 @@ loopmap_add_layer(syntax
     Spacing.cpp
     Statements.cpp
     SyntaxTree.cpp
+    TestParts.cpp
     Text.cpp
 )

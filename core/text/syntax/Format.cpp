@@ -7,6 +7,7 @@
 #include "core/text/syntax/Layout.h"
 #include "core/text/syntax/Lexer.h"
 #include "core/text/syntax/OpNames.h"
+#include "core/text/syntax/TestParts.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -100,7 +101,7 @@ static bool layOutPiece(StringRef text, LayoutStyle style, TextPiece &piece) {
                 style, take);
 }
 
-static std::vector<TextEdit> findAllEdits(StringRef text) {
+static std::vector<TextEdit> findEditsOfMlir(StringRef text) {
   LayoutStyle style = LayoutStyle::of(text);
   std::vector<TextPiece> pieces = cutIntoPieces(text);
   std::atomic<size_t> next = 0;
@@ -125,6 +126,28 @@ static std::vector<TextEdit> findAllEdits(StringRef text) {
   // The new layout must not change what a broken text is taken to mean.
   layOut(applyEdits(text, edits), style,
          [&](TextRange, StringRef) { edits.clear(); });
+  return edits;
+}
+
+/// The parts of a test that are in another language stay as they are.
+static std::vector<TextEdit> findAllEdits(StringRef text) {
+  if (!TestHeader::read(text).hasParts)
+    return findEditsOfMlir(text);
+  std::vector<TestPart> parts = findTestParts(text);
+  std::vector<TextEdit> edits;
+  for (auto [index, part] : llvm::enumerate(parts)) {
+    if (!part.isMlir)
+      continue;
+    // Between its two separators, a part keeps the empty lines at its ends.
+    bool isLast = index + 1 == parts.size();
+    size_t begin = part.separator.begin;
+    size_t end = isLast ? text.size() : parts[index + 1].separator.end;
+    for (TextEdit &edit : findEditsOfMlir(text.slice(begin, end))) {
+      edit.range = {edit.range.begin + begin, edit.range.end + begin};
+      if (isLast || edit.range.end < part.body.end)
+        edits.push_back(std::move(edit));
+    }
+  }
   return edits;
 }
 

@@ -16,7 +16,7 @@ SyntaxTree::SyntaxTree(StringRef text, Values values) : text(text) {
   }
   // Readers look a few tokens ahead.
   tokens.insert(tokens.end(), 4, Token(tokens.back()));
-  if (!pairBrackets()) {
+  if (!pairBrackets() && !pairAcrossChunks()) {
     balanceBraces();
     [[maybe_unused]] bool isBalanced = pairBrackets();
     assert(isBalanced && "every brace has got a partner");

@@ -156,6 +156,7 @@ public:
 
 private:
   bool pairBrackets();
+  bool pairAcrossChunks();
   void balanceBraces();
   void readStatements();
   void bindValues();
