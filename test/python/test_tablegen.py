@@ -91,6 +91,17 @@ def PassOp : Op<Gen, "pass"> {
   let assemblyFormat = "`...` $values attr-dict `:` type($values)";
 }
 def PackageOp : Op<Gen, "package", [SymbolTable]> { let regions = (region AnyRegion:$body); }
+def Use : I32BitEnumAttr<"Use", "", [I32BitEnumAttrCaseBit<"rd", 0>,
+                                     I32BitEnumAttrCaseBit<"wr", 1>]>;
+def UseAttr : EnumAttr<Gen, Use, "use"> { let assemblyFormat = "`<` $value `>`"; }
+def TaskOp : Op<Gen, "task"> {
+  let arguments = (ins Optional<Index>:$size, UnitAttr:$eager, OptionalAttr<UseAttr>:$use);
+  let assemblyFormat = "oilist(`size` `(` $size `)` | `eager` $eager | `use` $use) attr-dict";
+}
+def BindOp : Op<Gen, "bind"> {
+  let arguments = (ins Index:$at, F32:$name, F32:$value);
+  let assemblyFormat = "$at $name `=` $value attr-dict";
+}
 def TestOp : Op<Gen, "test", [NoTerminator]> { let regions = (region AnyRegion:$body); }
 """
 
@@ -178,6 +189,16 @@ class Learnt(ScratchTest):
             ("%x:2 = gen.call [%v] : f32, i32 loc(%t)\n gen.pass ... %v : f32", None, None),
             ("%x = gen.call [%v] : f32, i32", "each of its 1 results, and is given 2", None),
             ("gen.pass ... %v, %v : f32", "each of its 2 operands, and is given 1", None),
+            ("gen.task use <rd|wr> eager size(%t) {a = #gen.use<rd | wr>}", None, None),
+            ("gen.bind %t\n  %v = %v\n  %x = arith.negf %v : f32", None, None),
+            ("gen.task size(%t)\n  %v = %v", "and is given 3", None),
+            ("gen.task size(%t) eager size(%t)", "takes its clause 'size' only once", None),
+            ("gen.task eager eager", "takes its clause 'eager' only once", None),
+            ("gen.task use <>", "'gen.task' needs one of rd, wr", None),
+            ("gen.set fast or <fast|exact>,", "'gen.set' takes only one of fast, exact", None),
+            ("gen.set fast | exact,", "'gen.set' expects ',' here", None),
+            ("gen.set fast, {a = #gen.mode<fast|exact>}", "'#gen.mode' takes only one", None),
+            ("gen.set fast, {a = #gen.mode<>}", "'#gen.mode' needs one of", None),
             ("gen.set fsat,", "'gen.set' has no case 'fsat'; it takes fast, exact", "fast"),
             ("gen.set fast or <slow>,", "'gen.set' has no case 'slow'", None),
             ("gen.set fast, {a = #gen.mode<exakt>}", "'#gen.mode' has no case 'exakt'", "exact"),
@@ -376,6 +397,7 @@ class Adoption(ScratchTest):
             (load.replace("ATTRIBUTES", "alignment(4) nontemporal(true)"), "proven"),
             (load.replace("ATTRIBUTES", "alignment = 4 {own = 1}"), "proven"),
             (load.replace("ATTRIBUTES", "alignment 4"), "not decided"),
+            (f"%x = memref.load %a[%t] nontemporal : {ROW}", "proven"),
             (f"%x = memref.load %a[%t] alignment(4) invariant(true) : {ROW}", "proven"),
             ("%x = ub.poison : !gpu.named_barrier", "proven"),
             ("xegpu.fence memory_kind = global, fence_scope = cluster", "proven"),
@@ -398,6 +420,7 @@ class Adoption(ScratchTest):
             f"%x = memref.alloca() alignment = : {ROW}",
             f'%x = vector.load %a[%t] alignment = "x" : {ROW}, vector<1xf32>',
             f"%x = vector.load %a[%t, %t] alignment = 4 : {ROW}, vector<1xf32>",
+            f"%x = memref.load %a[%t, %t] nontemporal : {ROW}",
             "%x = arith.constant value : f32",
             "%x = arith.cmpi greater, %t, %t : index",
             "%x = ub.poison : !nvgpu.mbarrier.tokn",
@@ -405,6 +428,46 @@ class Adoption(ScratchTest):
             "%x = vector.load %a[%nowhere] alignment = 4 : memref<64xf32>, vector<1xf32>",
         ]:
             self.assertEqual(self.rules(kernel(body)), ["syntax"], body)
+
+    def test_shapes_of_a_later_release(self):
+        def load(block, result, attributes=""):
+            type = f"!xegpu.tensor_desc<{block}>"
+            return f"""func.func @f(%d: {type}) {{
+              %x = xegpu.load_nd %d {attributes} : {type} -> vector<{result}xf16>
+              return
+            }}"""
+
+        def spirv(capability, more=""):
+            return f"""spirv.module Physical64 OpenCL
+                requires #spirv.vce<v1.0, [{capability}], []> {{
+              spirv.func @f(%n: i32) "None" {{
+                %x = spirv.Constant dense<0.0> : vector<64xf32>
+                {more}
+                spirv.Return
+              }}
+            }}"""
+
+        pair = "32x16xf16, #xegpu.block_tdesc_attr<array_length = 2>"
+        words = "{transpose = array<i64: 1, 0>, transpose_bit_width = 32 : i32}"
+        for text in (load(pair, "64x16"), load("8x32xf16", "16x8x2", words),
+                     spirv("VectorAnyINTEL", "%y = spirv.FAdd %x, %x : vector<64xf32>")):
+            self.assertEqual(self.rules(text), [], text)
+            self.assertIn("syntax", self.rules(text, "--mlir-version", "22"))
+        for text in (load(pair, "32x32"), load(pair, "48x16"), load("32x16xf16", "64x16"),
+                     load("8x32xf16", "16x8x2", "{transpose = array<i64: 1, 0>}"), spirv("Kernel"),
+                     spirv("VectorAnyINTEL", "%y = spirv.FAdd %n, %n : i32")):
+            self.assertEqual(self.rules(text), ["syntax"], text)
+
+    def test_aliases_and_attributes_of_an_unknown_op(self):
+        def messages(body):
+            text = "!cell = f32\n#mode = 3\n" + kernel(body)
+            return [each["message"] for each in self.findings("-", stdin=text)]
+
+        self.assertEqual(messages("acme.put %v {a = #mode, b = #acme.raw<!x = >} : !cell"), [])
+        self.assertEqual(messages("acme.put %v : !cel"), ["undefined symbol alias id 'cel'"])
+        self.assertEqual(messages("%x = acme.get : tensor<4xf32, #mod>"),
+                         ["undefined symbol alias id 'mod'"])
+        self.assertEqual(messages("acme.put %v {a = } : f32"), ["expected attribute value"])
 
     def test_an_unknown_op_of_an_upstream_dialect_is_an_error_only_as_a_near_miss(self):
         self.assertEqual(self.rules(kernel("%x = arith.flush_denormals %v : f32")), [])

@@ -38,7 +38,8 @@ std::string OpDefinition::pack() const {
   for (const Variable &each : variables) {
     for (unsigned number :
          {unsigned(each.kind), unsigned(each.arity), each.effects,
-          each.typeGroup, unsigned(each.hasOwnSyntax)})
+          each.typeGroup, unsigned(each.hasOwnSyntax),
+          unsigned(each.takesBits)})
       add(llvm::utostr(number));
     for (StringRef field :
          {each.name, each.condition, each.summary, each.type, each.cases})
@@ -63,7 +64,7 @@ OpDefinition OpDefinition::unpack(StringRef text) {
   while (!text.empty())
     op.variables.push_back({Variable::Kind(nextNumber()),
                             Variable::Arity(nextNumber()), nextNumber(),
-                            nextNumber(), nextNumber() != 0, next(), next(),
-                            next(), next(), next()});
+                            nextNumber(), nextNumber() != 0, nextNumber() != 0,
+                            next(), next(), next(), next(), next()});
   return op;
 }

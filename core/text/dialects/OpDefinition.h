@@ -38,10 +38,13 @@ struct OpDefinition {
     /// Whether C++ of its type reads what `type(...)` stands for, so that `i32`
     /// may mean `!acme.i32`.
     bool hasOwnSyntax = false;
+    /// Whether its `cases` are bits, of which it may have several.
+    bool takesBits = false;
     StringRef name;
     /// What its type must meet: in C++, and in words.
     StringRef condition, summary;
-    /// Its type, if it can have only one that is built in.
+    /// Its type, if it can have only one that is built in, or `unit` for a
+    /// flag.
     StringRef type;
     /// Of an enum that is written as its keywords, with `, ` between them.
     StringRef cases;

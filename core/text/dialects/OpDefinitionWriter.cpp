@@ -56,8 +56,8 @@ static std::string spellBuiltType(StringRef call) {
       .Default("");
 }
 
-/// Nothing unless the generated parser takes just these keywords.
-static std::string listKeywords(const Record &attribute) {
+/// Null unless the generated parser takes just the keywords of this enum.
+static const Record *findKeywordEnum(const Record &attribute) {
   const Record *values =
       attribute.isSubClassOf("EnumAttrInfo") ? &attribute : nullptr;
   std::string format = getString(attribute, "assemblyFormat").str();
@@ -66,9 +66,11 @@ static std::string listKeywords(const Record &attribute) {
       !isSet(attribute, "hasCustomAssemblyFormat") &&
       (format == "$value" || format == "`<`$value`>`"))
     values = getRecord(attribute, "enum");
-  if (!values)
-    return "";
-  return llvm::join(llvm::map_range(values->getValueAsListOfDefs("enumerants"),
+  return values;
+}
+
+static std::string listKeywords(const Record &values) {
+  return llvm::join(llvm::map_range(values.getValueAsListOfDefs("enumerants"),
                                     [](const Record *each) {
                                       return getString(*each, "str");
                                     }),
@@ -118,7 +120,12 @@ void DefinitionWriter::addVariable(const Variable &variable,
     if (!base.isSubClassOf("Attr") || base.isSubClassOf("DialectAttr") ||
         base.getName() == "UnitAttr" || isSet(*constraint, "isOptional"))
       added.arity = Arity::Optional;
-    added.cases = strings.save(listKeywords(base));
+    if (base.getName() == "UnitAttr")
+      added.type = "unit";
+    if (const Record *values = findKeywordEnum(base)) {
+      added.cases = strings.save(listKeywords(*values));
+      added.takesBits = isBitEnum(*values);
+    }
     return;
   }
   if (variable.is("VariadicOfVariadic"))

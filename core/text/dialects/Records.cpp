@@ -84,3 +84,9 @@ std::vector<const Record *> records::listTraits(const Record &op) {
         traits.insert_range(traits[next]->getValueAsListOfDefs(field));
   return {traits.begin(), traits.end()};
 }
+
+bool loopmap::records::isBitEnum(const Record &values) {
+  // A project's own copy of MLIR's files may be too old for the first class.
+  return values.isSubClassOf("BitEnumBase") ||
+         values.isSubClassOf("BitEnumAttr");
+}

@@ -42,6 +42,9 @@ const llvm::Record &getBase(const llvm::Record &constraint);
 /// Those of an op, with lists and the bases of interfaces spelled out.
 std::vector<const llvm::Record *> listTraits(const llvm::Record &op);
 
+/// Whether the cases of an enum are bits.
+bool isBitEnum(const llvm::Record &values);
+
 } // namespace loopmap::records
 
 #endif // LOOPMAP_CORE_TEXT_DIALECTS_RECORDS_H

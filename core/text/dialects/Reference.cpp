@@ -45,6 +45,7 @@ ReferenceEntry loopmap::readReferenceEntry(StringRef text) {
     part.summary = next();
     next().split(part.cases, caseSeparator, -1, /*KeepEmpty=*/false);
     part.casePrefix = next();
+    part.takesBits = !next().empty();
   }
   return entry;
 }

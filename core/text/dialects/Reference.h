@@ -34,6 +34,8 @@ struct ReferenceEntry {
     /// What stands before such a value in a dictionary, as `#gpu<dim ` does. A
     /// `>` then ends it. Empty if the value is a number there.
     StringRef casePrefix;
+    /// Whether the cases are bits, of which it may have several.
+    bool takesBits = false;
   };
 
   /// `arith.addi`, `!gpu.async.token`, `#gpu.thread`, `arith` or `--cse`. What
@@ -73,7 +75,7 @@ ReferenceEntry readReferenceEntry(StringRef text);
 /// part, with `fieldSeparator` after each and `caseSeparator` between cases.
 ///
 ///   name, "symbol" or nothing, summary, description, syntax
-///   kind, name, summary, cases, casePrefix
+///   kind, name, summary, cases, casePrefix, "bits" or nothing
 inline constexpr char fieldSeparator = '\x1f', caseSeparator = '\x1e';
 
 } // namespace loopmap

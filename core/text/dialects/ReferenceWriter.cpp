@@ -94,6 +94,7 @@ void EntryWriter::addPart(PartKind kind, const Variable &variable,
                           ArrayRef<std::string> givenCases) {
   SmallVector<StringRef> cases(givenCases);
   std::string prefix;
+  bool takesBits = false;
   if (variable.constraint) {
     const Record &base = getBase(*variable.constraint);
     const Record *element = getRecord(base, "elementAttr");
@@ -101,6 +102,7 @@ void EntryWriter::addPart(PartKind kind, const Variable &variable,
       for (const Record *each : values->getValueAsListOfDefs("enumerants"))
         cases.push_back(getString(*each, "str"));
       prefix = getCasePrefix(base);
+      takesBits = isBitEnum(*values);
     }
   }
   add(std::string(1, llvm::to_underlying(kind)));
@@ -108,6 +110,7 @@ void EntryWriter::addPart(PartKind kind, const Variable &variable,
   add(variable.summary);
   add(llvm::join(cases, std::string(1, caseSeparator)));
   add(prefix);
+  add(takesBits ? "bits" : "");
 }
 
 static std::string spellValue(const Variable &value) {

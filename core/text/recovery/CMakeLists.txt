@@ -7,6 +7,7 @@ loopmap_add_layer(recovery
     ForeignNames.cpp
     FormatAutomaton.cpp
     FormatMatch.cpp
+    LaterShapes.cpp
     LaterSyntax.cpp
     MaskedText.cpp
     OwnBodyOperands.cpp

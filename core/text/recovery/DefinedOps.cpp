@@ -34,6 +34,12 @@ DefinitionFault loopmap::describeWrongCase(const SyntaxTree &tree, size_t token,
                                            StringRef owner,
                                            ArrayRef<StringRef> cases) {
   constexpr size_t mostShown = 12;
+  std::string listed = llvm::join(cases.take_front(mostShown), ", ") +
+                       (cases.size() > mostShown ? " and more" : "");
+  if (const Token &mark = tree.tokens[token]; mark.kind == Token::Punctuation)
+    return {mark.range,
+            llvm::formatv("'{0}' {1} one of {2}", owner,
+                          mark.is('>') ? "needs" : "takes only", listed)};
   StringRef word = tree.spell(token).trim('"');
   size_t begin = word.data() - tree.text.data();
   std::string meant = findNearMiss(word, cases).str();
@@ -43,9 +49,8 @@ DefinitionFault loopmap::describeWrongCase(const SyntaxTree &tree, size_t token,
        getTokenRange(meant, 0).end != meant.size()))
     meant = '"' + meant + '"';
   return {{begin, begin + word.size()},
-          llvm::formatv("'{0}' has no case '{1}'; it takes {2}{3}", owner, word,
-                        llvm::join(cases.take_front(mostShown), ", "),
-                        cases.size() > mostShown ? " and more" : ""),
+          llvm::formatv("'{0}' has no case '{1}'; it takes {2}", owner, word,
+                        listed),
           meant};
 }
 
@@ -183,6 +188,11 @@ static std::string describeWantedCount(ArrayRef<const DefinedVariable *> all,
 std::optional<DefinitionFault> DefinedOp::findTextFault() const {
   TextRange name = tree.tokens[statement.name].range;
   bool differs = match.outcome == FormatMatch::Outcome::Differs;
+  if (match.isRepeated)
+    return DefinitionFault{
+        tree.tokens[match.stop].range,
+        llvm::formatv("'{0}' takes its clause '{1}' only once", definition.name,
+                      tree.spell(match.stop))};
   if (differs || tree.isGeneric(statement))
     if (std::string wanted =
             describeWantedCount(definition.list(DefinedVariable::Kind::Operand),

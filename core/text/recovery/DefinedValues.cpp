@@ -17,8 +17,9 @@ checkEnum(const SyntaxTree &tree, size_t open, const ReferenceEntry &entry) {
       !entry.syntax.ends_with(holdsMnemonic ? " value>" : "<value>"))
     return std::nullopt;
   ArrayRef<StringRef> cases = entry.parts.front().cases;
-  std::optional<size_t> wrong = findWrongCase(tree, open + 1 + holdsMnemonic,
-                                              tree.skipGroup(open), cases);
+  std::optional<size_t> wrong =
+      findWrongCase(tree, open + 1 + holdsMnemonic, tree.skipGroup(open), cases,
+                    entry.parts.front().takesBits);
   if (!wrong)
     return std::nullopt;
   return describeWrongCase(tree, *wrong, entry.name, cases);

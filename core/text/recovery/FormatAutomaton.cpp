@@ -38,7 +38,7 @@ private:
   void addOptional(function_ref<void()> addOne);
   void addList(FormatVariable::Arity arity, function_ref<void()> addOne);
   void addFiller(StringRef name);
-  void addCases(StringRef cases);
+  void addCases(const FormatVariable &variable);
   void addType(int variable);
   void addTypes(std::optional<int> variable);
   void compileVariable();
@@ -106,8 +106,12 @@ void FormatCompiler::addFiller(StringRef name) {
 }
 
 /// One, or several bits of an enum, or the whole attribute.
-void FormatCompiler::addCases(StringRef cases) {
-  size_t start = add({FormatStep::Case, cases});
+void FormatCompiler::addCases(const FormatVariable &variable) {
+  size_t start = add({.kind = FormatStep::Case,
+                      .text = variable.cases,
+                      .takesBits = variable.takesBits});
+  if (!variable.takesBits)
+    return;
   for (StringRef separator : {"|", ","})
     addOptional([&] {
       add({FormatStep::Literal, separator});
@@ -146,9 +150,12 @@ void FormatCompiler::compileVariable() {
   addList(variable.arity, [&] {
     switch (variable.kind) {
     case FormatVariable::Kind::Attribute:
+      // A flag is written as nothing, or in full.
+      if (variable.type == "unit")
+        return (void)add({FormatStep::Flag, "unit"});
       if (variable.cases.empty())
         return addFiller(variable.name);
-      return addCases(variable.cases);
+      return addCases(variable);
     case FormatVariable::Kind::Region:
       return (void)add({FormatStep::Group, "{"});
     case FormatVariable::Kind::Successor:
@@ -179,6 +186,7 @@ void FormatCompiler::compileClauses() {
   size_t start = steps.size();
   do {
     addOptional([&] {
+      add({FormatStep::Clause});
       compileElements();
       add({.kind = FormatStep::Jump, .target = start});
     });

@@ -12,6 +12,8 @@ namespace loopmap {
 struct FormatStep {
   enum Kind : uint8_t {
     Literal,
+    /// A literal that is never what is missing.
+    Flag,
     Operand,
     Successor,
     /// A whole type, and the place of one that is written in some other way.
@@ -28,6 +30,8 @@ struct FormatStep {
     Case,
     /// Brackets that start with `text`.
     Group,
+    /// Takes nothing, and starts a clause of an `oilist`.
+    Clause,
     /// Goes on with the next step, and failing that at `target`.
     Fork,
     Jump,
@@ -39,6 +43,8 @@ struct FormatStep {
   StringRef text;
   int variable = 0;
   size_t target = 0;
+  /// Whether the cases are bits.
+  bool takesBits = false;
 };
 
 /// The automaton starts at the first step.

@@ -22,7 +22,7 @@ public:
 private:
   /// A place in the format and in the text, and how much was captured by then.
   struct Thread {
-    size_t step, token, operands, types;
+    size_t step, token, operands, types, clauses;
   };
 
   /// The token after what a step takes, if it takes what is there.
@@ -31,12 +31,15 @@ private:
                                         size_t token) const;
   void noteMismatch(const FormatStep &step, size_t token);
   bool surelyEndsHere() const;
+  FormatMatch finish();
 
   std::vector<FormatStep> steps;
   const SyntaxTree &tree;
   const Statement &statement;
   size_t end;
   FormatMatch match;
+  /// The step and the token of each clause so far.
+  SmallVector<std::pair<size_t, size_t>> clauses;
   /// The furthest place where an enum was wanted, and another word stood.
   struct {
     size_t start = 0, word = 0;
@@ -48,27 +51,36 @@ private:
 
 std::optional<size_t> loopmap::findWrongCase(const SyntaxTree &tree,
                                              size_t first, size_t end,
-                                             ArrayRef<StringRef> cases) {
+                                             ArrayRef<StringRef> cases,
+                                             bool areBits) {
+  bool isEmpty = true;
   for (size_t token : llvm::seq(first, end)) {
+    const Token &written = tree.tokens[token];
     StringRef word = tree.spell(token).trim('"');
-    // A string may hold several bits.
-    bool isOneWord = tree.tokens[token].kind == Token::Word ||
-                     (tree.tokens[token].kind == Token::String &&
-                      word.find_first_of("|,") == StringRef::npos);
+    // A string may hold several bits, or a case with a comma.
+    bool isOneWord =
+        written.kind == Token::Word ||
+        (written.kind == Token::String &&
+         word.find_first_of(areBits ? "|," : ",") == StringRef::npos);
     if (isOneWord && !llvm::is_contained(cases, word))
       return token;
+    if (isEmpty ? written.is('>')
+                : !areBits && (written.is('|') || written.is(',')))
+      return token;
+    isEmpty &= written.is('<');
   }
   return std::nullopt;
 }
 
 std::optional<size_t> FormatMatcher::findWrongCaseAt(const FormatStep &step,
                                                      size_t token) const {
-  if (step.kind != FormatStep::Case || token >= end)
+  if (step.kind != FormatStep::Case || token >= end ||
+      tree.tokens[token].is('>'))
     return std::nullopt;
-  return findWrongCase(tree, token,
-                       tree.tokens[token].is('<') ? tree.skipGroup(token)
-                                                  : token + 1,
-                       llvm::to_vector(llvm::split(step.text, ", ")));
+  return findWrongCase(
+      tree, token,
+      tree.tokens[token].is('<') ? tree.skipGroup(token) : token + 1,
+      llvm::to_vector(llvm::split(step.text, ", ")), step.takesBits);
 }
 
 std::optional<size_t> FormatMatcher::take(const FormatStep &step,
@@ -80,6 +92,7 @@ std::optional<size_t> FormatMatcher::take(const FormatStep &step,
   bool fits = false;
   switch (step.kind) {
   case FormatStep::Literal:
+  case FormatStep::Flag:
     fits = tree.spell(token) == step.text;
     break;
   case FormatStep::Operand:
@@ -125,12 +138,16 @@ std::optional<size_t> FormatMatcher::take(const FormatStep &step,
 /// Of what is wanted at the furthest token, the last to be tried is what cannot
 /// be left out.
 void FormatMatcher::noteMismatch(const FormatStep &step, size_t token) {
+  if (step.kind == FormatStep::Flag)
+    return;
   // An alias may stand for a function's type, and the tree may have taken the
   // next op for more of this one.
   if (token < end && step.kind == FormatStep::Literal && step.text == "(")
     isUnsure |=
         tree.spell(token).starts_with('!') && !tree.spell(token).contains('.');
-  isUnsure |= step.kind == FormatStep::End && tree.tokens[token].startsLine;
+  isUnsure |= step.kind == FormatStep::End && tree.tokens[token].startsLine &&
+              !(tree.tokens[token + 1].is('=') &&
+                tree.tokens[token + 2].kind == Token::ValueName);
   if (std::optional<size_t> word = findWrongCaseAt(step, token);
       word && token > wrongCase.start)
     wrongCase = {token, *word, step.text};
@@ -168,18 +185,33 @@ bool FormatMatcher::surelyEndsHere() const {
           tree.getName(after) == "return");
 }
 
+/// The automaton takes the clauses of an `oilist` any number of times.
+FormatMatch FormatMatcher::finish() {
+  DenseSet<size_t> seen;
+  for (auto [step, token] : clauses)
+    if (!seen.insert(step).second)
+      return {.outcome = FormatMatch::Outcome::Differs,
+              .stop = token,
+              .isRepeated = true};
+  match.outcome = FormatMatch::Outcome::Matches;
+  return std::move(match);
+}
+
 FormatMatch FormatMatcher::run() {
   DenseSet<std::pair<size_t, size_t>> visited;
-  SmallVector<Thread> pending = {{0, statement.name + 1, 0, 0}};
+  SmallVector<Thread> pending = {{0, statement.name + 1, 0, 0, 0}};
   while (!pending.empty()) {
-    auto [index, token, operands, types] = pending.pop_back_val();
+    auto [index, token, operands, types, clauseCount] = pending.pop_back_val();
     match.operands.truncate(operands);
     match.types.truncate(types);
+    clauses.truncate(clauseCount);
     for (; visited.insert({index, token}).second; ++index) {
       const FormatStep &step = steps[index];
       if (step.kind == FormatStep::Fork) {
-        pending.push_back(
-            {step.target, token, match.operands.size(), match.types.size()});
+        pending.push_back({step.target, token, match.operands.size(),
+                           match.types.size(), clauses.size()});
+      } else if (step.kind == FormatStep::Clause) {
+        clauses.emplace_back(index, token);
       } else if (step.kind == FormatStep::Jump) {
         index = step.target - 1;
       } else if (step.kind == FormatStep::OtherType) {
@@ -191,8 +223,7 @@ FormatMatch FormatMatcher::run() {
         isUnsure = true;
         break;
       } else if (step.kind == FormatStep::End && token == end) {
-        match.outcome = FormatMatch::Outcome::Matches;
-        return std::move(match);
+        return finish();
       } else if (std::optional<size_t> after = step.kind == FormatStep::End
                                                    ? std::nullopt
                                                    : take(step, token)) {

@@ -15,8 +15,10 @@
 namespace loopmap {
 
 /// The first word or string from `first` up to `end` that is none of `cases`.
+/// Or else a separator among cases that are no bits, or a `>` after no case.
 std::optional<size_t> findWrongCase(const SyntaxTree &tree, size_t first,
-                                    size_t end, ArrayRef<StringRef> cases);
+                                    size_t end, ArrayRef<StringRef> cases,
+                                    bool areBits);
 
 struct FormatMatch {
   enum class Outcome : uint8_t {
@@ -45,6 +47,8 @@ struct FormatMatch {
   std::string wanted;
   /// If `stop` is no case of the enum that stands there: the cases.
   StringRef cases;
+  /// Whether `stop` starts a clause that it has had already.
+  bool isRepeated = false;
 };
 
 /// Takes the op to reach to the end of `last`, which is it or one after it.

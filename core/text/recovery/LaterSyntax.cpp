@@ -67,6 +67,14 @@ static StringRef findOwnAttribute(RegisteredOperationName op, StringRef word) {
   return "";
 }
 
+/// Whether MLIR 22 wants `true` where a later release has the bare name.
+static bool isBooleanAttribute(RegisteredOperationName op, StringRef name) {
+  std::optional<ReferenceEntry> entry = findReference(op.getStringRef());
+  const ReferenceEntry::Part *part = entry ? entry->findPart(name) : nullptr;
+  return part && (part->summary.starts_with("bool") ||
+                  part->summary.starts_with("1-bit"));
+}
+
 /// Puts `a = 1, flag b([2])`, or the same between `<` and `>`, in braces.
 static std::optional<Patch> putInBraces(const SyntaxTree &tree, size_t first,
                                         size_t end,
@@ -98,8 +106,10 @@ static std::optional<Patch> putInBraces(const SyntaxTree &tree, size_t first,
       if (tree.tokens[done].is('<') && !tree.tokens[done - 1].is('>'))
         done = tree.skipGroup(done);
     }
-    entries.push_back(
-        (name + " " + tree.getRange(key + 1, done).in(tree.text)).str());
+    StringRef value = tree.getRange(key + 1, done).in(tree.text);
+    if (value.empty() && isBooleanAttribute(op, name))
+      value = "= true";
+    entries.push_back((name + " " + value).str());
   }
   if (done > end || (isBracketed && done + 1 != tree.skipGroup(first)))
     return std::nullopt;

@@ -33,6 +33,8 @@ bool Blame::isTolerated(const SyntaxError &error) const {
   };
   if (!error.op)
     return false;
+  if (says("can only contain spirv.* ops"))
+    return error.op->getName().getStringRef().starts_with("unread.spirv.");
   if (isFragment &&
       (says("closest surrounding module") ||
        says("expected to belong to a module") ||

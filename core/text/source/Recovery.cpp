@@ -1,6 +1,7 @@
 //===- Recovery.cpp - Reads what MLIR alone rejects -----------------------===//
 
 #include "core/text/source/Recovery.h"
+#include "core/text/recovery/LaterShapes.h"
 #include "core/text/recovery/LaterSyntax.h"
 #include "core/text/recovery/Releases.h"
 #include "core/text/source/ForeignOps.h"
@@ -256,11 +257,11 @@ LogicalResult Recovery::answerLaterSyntax(const Attempt &attempt,
     flaws.push_back({.finding = attempt.describe(error),
                      .isOfSyntax = true,
                      .seemsLater = true});
-    isOfLaterRelease = true;
   };
   if (StringRef value = findLaterValue(tree, error.offset, error.message);
       !value.empty() && succeeded(standIns.adoptValue(value))) {
     note();
+    isOfLaterRelease = true;
     return success();
   }
   const Statement *statement = tree.findAt(error.offset);
@@ -268,6 +269,10 @@ LogicalResult Recovery::answerLaterSyntax(const Attempt &attempt,
       attempt.getUnit().hasCrashed() || isOfValue(error) ||
       !hasItsOperands(tree, *statement))
     return failure();
+  if (hasLaterShape(tree, *statement, error.op, error.message)) {
+    note();
+    return standIns.demote(*statement);
+  }
   // The patch may have the wrong place, or a number of the wrong type. Any
   // other fault is the user's.
   if (auto patch = laterSyntax.find(statement); patch != laterSyntax.end()) {
@@ -287,6 +292,7 @@ LogicalResult Recovery::answerLaterSyntax(const Attempt &attempt,
   if (!later)
     return failure();
   note();
+  isOfLaterRelease = true;
   flaws.back().finding.range = later->range;
   flaws.back().finding.message = later->message;
   if (!later->patch)

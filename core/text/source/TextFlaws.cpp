@@ -3,6 +3,8 @@
 #include "core/text/source/TextFlaws.h"
 #include "core/text/source/SyntaxErrors.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace loopmap;
 
 namespace {
@@ -10,6 +12,7 @@ struct FlawFinder {
   void findLaunchesWithResults();
   void findUnclosedBraces();
   void findUndefinedOperands();
+  void findBrokenValues();
 
   const SyntaxTree &tree;
   const Blame &blame;
@@ -62,6 +65,58 @@ void FlawFinder::findUndefinedOperands() {
   }
 }
 
+/// `name =` in a dictionary, with nothing after it.
+static bool lacksValue(const SyntaxTree &tree, const Statement &statement,
+                       size_t token) {
+  ArrayRef<Token> tokens = tree.tokens;
+  if (!tokens[token].is('=') || tokens[token - 1].kind != Token::Word ||
+      !(tokens[token + 1].is('}') || tokens[token + 1].is(',')))
+    return false;
+  std::optional<size_t> opener = tree.findOpener(token, statement.name);
+  return opener && tokens[*opener].is('{');
+}
+
+/// An op's own parser can read `#name` and `!name` only as aliases. MLIR never
+/// sees those of a stand-in, nor its attributes.
+void FlawFinder::findBrokenValues() {
+  std::optional<llvm::StringSet<>> aliases;
+  auto isNewlyUndefined = [&](StringRef name) {
+    if (!aliases) {
+      aliases.emplace();
+      for (auto [index, token] : llvm::enumerate(tree.tokens))
+        if (token.kind == Token::AliasName && tree.tokens[index + 1].is('='))
+          aliases->insert(tree.spell(index));
+    }
+    return aliases->insert(name).second;
+  };
+  for (const Statement &statement : tree.all) {
+    if (!standIns.isForeign(statement) || !standIns.standsIn(statement))
+      continue;
+    // The parser of a dialect's attribute or type may take any text.
+    size_t bodyEnd = 0;
+    tree.forEachOwnToken(statement, [&](size_t token) {
+      if (token < bodyEnd)
+        return;
+      StringRef name = tree.spell(token);
+      auto add = [&](const Twine &message) {
+        flaws.push_back({{.rule = "syntax",
+                          .range = tree.tokens[token].range,
+                          .message = message.str()}});
+      };
+      if (lacksValue(tree, statement, token))
+        add("expected attribute value");
+      if (tree.tokens[token].kind != Token::AliasName)
+        return;
+      if (tree.tokens[token + 1].is('<'))
+        bodyEnd = tree.skipGroup(token + 1);
+      else if (name.size() > 1 && llvm::isAlpha(name[1]) &&
+               name.find_first_of(".<") == StringRef::npos &&
+               isNewlyUndefined(name))
+        add("undefined symbol alias id '" + name.drop_front() + "'");
+    });
+  }
+}
+
 /// MLIR's parser crashes on these.
 void FlawFinder::findLaunchesWithResults() {
   for (const Statement &statement : tree.all) {
@@ -102,5 +157,7 @@ std::vector<Flaw> loopmap::findTextFlaws(const SyntaxTree &tree,
   finder.findUnclosedBraces();
   if (!layout.has(Role::OuterValue))
     finder.findUndefinedOperands();
+  if (!layout.isFragment)
+    finder.findBrokenValues();
   return std::move(finder.flaws);
 }

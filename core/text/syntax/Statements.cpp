@@ -48,6 +48,7 @@ private:
   bool startsRegion(size_t brace) const;
   bool startsClause(size_t word) const;
   bool namesOtherOp(const Statement &statement, size_t token) const;
+  bool bindsInOtherOp(const Statement &statement, size_t token) const;
   bool endsBefore(size_t token, size_t indent, bool isInBrackets,
                   bool hasType) const;
 
@@ -138,6 +139,18 @@ bool StatementReader::namesOtherOp(const Statement &statement,
          isDownstreamName(tree.spell(statement.name));
 }
 
+/// `%a = %b` is no op, but the syntax of another project's may have it.
+bool StatementReader::bindsInOtherOp(const Statement &statement,
+                                     size_t token) const {
+  if (tokens[token].kind != Token::ValueName || !tokens[token + 1].is('='))
+    return false;
+  const Token &value = tokens[token + 2];
+  return (value.kind == Token::ValueName || value.kind == Token::Number ||
+          value.kind == Token::SymbolName) &&
+         !value.startsLine && isDotted(statement.name) &&
+         isDownstreamName(tree.spell(statement.name));
+}
+
 bool StatementReader::endsBefore(size_t token, size_t indent, bool isInBrackets,
                                  bool hasType) const {
   const Token &next = tokens[token], &previous = tokens[token - 1];
@@ -191,7 +204,8 @@ void StatementReader::readStatement(Statement &statement) {
   size_t bracketsEnd = 0;
   for (bool hasType = false;
        at == statement.first || (!hasType && namesOtherOp(statement, at)) ||
-       !endsBefore(at, indent, at < bracketsEnd, hasType);) {
+       !endsBefore(at, indent, at < bracketsEnd, hasType) ||
+       bindsInOtherOp(statement, at);) {
     const Token &token = tokens[at];
     if (token.is('{') && at != statement.first && startsRegion(at)) {
       Statement::Region region{.open = at++};
