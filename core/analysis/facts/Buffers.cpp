@@ -4,6 +4,7 @@
 #include "core/analysis/facts/Arguments.h"
 #include "core/analysis/facts/GpuOps.h"
 #include "core/analysis/facts/ProgramFacts.h"
+#include "core/analysis/nest/LoopNest.h"
 #include "core/base/ir/DeclaredOps.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -12,6 +13,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
+#include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace loopmap;
@@ -208,11 +210,24 @@ static bool mayOriginsAlias(Value a, Value b, ArgumentAliasing arguments) {
          getOverlap(a, b) > Overlap::AssumedApart;
 }
 
+/// Whether the host allocates `buffer` when `other` already has its memory.
+static bool isAllocatedAfter(Value buffer, Value other) {
+  Operation *op = buffer.getDefiningOp();
+  if (!isa_and_present<memref::AllocOp, gpu::AllocOp>(op) ||
+      getBufferKind(other) != BufferKind::Unknown || getOutermostLoop(op) ||
+      isDeviceCode(op) || !op->getParentOfType<func::FuncOp>())
+    return false;
+  return DominanceInfo().properlyDominates(other, op);
+}
+
 bool loopmap::mayAlias(Value a, Value b, ArgumentAliasing arguments) {
   if (!a || !b || a == b)
     return true;
   // A tensor stands here only as what the iterations of a loop fill.
   if (isa<TensorType>(a.getType()) || isa<TensorType>(b.getType()))
+    return false;
+  if (Value x = getUnderlyingBuffer(a), y = getUnderlyingBuffer(b);
+      isAllocatedAfter(x, y) || isAllocatedAfter(y, x))
     return false;
   SmallVector<Value, 2> others = findOrigins(b);
   for (Value origin : findOrigins(a))
