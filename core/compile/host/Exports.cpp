@@ -25,11 +25,27 @@ static std::string claimParameter(CScope &scope, StringRef name, Type type) {
   return scope.claim(name, suffixes);
 }
 
-/// Null unless `result` is an allocation, under any casts.
-static memref::AllocOp findReturnedAllocation(Value result) {
+/// The allocations of `block` that `result` is, under any casts. A branch may
+/// give one of its own on each side. Empty if it may be anything else.
+static SmallVector<memref::AllocOp> findReturnedAllocations(Value result,
+                                                            Block *block) {
   while (auto cast = result.getDefiningOp<memref::CastOp>())
     result = cast.getSource();
-  return result.getDefiningOp<memref::AllocOp>();
+  if (result.getParentBlock() != block)
+    return {};
+  if (auto allocation = result.getDefiningOp<memref::AllocOp>())
+    return {allocation};
+  SmallVector<memref::AllocOp> all;
+  if (auto branch = result.getDefiningOp<scf::IfOp>())
+    for (scf::YieldOp side : {branch.thenYield(), branch.elseYield()}) {
+      SmallVector<memref::AllocOp> own = findReturnedAllocations(
+          side.getOperand(cast<OpResult>(result).getResultNumber()),
+          side->getBlock());
+      if (own.empty())
+        return {};
+      all.append(own);
+    }
+  return all;
 }
 
 static bool needsOnlyElementAlignment(Value buffer) {
@@ -41,10 +57,11 @@ void loopmap::forgetResultAlignments(ModuleOp module) {
        llvm::make_filter_range(module.getOps<func::FuncOp>(), isOffered))
     for (func::ReturnOp exit : function.getOps<func::ReturnOp>())
       for (Value result : exit.getOperands())
-        if (memref::AllocOp allocation = findReturnedAllocation(result);
-            allocation && allocation.getAlignment() &&
-            needsOnlyElementAlignment(allocation))
-          allocation.removeAlignmentAttr();
+        for (memref::AllocOp allocation :
+             findReturnedAllocations(result, exit->getBlock()))
+          if (allocation.getAlignment() &&
+              needsOnlyElementAlignment(allocation))
+            allocation.removeAlignmentAttr();
 }
 
 /// The alignment that the views of `argument` and the ops on them state, if it
@@ -99,42 +116,51 @@ static void returnInto(func::ReturnOp exit, unsigned index,
   Value result = exit.getOperand(index);
   auto function = exit->getParentOfType<func::FuncOp>();
   ImplicitLocOpBuilder builder(exit.getLoc(), exit);
-  memref::AllocOp allocation = findReturnedAllocation(result);
-  bool takesItsPlace = allocation && allocation->getParentOp() == function &&
-                       function.getBody().hasOneBlock() &&
-                       allocation.getType() == target.getType() &&
-                       (needsOnlyElementAlignment(allocation) ||
-                        (function->hasAttr(onTensorsAttrName) &&
-                         getNeededAlignment(allocation.getResult()) <= 16));
-  if (takesItsPlace)
-    builder.setInsertionPoint(allocation);
-  for (auto [dim, size] :
-       llvm::enumerate(cast<MemRefType>(target.getType()).getShape())) {
-    if (ShapedType::isStatic(size))
-      continue;
-    Value wanted =
-        takesItsPlace
-            ? allocation.getDynamicSizes()[allocation.getType()
-                                               .getDynamicDimIndex(dim)]
-            : memref::DimOp::create(builder, result, int64_t(dim));
-    cf::AssertOp::create(
-        builder,
-        arith::CmpIOp::create(
-            builder, arith::CmpIPredicate::eq, wanted,
-            memref::DimOp::create(builder, target, int64_t(dim))),
-        llvm::formatv("{0}_size{1} is not the size of the result", name, dim)
-            .str());
-  }
-  if (llvm::all_of(findOrigins(result), [](Value origin) {
-        return origin.getDefiningOp<gpu::AllocOp>();
-      }))
-    return writeMemcpy(builder, target, result);
-  if (!takesItsPlace)
+  auto assertSizes = [&](function_ref<Value(unsigned)> getSize) {
+    for (auto [dim, size] :
+         llvm::enumerate(cast<MemRefType>(target.getType()).getShape())) {
+      if (ShapedType::isStatic(size))
+        continue;
+      Value wanted = getSize(dim);
+      cf::AssertOp::create(
+          builder,
+          arith::CmpIOp::create(
+              builder, arith::CmpIPredicate::eq, wanted,
+              memref::DimOp::create(builder, target, int64_t(dim))),
+          llvm::formatv("{0}_size{1} is not the size of the result", name, dim)
+              .str());
+    }
+  };
+  auto mayGiveWay = [&](memref::AllocOp allocation) {
+    return allocation.getType() == target.getType() &&
+           (needsOnlyElementAlignment(allocation) ||
+            (function->hasAttr(onTensorsAttrName) &&
+             getNeededAlignment(allocation.getResult()) <= 16));
+  };
+  SmallVector<memref::AllocOp> allocations =
+      findReturnedAllocations(result, exit->getBlock());
+  if (allocations.empty() || !function.getBody().hasOneBlock() ||
+      !llvm::all_of(allocations, mayGiveWay)) {
+    assertSizes([&](unsigned dim) -> Value {
+      return memref::DimOp::create(builder, result, int64_t(dim));
+    });
+    if (llvm::all_of(findOrigins(result), [](Value origin) {
+          return origin.getDefiningOp<gpu::AllocOp>();
+        }))
+      return writeMemcpy(builder, target, result);
     return writeCopyLoops(builder, result, target);
+  }
   function.setArgAttr(target.getArgNumber(), outputAttrName,
                       builder.getUnitAttr());
-  allocation.replaceAllUsesWith(target);
-  allocation.erase();
+  for (memref::AllocOp allocation : allocations) {
+    builder.setInsertionPoint(allocation);
+    assertSizes([&](unsigned dim) -> Value {
+      return allocation
+          .getDynamicSizes()[allocation.getType().getDynamicDimIndex(dim)];
+    });
+    allocation.replaceAllUsesWith(target);
+    allocation.erase();
+  }
 }
 
 static void moveResultsToArguments(Export &exported, CScope &scope) {
