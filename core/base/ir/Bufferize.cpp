@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
@@ -89,6 +90,49 @@ static void copyDoubtfulTensors(ModuleOp module) {
   });
 }
 
+/// Whether `use` yields what its loop carries at that place, after updates.
+static bool isUpdateOfCarried(OpOperand &use) {
+  Value tensor = use.get();
+  while (auto result = dyn_cast<OpResult>(tensor)) {
+    OpOperand *start = nullptr;
+    if (auto update = dyn_cast<DestinationStyleOpInterface>(result.getOwner()))
+      start = update.getTiedOpOperand(result);
+    else if (auto loop = dyn_cast<scf::ForOp>(result.getOwner()))
+      start = loop.getTiedLoopInit(result);
+    if (!start)
+      return false;
+    tensor = start->get();
+  }
+  Operation *exit = use.getOwner();
+  return !isa<func::ReturnOp>(exit) &&
+         tensor.getParentBlock() == exit->getBlock() &&
+         cast<BlockArgument>(tensor).getArgNumber() +
+                 isa<scf::ConditionOp>(exit) ==
+             use.getOperandNumber() + isa<scf::ForOp>(exit->getParentOp());
+}
+
+/// It also writes in place to what a loop, a switch or a call gives, though
+/// that may be a constant, or share its buffer with another tensor.
+static void copyPassedTensors(ModuleOp module) {
+  DenseSet<StringAttr> called;
+  module.walk([&](func::CallOp call) {
+    called.insert(call.getCalleeAttr().getAttr());
+  });
+  module.walk([&](Operation *op) {
+    Operation *parent = op->getParentOp();
+    bool isDoubtful =
+        isa<func::ReturnOp>(op)
+            ? called.contains(SymbolTable::getSymbolName(parent))
+            : isa<scf::YieldOp, scf::ConditionOp>(op) &&
+                  isa<scf::ForOp, scf::WhileOp, scf::IndexSwitchOp>(parent);
+    if (!isDoubtful)
+      return;
+    for (OpOperand &use : op->getOpOperands())
+      if (isa<RankedTensorType>(use.get().getType()) && !isUpdateOfCarried(use))
+        use.set(copyTensor(OpBuilder(op), op->getLoc(), use.get()));
+  });
+}
+
 static void addPassesToLinalg(ModuleOp module, PassManager &passes) {
   if (hasOpOfDialect(module, "tosa")) {
     tosa::addTosaToLinalgPasses(passes, {}, {}, std::nullopt);
@@ -147,6 +191,7 @@ llvm::Error loopmap::bufferizeAsReference(ModuleOp module) {
     if (failed(toLinalg.run(module)))
       return fail();
     copyDoubtfulTensors(module);
+    copyPassedTensors(module);
     passes.addPass(bufferization::createOneShotBufferizePass(
         {.allowReturnAllocsFromLoops = true,
          .bufferizeFunctionBoundaries = true,
