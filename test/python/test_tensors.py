@@ -3,7 +3,6 @@
 LOOPMAP_TENSOR_MODELS sets how many generated models are run, and LOOPMAP_TENSOR_SEED the first.
 """
 
-import json
 import os
 import re
 import sys
@@ -12,9 +11,8 @@ import unittest
 import tensor_models as models
 from cli_support import ROOT, mlir_opt
 from editor import ServerTest
-from mock_driver import MockDriverTest
+from tensor_support import AUTO, TensorTest
 
-AUTO = ("--map=auto", "--reassociate")
 MODELS = {path.stem: path.read_text() for path in sorted((ROOT / "test/models").glob("*.mlir"))}
 INPUTS = {path.stem: path.read_text()
           for path in (ROOT / "test/python/inputs/tensors").glob("*.mlir")}
@@ -23,29 +21,6 @@ ON_MEMREFS = """func.func @f(%a: memref<40x32xf16>, %b: memref<32x24xf16>, %c: m
   return
 }
 """
-
-
-class TensorTest(MockDriverTest):
-    def lower(self, text, *flags):
-        return self.loopmap("lower", *flags, "-", stdin=text).stdout
-
-    def launches(self, text, *flags):
-        done = self.loopmap("explain", "--no-ptxas", "--format=json", *flags, "-", stdin=text)
-        return json.loads(done.stdout)["launches"]
-
-    def remarks(self, text, *flags):
-        return "\n".join(line for launch in self.launches(text, *flags)
-                         for line in launch["remarks"])
-
-    def assert_right(self, text, *flags):
-        done = self.loopmap("verify", *flags, "-", stdin=text)
-        self.assertIn(": ok: ", done.stdout)
-
-    def assert_proven(self, text, *flags):
-        done = self.loopmap("check", "--format=json", *flags, "-", stdin=text)
-        report = json.loads(done.stdout)
-        self.assertEqual({kernel["verdict"] for kernel in report["kernels"]}, {"proven"}, report)
-        return [finding["rule"] for finding in report["diagnostics"]]
 
 
 class Pipeline(TensorTest):

@@ -15,4 +15,6 @@ loopmap_add_layer(fusion
     RowKernel.cpp
     ScheduleAttr.cpp
     Terms.cpp
+    TileIndices.cpp
+    Untiling.cpp
 )

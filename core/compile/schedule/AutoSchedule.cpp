@@ -10,7 +10,9 @@
 #include "core/analysis/plan/KernelAnalysis.h"
 #include "core/base/ir/DeclaredOps.h"
 #include "core/compile/fusion/FusedKernels.h"
+#include "core/compile/fusion/Untiling.h"
 #include "core/compile/schedule/GreedyMapper.h"
+#include "core/compile/schedule/ThreadsForTiles.h"
 #include "core/compile/transforms/Inlining.h"
 #include "core/compile/transforms/LinalgLoops.h"
 #include "core/compile/transforms/LoopForms.h"
@@ -55,6 +57,14 @@ static void allowContraction(Operation *root) {
   });
 }
 
+static constexpr StringLiteral otherSizesReason =
+    "It runs if the tiles turn out to cover only a part of their operands.";
+
+static void noteOtherSizes(const Draft &draft, Reasons &reasons) {
+  if (draft.getBody().front().removeAttr(otherSizesAttrName))
+    reasons.add(otherSizesReason.str());
+}
+
 namespace {
 class Scheduler {
 public:
@@ -76,6 +86,8 @@ private:
   std::string findObstacle(Operation *op);
   bool isWrittenForThreads(Operation *loop);
   std::string mapAsWritten(Operation *loop);
+  bool scheduleWhole(scf::ForallOp loop);
+  void scheduleTiles(Operation *loop);
   std::optional<MmaConfig> readWish(Operation *op);
   bool useTensorCores(Draft &draft, Reasons &reasons);
   std::string reschedule(Operation *op, StringRef onHost);
@@ -311,6 +323,7 @@ bool Scheduler::useTensorCores(Draft &draft, Reasons &reasons) {
 std::string Scheduler::reschedule(Operation *op, StringRef onHost) {
   Draft draft(op, names);
   Reasons reasons(names);
+  noteOtherSizes(draft, reasons);
   if (!onHost.empty())
     reasons.add(onHost.str());
   inlineHelpers(draft, program, maxScheduledOps, reasons);
@@ -375,7 +388,53 @@ std::string Scheduler::reschedule(Operation *op, StringRef onHost) {
   return "";
 }
 
+/// Takes `loop` as the ops that it tiles, if each of those gets a kernel.
+bool Scheduler::scheduleWhole(scf::ForallOp loop) {
+  Draft draft(loop, names);
+  if (failed(joinTiles(cast<scf::ForallOp>(draft.getBody().front()))))
+    return false;
+  Schedule outer = std::exchange(schedule, {});
+  for (Operation *op :
+       llvm::to_vector(llvm::make_pointer_range(draft.getBody())))
+    visit(op);
+  Schedule own = std::exchange(schedule, std::move(outer));
+  if (!own.left.empty() || own.nests.empty())
+    return false;
+  for (ScheduledNest &nest : own.nests)
+    if (!llvm::is_contained(nest.reasons, otherSizesReason))
+      nest.reasons.insert(nest.reasons.begin(), joinedTilesReason.str());
+  own.install({});
+  llvm::append_range(schedule.nests, own.nests);
+  llvm::append_range(schedule.faults, own.faults);
+  schedule.drafts.push_back(std::move(draft));
+  return true;
+}
+
+/// Where this fails, the loop is lowered as it is written.
+void Scheduler::scheduleTiles(Operation *loop) {
+  Draft draft(loop, names);
+  Reasons reasons(names);
+  noteOtherSizes(draft, reasons);
+  Operation *root = giveThreadsToTiles(draft, options, program, reasons);
+  if (!root)
+    return;
+  cleanUp(draft);
+  if (!findPlanObstacle(root, reasons.getNames()).empty())
+    return;
+  schedule.nests.push_back({root, reasons.take()});
+  schedule.drafts.push_back(std::move(draft));
+}
+
 void Scheduler::visit(Operation *op, StringRef onHost) {
+  if (auto loop = dyn_cast<scf::ForallOp>(op);
+      loop && op->getParentOfType<func::FuncOp>() &&
+      holdsOp(op, llvm::IsaPred<linalg::LinalgOp, linalg::SoftmaxOp>) &&
+      (leavesThreadsOpen(op) || !holdsKernel(op)) && findObstacle(op).empty()) {
+    if (scheduleWhole(loop))
+      return;
+    if (holdsKernel(op))
+      return scheduleTiles(op);
+  }
   bool isCandidate = mayBeScheduled(op) || isCopyAmongNests(op);
   if (op->getNumRegions() == 0 && !isCandidate)
     return;
@@ -432,56 +491,4 @@ Schedule loopmap::scheduleAutomatically(ArrayRef<Operation *> scope,
     if (!isDeviceCode(op))
       scheduler.visit(op);
   return std::move(scheduler.schedule);
-}
-
-void Schedule::addFused(FusedCode code) {
-  llvm::append_range(faults, code.faults);
-  DenseMap<Operation *, const FusedNest *> byCode, byRoot;
-  for (const FusedNest &fused : code.nests)
-    byRoot[fused.root] = &fused;
-  for (const Draft &draft : drafts)
-    byCode[draft.code.get()] = byRoot.lookup(draft.written);
-  for (ScheduledNest &nest : nests)
-    for (Operation *op = nest.root; op; op = op->getParentOp())
-      if (const FusedNest *fused = byCode.lookup(op)) {
-        nest.reasons.insert(nest.reasons.begin(), fused->reasons.begin(),
-                            fused->reasons.end());
-        nest.places = fused->places;
-      }
-  for (FusedNest &fused : code.nests)
-    if (fused.isMapped)
-      nests.push_back({.root = fused.root,
-                       .reasons = std::move(fused.reasons),
-                       .places = std::move(fused.places),
-                       .schedule = std::move(fused.schedule),
-                       .isFromShapes = true});
-}
-
-bool Schedule::hasError() const {
-  return llvm::any_of(faults, std::mem_fn(&ScheduleFault::isError));
-}
-
-const ScheduledNest *Schedule::lookup(Operation *root) const {
-  auto found = llvm::find_if(
-      nests, [&](const ScheduledNest &nest) { return nest.root == root; });
-  return found == nests.end() ? nullptr : &*found;
-}
-
-SmallVector<Operation *> Schedule::getCode() const {
-  return llvm::map_to_vector(drafts, [](const Draft &draft) -> Operation * {
-    return draft.code.get();
-  });
-}
-
-SmallVector<Operation *> Schedule::install(ArrayRef<Operation *> scope) {
-  DenseMap<Operation *, SmallVector<Operation *>> replacements;
-  for (Draft &draft : std::exchange(drafts, {})) {
-    Operation *written = draft.written;
-    replacements[written] = std::move(draft).install();
-  }
-  SmallVector<Operation *> installed;
-  for (Operation *op : scope)
-    llvm::append_range(
-        installed, replacements.lookup_or(op, SmallVector<Operation *>{op}));
-  return installed;
 }

@@ -10,6 +10,8 @@ loopmap_add_layer(schedule
     Fills.cpp
     GreedyMapper.cpp
     Roofline.cpp
+    Schedule.cpp
+    ThreadsForTiles.cpp
     TileConfigReasons.cpp
     TileConfigs.cpp
     TileSources.cpp

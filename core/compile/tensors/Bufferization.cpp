@@ -7,6 +7,7 @@
 #include "core/base/ir/Reshapes.h"
 #include "core/compile/fusion/KernelBuilder.h"
 #include "core/compile/fusion/ScheduleAttr.h"
+#include "core/compile/fusion/Untiling.h"
 #include "core/compile/transforms/Draft.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -217,6 +218,11 @@ static LogicalResult runOneShot(ArrayRef<func::FuncOp> functions,
     options.opFilter.denyOperation<arith::ConstantOp>();
   bufferization::BufferizationState state;
   IRRewriter rewriter(functions.front()->getContext());
+  DenseSet<StringAttr> called;
+  for (func::FuncOp function : functions)
+    function.walk([&](func::CallOp call) {
+      called.insert(call.getCalleeAttr().getAttr());
+    });
   for (func::FuncOp function : functions) {
     if (signatures == Signatures::Converted && !function.isExternal())
       for (BlockArgument argument : function.getArguments())
@@ -227,6 +233,7 @@ static LogicalResult runOneShot(ArrayRef<func::FuncOp> functions,
           function.setArgAttr(index, BufferizationDialect::kWritableAttrName,
                               rewriter.getBoolAttr(false));
     keepUnwrittenElements(function);
+    copyHiddenAliases(function, called.contains(function.getSymNameAttr()));
     // An op in a loop then writes its slice of the result, with no buffer.
     if (holdsOp(function, llvm::IsaPred<tensor::ParallelInsertSliceOp>) &&
         failed(bufferization::eliminateEmptyTensors(rewriter, function)))
@@ -315,6 +322,15 @@ static void restateHostCopies(func::FuncOp function) {
   });
 }
 
+static void noteJoinedTiles(FusedNest &nest,
+                            const DenseMap<Location, Location> &joined) {
+  for (Location place : nest.places)
+    if (auto loop = joined.find(place); loop != joined.end()) {
+      nest.reasons.insert(nest.reasons.begin(), joinedTilesReason.str());
+      return nest.places.push_back(loop->second);
+    }
+}
+
 LogicalResult loopmap::bufferize(ArrayRef<func::FuncOp> functions,
                                  const PlanOptions &options,
                                  Signatures signatures, FusedCode &code) {
@@ -325,6 +341,7 @@ LogicalResult loopmap::bufferize(ArrayRef<func::FuncOp> functions,
   auto defined = llvm::filter_to_vector(
       functions, [](func::FuncOp function) { return !function.isExternal(); });
   SymbolTableCollection symbols;
+  DenseMap<Location, Location> joined;
   for (func::FuncOp function : defined)
     inlineTensorCalls(function, options.schedules(), symbols);
   for (func::FuncOp function : defined) {
@@ -332,8 +349,9 @@ LogicalResult loopmap::bufferize(ArrayRef<func::FuncOp> functions,
       if (isa<memref::AllocOp, memref::CastOp>(op))
         op->setAttr(ownMarkName, UnitAttr::get(context));
     });
+    markGivenBuffers(function);
     restrictTensorViews(function);
-    if (failed(prepareTensorOps(function, options.schedules())))
+    if (failed(prepareTensorOps(function, options.schedules(), joined)))
       return failure();
     if (options.schedules() && findMmaShape(*options.target, FactorType::I8))
       splitOffZeroPoints(function);
@@ -355,8 +373,6 @@ LogicalResult loopmap::bufferize(ArrayRef<func::FuncOp> functions,
     allocateAsReturned(function);
     if (signatures == Signatures::Kept)
       markBoundaries(function);
-    if (options.schedules())
-      restateHostCopies(function);
     function.walk([&](Operation *op) {
       if (auto number = cast_or_null<IntegerAttr>(op->removeAttr(nestMarkName)))
         code.nests[number.getInt()].root = op;
@@ -365,8 +381,12 @@ LogicalResult loopmap::bufferize(ArrayRef<func::FuncOp> functions,
         op->setAttr(newBufferAttrName, UnitAttr::get(context));
     });
   }
-  freeTemporaries(defined);
+  freeNewBuffers(defined);
+  if (options.schedules())
+    llvm::for_each(defined, restateHostCopies);
   llvm::erase_if(code.nests, [](const FusedNest &nest) { return !nest.root; });
+  for (FusedNest &nest : code.nests)
+    noteJoinedTiles(nest, joined);
   // A TOSA op leaves its attribute on each of the ops that it becomes.
   llvm::erase_if(code.faults, [&](const ScheduleFault &fault) {
     return !fault.isError && llvm::any_of(code.nests, [&](FusedNest &nest) {

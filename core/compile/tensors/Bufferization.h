@@ -22,6 +22,7 @@
 #include "core/compile/fusion/FusedKernels.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace mlir::tensor {
@@ -57,8 +58,10 @@ void placeNewBuffers(func::FuncOp function, bool onDevice,
                      function_ref<bool(Operation *)> isInKernel);
 
 /// Leaves only ops that One-Shot Bufferize knows. With `fuses`, it also brings
-/// them into the forms that fuse best.
-LogicalResult prepareTensorOps(func::FuncOp function, bool fuses);
+/// them into the forms that fuse best, and adds to `joined` the place of each
+/// op that it takes out of a tiled loop, with that of the loop.
+LogicalResult prepareTensorOps(func::FuncOp function, bool fuses,
+                               DenseMap<Location, Location> &joined);
 
 /// Restates TOSA ops as linalg and other ops on tensors.
 LogicalResult convertTosa(func::FuncOp function);
@@ -74,10 +77,6 @@ void addSizePatterns(RewritePatternSet &patterns);
 /// corrects those for the zero points.
 void splitOffZeroPoints(func::FuncOp function);
 
-/// Replaces each unmapped scf.forall that only computes linalg ops tile by tile
-/// with those ops on whole tensors.
-void joinTiles(func::FuncOp function);
-
 /// Makes one linalg.generic of a border of one value, where bufferization would
 /// make a fill and a copy.
 void restatePadding(tensor::PadOp pad);
@@ -89,10 +88,34 @@ bool isInParallelCode(Operation *op);
 /// buffer can take its place.
 void allocateAsReturned(func::FuncOp function);
 
-/// Frees each new buffer after its last use, also where a loop or a call has
-/// handed it on. One that stays within its block takes the place of another
-/// that is no longer needed.
-void freeTemporaries(ArrayRef<func::FuncOp> functions);
+/// Copies the tensors that One-Shot Bufferize would write to, though others
+/// still need their buffers.
+void copyHiddenAliases(func::FuncOp function, bool isCalled);
+
+/// Before bufferization: a buffer that the user takes from a tensor, and passes
+/// on as a memref, becomes the user's.
+void markGivenBuffers(func::FuncOp function);
+
+/// Frees each new buffer once on every path, unless it is returned.
+void freeNewBuffers(ArrayRef<func::FuncOp> functions);
+
+/// Whether `user` does more than measure a buffer, view it, free it or pass it
+/// on within its function.
+bool touchesElements(Operation *user);
+
+/// A new buffer that stays within its block.
+struct Temporary {
+  memref::AllocOp buffer;
+  /// The first op that no longer needs it.
+  Operation *end;
+  /// Whether an op uses it that will be no kernel.
+  bool isOnHost;
+};
+
+/// Lets each of `temporaries`, which are in the order of the program, take the
+/// place of one that is no longer needed. `writeEnd` frees what is left.
+void shareMemory(ArrayRef<Temporary> temporaries,
+                 function_ref<void(Value, Operation *)> writeEnd);
 
 } // namespace loopmap
 

@@ -7,9 +7,16 @@
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
 
 using namespace loopmap;
+
+bool loopmap::touchesElements(Operation *user) {
+  return isa<func::ReturnOp>(user) ||
+         !isa<memref::DeallocOp, memref::DimOp, arith::SelectOp,
+              ViewLikeOpInterface, BranchOpInterface, RegionBranchOpInterface,
+              RegionBranchTerminatorOpInterface>(user);
+}
 
 static void freeOnDevice(memref::DeallocOp end) {
   ImplicitLocOpBuilder host(end.getLoc(), end);
@@ -60,11 +67,10 @@ void loopmap::placeNewBuffers(func::FuncOp function, bool onDevice,
       Operation *user = use->getOwner();
       if (isInKernel(user))
         isForKernels = true;
-      else if (!isa<memref::DeallocOp, memref::DimOp, ViewLikeOpInterface,
-                    scf::ForOp, scf::YieldOp>(user))
+      else if (touchesElements(user))
         isForOthers = true;
-      // A callee may have kernels. The buffers that a loop carries are freed in
-      // one place, and so must all be on the device.
+      // A callee may have kernels. The buffers that one value may own are freed
+      // in one place, and so must all be on the device.
       isForKernels |= isa<CallOpInterface, func::ReturnOp>(user) ||
                       user->hasAttr(newBufferAttrName);
     }

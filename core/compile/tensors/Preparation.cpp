@@ -2,7 +2,9 @@
 
 #include "core/analysis/nest/LoopNest.h"
 #include "core/compile/fusion/Terms.h"
+#include "core/compile/fusion/Untiling.h"
 #include "core/compile/tensors/Bufferization.h"
+#include "core/compile/transforms/Draft.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -260,7 +262,19 @@ void loopmap::restatePadding(tensor::PadOp pad) {
   pad.erase();
 }
 
-LogicalResult loopmap::prepareTensorOps(func::FuncOp function, bool fuses) {
+static void joinTiledLoops(func::FuncOp function,
+                           DenseMap<Location, Location> &joined) {
+  function.walk([&](scf::ForallOp loop) {
+    SmallVector<std::pair<Location, Location>> places;
+    for (Operation &op : *loop.getBody())
+      places.emplace_back(getPlace(op.getLoc()), getPlace(loop.getLoc()));
+    if (loop.getNumResults() != 0 && succeeded(joinTiles(loop)))
+      joined.insert_range(places);
+  });
+}
+
+LogicalResult loopmap::prepareTensorOps(func::FuncOp function, bool fuses,
+                                        DenseMap<Location, Location> &joined) {
   if (fuses)
     protectScheduleAttrs(function);
   if (failed(convertTosa(function)))
@@ -270,7 +284,7 @@ LogicalResult loopmap::prepareTensorOps(func::FuncOp function, bool fuses) {
   tensor::populateDecomposeTensorConcatPatterns(patterns);
   applyToFunction(function, std::move(patterns));
   if (fuses)
-    joinTiles(function);
+    joinTiledLoops(function, joined);
   decomposeOps(function, fuses);
   detachOutputs(function, fuses);
   if (fuses) {

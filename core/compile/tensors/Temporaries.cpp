@@ -5,8 +5,6 @@
 #include "core/compile/transforms/Draft.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Interfaces/ViewLikeInterface.h"
 
 using namespace loopmap;
 
@@ -41,116 +39,20 @@ void loopmap::allocateAsReturned(func::FuncOp function) {
 }
 
 namespace {
-/// Says who must free a buffer. A loop or a function hands one on if nothing
-/// else can still reach it.
-class Ownership {
-public:
-  /// Whether `buffer` is the only name of a new allocation.
-  bool isOwned(Value buffer);
-
-  struct Lifetime {
-    Operation *lastUse = nullptr;
-    /// Whether an op uses it that will be no kernel.
-    bool isOnHost = false;
-  };
-  /// Within its block. Nothing if, apart from `handedOn`, it may be known by
-  /// another name or outlive the block.
-  std::optional<Lifetime> findLifetime(Value buffer,
-                                       OpOperand *handedOn = nullptr);
-
-private:
-  bool handsOn(OpOperand &use);
-  bool findIsOwned(OpResult buffer);
-
-  DenseMap<Value, bool> owned;
-  SymbolTableCollection symbols;
-};
-
 /// The buffers that take turns in one allocation.
 struct Slot {
   SmallVector<memref::AllocOp> buffers;
-  Ownership::Lifetime lifetime;
+  /// As of the last of them.
+  Operation *end = nullptr;
+  bool isOnHost = false;
   int64_t bytes = 0;
 };
 } // namespace
 
-static bool isDense(MemRefType type) {
-  return type && type.getLayout().isIdentity() && !type.getMemorySpace();
-}
-
-std::optional<Ownership::Lifetime>
-Ownership::findLifetime(Value buffer, OpOperand *handedOn) {
-  Block *block = buffer.getParentBlock();
-  Lifetime found{isa<OpResult>(buffer) ? buffer.getDefiningOp()
-                                       : &block->front()};
-  SmallVector<Value> views{buffer};
-  while (!views.empty())
-    for (OpOperand &use : views.pop_back_val().getUses()) {
-      if (&use == handedOn)
-        continue;
-      Operation *user = use.getOwner();
-      Operation *place = block->findAncestorOpInBlock(*user);
-      bool isView = isa<ViewLikeOpInterface, memref::CastOp>(user);
-      auto mayBeAlias = [&](Value result) {
-        return isa<BaseMemRefType, TensorType>(result.getType()) &&
-               !(isa<func::CallOp>(user) && isOwned(result));
-      };
-      if (!place || user->hasTrait<OpTrait::IsTerminator>() ||
-          !user->isRegistered() || hasEffect<MemoryEffects::Free>(user) ||
-          isa<memref::ExtractAlignedPointerAsIndexOp>(user) ||
-          (!isView && llvm::any_of(user->getResults(), mayBeAlias)))
-        return std::nullopt;
-      if (isView)
-        views.push_back(user->getResult(0));
-      else if (!isa<memref::DimOp, linalg::LinalgOp>(user))
-        found.isOnHost |= !isInParallelCode(user);
-      if (found.lastUse->isBeforeInBlock(place))
-        found.lastUse = place;
-    }
-  return found;
-}
-
-bool Ownership::handsOn(OpOperand &use) {
-  if (use.get().getParentBlock() != use.getOwner()->getBlock() ||
-      !isOwned(use.get()))
-    return false;
-  std::optional<Lifetime> lifetime = findLifetime(use.get(), &use);
-  return lifetime && lifetime->lastUse->isBeforeInBlock(use.getOwner());
-}
-
-bool Ownership::findIsOwned(OpResult buffer) {
-  Operation *op = buffer.getOwner();
-  unsigned number = buffer.getResultNumber();
-  if (auto loop = dyn_cast<scf::ForOp>(op))
-    return handsOn(loop.getInitsMutable()[number]) &&
-           handsOn(loop.getBody()->getTerminator()->getOpOperand(number)) &&
-           findLifetime(loop.getRegionIterArg(number));
-  auto call = dyn_cast<func::CallOp>(op);
-  if (!call)
-    return op->hasAttr(newBufferAttrName);
-  auto callee =
-      symbols.lookupNearestSymbolFrom<func::FuncOp>(call, call.getCalleeAttr());
-  return callee && callee.getBody().hasOneBlock() &&
-         isa<func::ReturnOp>(callee.front().back()) &&
-         handsOn(callee.front().back().getOpOperand(number));
-}
-
-bool Ownership::isOwned(Value buffer) {
-  if (!isa<OpResult>(buffer) ||
-      !isDense(dyn_cast<MemRefType>(buffer.getType())))
-    return false;
-  // A recursive call meets the entry while it is false.
-  if (owned.try_emplace(buffer).second) {
-    bool result = findIsOwned(cast<OpResult>(buffer));
-    owned[buffer] = result;
-  }
-  return owned[buffer];
-}
-
 /// 0 if it cannot be a view of bytes.
 static int64_t countStaticBytes(MemRefType type) {
-  return isDense(type) && type.hasStaticShape() &&
-                 type.getElementType().isIntOrFloat()
+  return type.getLayout().isIdentity() && !type.getMemorySpace() &&
+                 type.hasStaticShape() && type.getElementType().isIntOrFloat()
              ? type.getNumElements() * getElementBytes(type)
              : 0;
 }
@@ -167,8 +69,8 @@ static Slot *findFreeSlot(MutableArrayRef<Slot> slots, memref::AllocOp buffer,
         (bytes != 0 && slot.bytes != 0) ||
         (first.getType() == buffer.getType() &&
          llvm::equal(first.getDynamicSizes(), buffer.getDynamicSizes()));
-    if (fits && slot.lifetime.isOnHost == isOnHost &&
-        slot.lifetime.lastUse->isBeforeInBlock(buffer) &&
+    if (fits && slot.isOnHost == isOnHost &&
+        !buffer->isBeforeInBlock(slot.end) &&
         (!best || std::abs(slot.bytes - bytes) < std::abs(best->bytes - bytes)))
       best = &slot;
   }
@@ -176,7 +78,7 @@ static Slot *findFreeSlot(MutableArrayRef<Slot> slots, memref::AllocOp buffer,
 }
 
 /// Buffers of different types become views of bytes.
-static Value allocateSlot(Slot &slot) {
+static Value allocateSlot(Slot &slot, SmallVectorImpl<Operation *> &replaced) {
   memref::AllocOp memory = slot.buffers.front();
   if (llvm::any_of(slot.buffers, [&](memref::AllocOp buffer) {
         return buffer.getType() != memory.getType();
@@ -199,57 +101,29 @@ static Value allocateSlot(Slot &slot) {
                                     arith::ConstantIndexOp::create(b, 0),
                                     ValueRange());
     buffer.replaceAllUsesWith(view);
-    buffer.erase();
+    replaced.push_back(buffer);
   }
   return memory;
 }
 
-static Operation *freeAfter(Operation *lastUse, Value buffer) {
-  OpBuilder builder(lastUse->getNextNode());
-  return memref::DeallocOp::create(builder, lastUse->getLoc(), buffer);
-}
-
-void loopmap::freeTemporaries(ArrayRef<func::FuncOp> functions) {
-  Ownership ownership;
+void loopmap::shareMemory(ArrayRef<Temporary> temporaries,
+                          function_ref<void(Value, Operation *)> writeEnd) {
   llvm::MapVector<Block *, SmallVector<Slot>> slots;
-  SmallVector<std::pair<Operation *, Value>> handedOn;
-  SmallVector<Operation *> unused;
-  auto addHandedOn = [&](Value buffer) {
-    if (auto lifetime = ownership.findLifetime(buffer))
-      handedOn.emplace_back(lifetime->lastUse, buffer);
-  };
-  auto addNew = [&](memref::AllocOp buffer) {
-    auto lifetime = ownership.findLifetime(buffer);
-    if (!lifetime)
-      return;
+  for (auto [buffer, end, isOnHost] : temporaries) {
     SmallVector<Slot> &inBlock = slots[buffer->getBlock()];
-    Slot *slot = findFreeSlot(inBlock, buffer, lifetime->isOnHost);
+    Slot *slot = findFreeSlot(inBlock, buffer, isOnHost);
     if (!slot)
       slot = &inBlock.emplace_back();
     slot->buffers.push_back(buffer);
-    slot->lifetime = *lifetime;
+    slot->end = end;
+    slot->isOnHost = isOnHost;
     slot->bytes = std::max(slot->bytes, countStaticBytes(buffer.getType()));
-  };
-  for (func::FuncOp function : functions)
-    function.walk([&](Operation *op) {
-      if (op->hasAttr(newBufferAttrName))
-        return op->use_empty() ? unused.push_back(op)
-                               : addNew(cast<memref::AllocOp>(op));
-      for (OpResult result : op->getResults()) {
-        if (!ownership.isOwned(result))
-          continue;
-        addHandedOn(result);
-        if (auto loop = dyn_cast<scf::ForOp>(op))
-          addHandedOn(loop.getTiedLoopRegionIterArg(result));
-      }
-    });
-
-  for (auto [lastUse, buffer] : handedOn)
-    freeAfter(lastUse, buffer)
-        ->setAttr(newBufferAttrName, UnitAttr::get(buffer.getContext()));
+  }
+  // A slot may end at an allocation that is replaced.
+  SmallVector<Operation *> replaced;
   for (SmallVector<Slot> &inBlock : llvm::make_second_range(slots))
     for (Slot &slot : inBlock)
-      freeAfter(slot.lifetime.lastUse, allocateSlot(slot));
-  for (Operation *op : unused)
-    op->erase();
+      writeEnd(allocateSlot(slot, replaced), slot.end);
+  for (Operation *buffer : replaced)
+    buffer->erase();
 }

@@ -73,6 +73,13 @@ static UnitReport explainUnit(const ParsedUnit &unit,
     explained.left.count(unit, unit.getOps(), options);
     Schedule schedule =
         scheduleForTarget(scope, options, getWrittenNames(unit), program);
+    // A loop that is mapped only to blocks may have got other kernels.
+    for (const Draft &draft : schedule.drafts)
+      if (draft.written->hasAttr(mappingAttrName))
+        llvm::erase_if(explained.launches, [&](const ExplainedLaunch &launch) {
+          return launch.range ==
+                 unit.getLayout().toDocument(unit.getNameRange(draft.written));
+        });
     for (const Draft &draft : schedule.drafts)
       report.append(explainKernels(unit, draft.code.get().getOperation(),
                                    options, schedule, &draft, program,

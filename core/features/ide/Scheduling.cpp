@@ -1,6 +1,7 @@
 //===- Scheduling.cpp - What the policy `auto` would make of a nest -------===//
 
 #include "core/features/ide/Scheduling.h"
+#include "core/compile/fusion/Untiling.h"
 #include "core/features/check/CheckUnit.h"
 #include "core/features/check/Linker.h"
 #include "core/features/commands/MapDocument.h"
@@ -22,7 +23,8 @@ static Operation *findSchedulingRoot(Operation *op) {
   Operation *root = nullptr;
   for (; op; op = op->getParentOp()) {
     if (isa<gpu::LaunchOp, gpu::GPUModuleOp>(op) ||
-        (isParallelLoop(op) && op->hasAttr(mappingAttrName)))
+        (isParallelLoop(op) && op->hasAttr(mappingAttrName) &&
+         !leavesThreadsOpen(op)))
       return nullptr;
     if (startsSchedule(op))
       root = op;

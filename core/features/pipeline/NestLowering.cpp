@@ -60,7 +60,7 @@ private:
   ProgramFacts program;
   RuleRunner rules;
   ValueNames names;
-  DenseSet<Operation *> scheduledRoots, fusedRoots, draftCode;
+  DenseSet<Operation *> scheduledRoots, fusedRoots, draftCode, replaced;
   /// The functions that have got a launch.
   SetVector<Operation *> hosts;
   bool hasFailed = false;
@@ -100,7 +100,7 @@ void NestLowering::lower(Operation *op, bool isDraft) {
       Operation *around = nest.getRoot().op;
       while (around && !draftCode.contains(around))
         around = around->getParentOp();
-      return around != nullptr;
+      return around || replaced.contains(nest.getRoot().op);
     });
   KernelFacts code(op, std::move(found), plan, names, program);
   llvm::erase_if(code.kernels, [&](const SourceKernel &kernel) {
@@ -134,6 +134,8 @@ LogicalResult NestLowering::lowerAll() {
     (nest.isFromShapes ? fusedRoots : scheduledRoots).insert(nest.root);
   scheduledRoots.insert_range(fusedRoots);
   draftCode.insert_range(run.schedule.getCode());
+  for (const Draft &draft : run.schedule.drafts)
+    replaced.insert(draft.written);
 
   SmallVector<Operation *> copies =
       copyCalleesForDevice(run.scope, plan, program);

@@ -1,0 +1,101 @@
+//===- HiddenAliases.cpp - Copies what One-Shot Bufferize loses sight of --===//
+//
+// One-Shot Bufferize writes in place to what an scf.while carries, whichever
+// buffer the last turn has yielded. So it does to the result of a call, which
+// may be a constant, and to that of an scf.index_switch.
+//
+//   scf.yield %outer   =>   %own = bufferization.alloc_tensor() copy(%outer)
+//                           scf.yield %own
+//
+//===----------------------------------------------------------------------===//
+
+#include "core/compile/tensors/Bufferization.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace loopmap;
+
+/// Copies the tensor of `use` if it may share a buffer with one that
+/// `isHidden`.
+static void copyIfAliased(OpOperand &use,
+                          const bufferization::AnalysisState &state,
+                          function_ref<bool(Value)> isHidden) {
+  auto type = dyn_cast<RankedTensorType>(use.get().getType());
+  if (!type)
+    return;
+  llvm::SmallSetVector<Value, 8> aliases;
+  aliases.insert(use.get());
+  for (size_t next = 0; next < aliases.size(); ++next) {
+    Value alias = aliases[next];
+    if (isHidden(alias)) {
+      OpBuilder builder(use.getOwner());
+      return use.set(bufferization::AllocTensorOp::create(
+          builder, use.getOwner()->getLoc(), type, ValueRange(), use.get()));
+    }
+    // The arguments of a region lead to values that its op's results do too.
+    if (isa<OpResult>(alias) || !alias.getParentBlock()->isEntryBlock())
+      for (const auto &source : state.getAliasingOpOperands(alias))
+        aliases.insert(source.opOperand->get());
+  }
+}
+
+static bool isReadOnly(Value tensor) {
+  auto view = tensor.getDefiningOp<bufferization::ToTensorOp>();
+  return view ? !view.getWritable() : matchPattern(tensor, m_Constant());
+}
+
+/// It does know which buffers the results of an scf.if may have.
+static void restateAsBranches(scf::IndexSwitchOp choice) {
+  if (choice.getCases().empty()) {
+    Block &only = choice.getDefaultBlock();
+    IRRewriter rewriter(choice);
+    Operation *yield = only.getTerminator();
+    rewriter.inlineBlockBefore(&only, choice);
+    rewriter.replaceOp(choice, yield->getOperands());
+    return rewriter.eraseOp(yield);
+  }
+  ImplicitLocOpBuilder b(choice.getLoc(), choice);
+  scf::IfOp last;
+  for (auto [number, region] :
+       llvm::zip(choice.getCases(), choice.getCaseRegions())) {
+    if (last)
+      b.createBlock(&last.getElseRegion());
+    Value isChosen =
+        arith::CmpIOp::create(b, arith::CmpIPredicate::eq, choice.getArg(),
+                              arith::ConstantIndexOp::create(b, number));
+    auto branch = scf::IfOp::create(b, choice.getResultTypes(), isChosen);
+    branch.getThenRegion().takeBody(region);
+    if (last)
+      scf::YieldOp::create(b, branch.getResults());
+    else
+      choice->replaceAllUsesWith(branch);
+    last = branch;
+  }
+  last.getElseRegion().takeBody(choice.getDefaultRegion());
+  choice.erase();
+}
+
+void loopmap::copyHiddenAliases(func::FuncOp function, bool isCalled) {
+  function.walk([](scf::IndexSwitchOp choice) {
+    if (llvm::any_of(choice.getResultTypes(), llvm::IsaPred<TensorType>))
+      restateAsBranches(choice);
+  });
+  bufferization::BufferizationOptions options;
+  bufferization::AnalysisState state(options);
+  function.walk([&](scf::WhileOp loop) {
+    for (OpOperand &next : loop.getYieldOp()->getOpOperands())
+      copyIfAliased(next, state, [&](Value alias) {
+        auto carried = dyn_cast<BlockArgument>(alias);
+        return isReadOnly(alias) ||
+               !loop.getAfter().isAncestor(alias.getParentRegion()) ||
+               (carried && carried.getOwner() == loop.getAfterBody() &&
+                carried.getArgNumber() != next.getOperandNumber());
+      });
+  });
+  if (isCalled)
+    for (func::ReturnOp exit : function.getOps<func::ReturnOp>())
+      for (OpOperand &result : exit->getOpOperands())
+        copyIfAliased(result, state, isReadOnly);
+}

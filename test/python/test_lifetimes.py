@@ -1,0 +1,163 @@
+"""The buffers that bufferization makes: each holds its tensor, and is freed once on every path.
+
+LOOPMAP_TENSOR_FLOWS sets how many generated programs are run, and LOOPMAP_TENSOR_SEED the first.
+"""
+
+import base64
+import json
+import os
+import re
+import struct
+import sys
+import unittest
+
+from mock_driver import MockDriverTest
+from tensor_flows import Program
+
+T = "tensor<8xi32>"
+BRANCH = f"""func.func @f(%a: {T}, %c: i1) -> {T} {{
+  %r = scf.if %c -> {T} {{
+    %x = arith.muli %a, %a : {T}
+    scf.yield %x : {T}
+  }} else {{
+    scf.yield %a : {T}
+  }}
+  %y = arith.addi %r, %r : {T}
+  return %y : {T}
+}}
+"""
+
+
+class Lifetimes(MockDriverTest):
+    def lower(self, text, *flags):
+        return self.loopmap("lower", "--map=auto", *flags, "-", stdin=text).stdout
+
+    def run_on_cpu(self, text, *flags):
+        """It watches for a use after a free, and for a second free."""
+        done = self.loopmap("verify", "--function=f", "--no-ptx", "--data", "--format=json", *flags,
+                            "-", stdin=text)
+        [result] = json.loads(done.stdout)["results"]
+        return list(struct.unpack("8I", base64.b64decode(result["data"]["after"][-1]["base64"])))
+
+    def count_alive_in_last_launch(self, lowered, *flags):
+        # A run on the device takes a buffer that control flow passes on to be the host's.
+        shared = re.sub(r"gpu\.alloc async \[\S+\]", r"\g<0> host_shared", lowered)
+        alive, counts = 0, []
+        for call in self.on_device("loopmap", "verify", "--function=f", "--device=cuda", *flags,
+                                   self.write("k.mlir", shared)).calls:
+            alive += call.name.startswith("cuMemAlloc") - call.name.startswith("cuMemFree")
+            counts += [alive] * call.name.startswith("cuLaunch")
+        return counts[-1]
+
+    def run_library(self, text, n):
+        self.loopmap("build", "-", "-o", "libk.so", stdin=text)
+        return json.loads(self.on_device(sys.executable, "-c", f"""from ctypes import *
+r = (c_uint * 8)()
+assert CDLL("./libk.so").f(c_long({n}), c_long(8), r) == 0
+print(list(r))""").stdout)
+
+    def test_generated_control_flow(self):
+        first = int(os.environ.get("LOOPMAP_TENSOR_SEED", 1))
+        for seed in range(first, first + int(os.environ.get("LOOPMAP_TENSOR_FLOWS", 8))):
+            with self.subTest(seed=seed):
+                program, n = Program(seed), 2 + seed % 2
+                flags, lowered = (f"--arg=n={n}", "--arg=size=8"), self.lower(program.text)
+                self.assertEqual(self.run_on_cpu(lowered, *flags), program.evaluate(n))
+                # The operand, its copy on the device, and the result.
+                self.assertEqual(self.count_alive_in_last_launch(lowered, *flags), 3)
+                self.assertEqual(self.run_library(program.text, n), program.evaluate(n))
+                self.assertEqual(self.run_on_cpu(program.text, "--map=auto", *flags),
+                                 program.evaluate(n))
+
+    def test_a_branch_that_gives_an_argument_needs_no_copy(self):
+        lowered = self.lower(BRANCH)
+        self.assertEqual([lowered.count(op) for op in ("gpu.launch", "gpu.alloc", "gpu.dealloc")],
+                         [2, 2, 1])
+
+    def test_a_loop_keeps_its_buffer_in_a_turn_that_changes_nothing(self):
+        lowered = self.lower(f"""func.func @f(%n: index, %v: i32) -> {T} {{
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %start = tensor.splat %v : {T}
+          %r = scf.for %i = %c0 to %n step %c1 iter_args(%old = %start) -> {T} {{
+            %odd = arith.index_cast %i : index to i1
+            %next = scf.if %odd -> {T} {{
+              %new = arith.muli %old, %old : {T}
+              scf.yield %new : {T}
+            }} else {{
+              scf.yield %old : {T}
+            }}
+            scf.yield %next : {T}
+          }}
+          return %r : {T} }}""")
+        [freed] = re.findall(r"gpu\.dealloc async \S+ (\S+)", lowered)
+        self.assertRegex(lowered, rf"else \{{\s+scf.yield {freed} ")
+
+    def test_the_users_buffers_are_neither_freed_nor_copied(self):
+        lowered = self.lower(f"""func.func @f(%a: {T}, %out: memref<8xi32>, %c: i1) {{
+          %c0 = arith.constant 0 : index
+          %one = arith.constant 1 : i32
+          %mine = memref.alloc() : memref<8xi32>
+          memref.store %one, %mine[%c0] : memref<8xi32>
+          %m = scf.if %c -> memref<8xi32> {{
+            %x = arith.muli %a, %a : {T}
+            %given = bufferization.to_buffer %x : {T} to memref<8xi32>
+            scf.yield %given : memref<8xi32>
+          }} else {{
+            scf.yield %out : memref<8xi32>
+          }}
+          memref.copy %mine, %m : memref<8xi32> to memref<8xi32>
+          return }}""")
+        self.assertNotIn("dealloc", lowered)
+        self.assertRegex(lowered, r"else \{\s+scf.yield %out")
+
+    def test_a_library_writes_the_result_of_either_branch_in_place(self):
+        text = BRANCH.replace(f"scf.yield %a : {T}", f"%z = arith.addi %a, %a : {T}\n"
+                              f"scf.yield %z : {T}").replace("return %y", "return %r")
+        self.loopmap("build", "-", "-o", "libk.so", stdin=text)
+        done = self.on_device(sys.executable, "-c", """from ctypes import *
+a, r = (c_int * 8)(*range(8)), (c_int * 8)()
+CDLL("./libk.so").f(a, True, r)
+print(*r)""")
+        self.assertEqual(done.stdout, "0 1 4 9 16 25 36 49\n")
+        self.assertEqual(sum(call.name == "cuMemAlloc_v2" for call in done.calls), 2)
+
+    def test_no_write_goes_to_a_tensor_that_is_still_needed(self):
+        """One-Shot Bufferize would update %x, or the constant, in place."""
+        update = f"%u = tensor.insert %nine into %t[%c0] : {T}"
+        for name, body in {
+            "switch": f"""%t, %same = scf.index_switch %c1 -> {T}, {T}
+                case 0 {{ scf.yield %k, %k : {T}, {T} }}
+                default {{ scf.yield %x, %x : {T}, {T} }}
+                {update}""",
+            "while": f"""%u, %count = scf.while (%t = %k, %i = %c0)
+                    : ({T}, index) -> ({T}, index) {{
+                  {update.replace("%u", "%new")}
+                  %go = arith.cmpi ult, %i, %c1 : index
+                  scf.condition(%go) %new, %i : {T}, index
+                }} do {{
+                ^turn(%t: {T}, %i: index):
+                  scf.yield %x, %c1 : {T}, index
+                }}""",
+            "call": f"%t = call @constant() : () -> {T}\n{update}"
+        }.items():
+            with self.subTest(name):
+                text = f"""func.func private @constant() -> {T} attributes {{no_inline}} {{
+                  %k = arith.constant dense<1> : {T}
+                  return %k : {T} }}
+                func.func @f(%n: index, %size: index) -> {T} {{
+                  %c0 = arith.constant 0 : index
+                  %c1 = arith.index_cast %one : i32 to index
+                  %nine = arith.constant 9 : i32
+                  %k = arith.constant dense<1> : {T}
+                  %x = tensor.splat %one : {T}
+                  {body}
+                  %r = arith.addi %u, {"%same" if name == "switch" else "%x"} : {T}
+                  return %r : {T} }}""".replace(
+                    "%c1 =", "%one = arith.index_cast %n : index to i32\n%c1 =")
+                self.assertEqual(self.run_library(text, 1), [10] + [2] * 7)
+                self.assertEqual(self.run_on_cpu(text, "--map=auto", "--arg=n=1"), [10] + [2] * 7)
+
+
+if __name__ == "__main__":
+    unittest.main()
