@@ -98,6 +98,10 @@ def TaskOp : Op<Gen, "task"> {
   let arguments = (ins Optional<Index>:$size, UnitAttr:$eager, OptionalAttr<UseAttr>:$use);
   let assemblyFormat = "oilist(`size` `(` $size `)` | `eager` $eager | `use` $use) attr-dict";
 }
+def PairOp : Op<Gen, "pair"> {
+  let arguments = (ins F32:$left, F32:$right);
+  let assemblyFormat = "operands attr-dict";
+}
 def BindOp : Op<Gen, "bind"> {
   let arguments = (ins Index:$at, F32:$name, F32:$value);
   let assemblyFormat = "$at $name `=` $value attr-dict";
@@ -194,6 +198,8 @@ class Learnt(ScratchTest):
             ("gen.task size(%t)\n  %v = %v", "and is given 3", None),
             ("gen.task size(%t) eager size(%t)", "takes its clause 'size' only once", None),
             ("gen.task eager eager", "takes its clause 'eager' only once", None),
+            ("gen.pair %v, %v", None, None),
+            ("gen.pair %v", "'gen.pair' takes 2 operands, and is given 1", None),
             ("gen.task use <>", "'gen.task' needs one of rd, wr", None),
             ("gen.set fast or <fast|exact>,", "'gen.set' takes only one of fast, exact", None),
             ("gen.set fast | exact,", "'gen.set' expects ',' here", None),

@@ -182,7 +182,9 @@ static std::string describeWantedCount(ArrayRef<const DefinedVariable *> all,
   return (isOpen          ? "at least "
           : least != last ? llvm::utostr(least) + " to "
                           : "") +
-         llvm::formatv("{0} {1}{2}", last, noun, last == 1 ? "" : "s").str();
+         llvm::formatv("{0} {1}{2}", last, noun,
+                       last == 1 && (isOpen || least == 1) ? "" : "s")
+             .str();
 }
 
 std::optional<DefinitionFault> DefinedOp::findTextFault() const {
@@ -193,14 +195,24 @@ std::optional<DefinitionFault> DefinedOp::findTextFault() const {
         tree.tokens[match.stop].range,
         llvm::formatv("'{0}' takes its clause '{1}' only once", definition.name,
                       tree.spell(match.stop))};
-  if (differs || tree.isGeneric(statement))
-    if (std::string wanted =
-            describeWantedCount(definition.list(DefinedVariable::Kind::Operand),
-                                statement.uses.size(), "operand");
-        !wanted.empty() && (!differs || statement.regions.empty()))
-      return DefinitionFault{
-          name, llvm::formatv("'{0}' takes {1}, and is given {2}",
-                              definition.name, wanted, statement.uses.size())};
+  auto compareOperands = [&](size_t count) -> std::optional<DefinitionFault> {
+    std::string wanted = describeWantedCount(
+        definition.list(DefinedVariable::Kind::Operand), count, "operand");
+    if (wanted.empty())
+      return std::nullopt;
+    return DefinitionFault{name,
+                           llvm::formatv("'{0}' takes {1}, and is given {2}",
+                                         definition.name, wanted, count)};
+  };
+  if (differs ? statement.regions.empty() : tree.isGeneric(statement))
+    if (auto fault = compareOperands(statement.uses.size()))
+      return fault;
+  // The directive `operands` takes any number.
+  if (llvm::any_of(match.operands, [](const FormatMatch::Capture &operand) {
+        return operand.variable == FormatMatch::Capture::allOperands;
+      }))
+    if (auto fault = compareOperands(match.operands.size()))
+      return fault;
   if (differs && !match.cases.empty()) {
     DefinitionFault fault =
         describeWrongCase(tree, match.stop, definition.name,
