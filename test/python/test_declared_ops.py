@@ -290,6 +290,35 @@ class Presets(DeclaredTest):
         self.assertEqual(self.judge(text.replace("SIZE", "64, 2"))[0], "found")
         self.assertEqual(self.judge(text.replace("SIZE", "128"))[1], "found")
 
+    def test_an_export_gives_the_launch(self):
+        def judge(blocks="%c8", threads=8, name="k"):
+            return self.judge(f"""hal.executable @e {{
+              hal.executable.variant @v target(<"a", "b">) {{
+                hal.executable.export public @{name} layout(<bindings = []>)
+                    count(%device: !hal.device, %n: index) -> (index, index, index) {{
+                  %c1 = arith.constant 1 : index
+                  %c8 = arith.constant 8 : index
+                  %c9 = arith.constant 9 : index
+                  hal.return {blocks}, %c1, %c1 : index, index, index
+                }} attributes {{workgroup_size = [{threads} : index, 1 : index, 1 : index]}}
+                builtin.module {{
+                  func.func @k(%a: memref<8x8xf32>, %v: f32) {{
+                    %b = hal.interface.workgroup.id[0] : index
+                    %t = gpu.thread_id x
+                    memref.store %v, %a[%b, %t] : memref<8x8xf32>
+                    return
+                  }}
+                }}
+              }}
+            }}""")[1]
+
+        self.assertEqual(judge(), "none")
+        self.assertIn("it is launched as the op that exports it says", self.kernel["assumes"])
+        self.assertEqual(judge(blocks="%c9"), "found")
+        self.assertEqual(judge(threads=9), "found")
+        self.assertEqual(judge(blocks="%n"), "unknown")
+        self.assertEqual(judge(name="other"), "unknown")
+
     def test_slices_of_dispatch_tensors(self):
         def judge(step=16, rows="16", blocks="4", target="%out", result="tensor<16x8xf32>"):
             whole = "!iree_tensor_ext.dispatch.tensor<readwrite:tensor<64x8xf32>>"

@@ -3,6 +3,7 @@
 #include "core/analysis/facts/DeclaredShape.h"
 #include "core/analysis/facts/GpuOps.h"
 #include "core/base/ir/DeclaredOps.h"
+#include "core/base/ir/ExportedShape.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -141,6 +142,22 @@ SmallVector<int64_t, 2> loopmap::getDeclaredWarpSizes(Operation *function) {
   return sizes.takeVector();
 }
 
+/// Without the sizes that the target cannot launch, as it may be meant for a
+/// CPU.
+static PartialShape readExportedShape(Operation *function,
+                                      const Target &target) {
+  PartialShape shape;
+  auto sizes =
+      function->getAttrOfType<DenseI64ArrayAttr>(exportedShapeAttrName);
+  if (!sizes || size_t(sizes.size()) != shape.size())
+    return shape;
+  for (auto [id, size] : llvm::enumerate(sizes.asArrayRef()))
+    if (size > 0 &&
+        size <= (id < firstThreadId ? target.maxGrid[id] : target.maxThreads))
+      shape[id] = size;
+  return shape;
+}
+
 /// From `#spirv.entry_point_abi<workgroup_size = [64, 2, 1]>`, or the same in
 /// IREE's `#iree_codegen.translation_info`.
 static SmallVector<int64_t, 3> readWorkgroupSize(Operation *function) {
@@ -165,9 +182,14 @@ PartialShape loopmap::getDeclaredShape(Operation *function, Operation *code,
   PartialShape bounds = readUpperBounds(code, *options.target);
   std::array<bool, 6> isRead = findReadIds(code);
   // Code that reads no thread's id is still that of the block as a whole.
+  bool readsThread =
+      llvm::is_contained(ArrayRef(isRead).drop_front(firstThreadId), true);
+  for (auto [id, size] :
+       llvm::enumerate(readExportedShape(function, *options.target)))
+    if (!shape[id] && (id < firstThreadId || readsThread))
+      shape[id] = size;
   if (SmallVector<int64_t, 3> sizes = readWorkgroupSize(function);
-      !sizes.empty() &&
-      llvm::is_contained(ArrayRef(isRead).drop_front(firstThreadId), true))
+      !sizes.empty() && readsThread)
     for (unsigned dim : llvm::seq(3u))
       if (!shape[firstThreadId + dim])
         shape[firstThreadId + dim] = dim < sizes.size() ? sizes[dim] : 1;

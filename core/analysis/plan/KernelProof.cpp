@@ -7,6 +7,7 @@
 #include "core/analysis/facts/GpuOps.h"
 #include "core/analysis/plan/TrustedOps.h"
 #include "core/analysis/proof/Needs.h"
+#include "core/base/ir/ExportedShape.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -313,7 +314,12 @@ std::vector<std::string> KernelProof::describeAssumptions() const {
     }
     if (model.assumesIndexFits())
       add("64-bit arithmetic on unknown values does not overflow");
-    llvm::for_each(describeTrustedOps(each->kernel.getRoot()), add);
+    Operation *root = each->kernel.getRoot();
+    llvm::for_each(describeTrustedOps(root), add);
+    if (Operation *written =
+            each->copy ? each->copy->getOriginal(root) : nullptr;
+        written && written->hasAttr(exportedShapeAttrName))
+      add("it is launched as the op that exports it says");
   }
   return assumptions;
 }

@@ -1,6 +1,7 @@
 //===- DeclaredOps.cpp - What is known of an unregistered op --------------===//
 
 #include "core/base/ir/DeclaredOps.h"
+#include "core/base/ir/ExportedShape.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -109,6 +110,7 @@ void loopmap::forgetDeclarations(Operation *root) {
       op->getResult(0).setType(getWrittenType(op->getResult(0)));
       op->removeDiscardableAttr(writtenTypeAttrName);
     }
+    op->removeDiscardableAttr(exportedShapeAttrName);
     op->removeDiscardableAttr(op->isRegistered() ? narrowFenceAttrName
                                                  : declaredAttrName);
   });

@@ -31,6 +31,7 @@ llvm::Expected<OpMeaning> loopmap::parseOpMeaning(StringRef text) {
                      .Case("buffer", Buffer)
                      .Case("load_slice", LoadSlice)
                      .Case("store_slice", StoreSlice)
+                     .Case("export", Export)
                      .Default(Like);
   if (meaning.kind == Like) {
     std::optional<ReferenceEntry> op = findReference(first);
@@ -38,8 +39,7 @@ llvm::Expected<OpMeaning> loopmap::parseOpMeaning(StringRef text) {
       return createStringError(
           "unknown meaning '" + first +
           "'; expected pure, uniform, identity, swizzle, buffer, load_slice, "
-          "store_slice, unknown or an op of "
-          "MLIR, such as gpu.barrier");
+          "store_slice, export, unknown or an op of MLIR, such as gpu.barrier");
     meaning.like = first;
     if (words.size() > 2 && words[1] == "with") {
       for (StringRef word :

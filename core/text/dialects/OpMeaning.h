@@ -22,6 +22,7 @@ struct OpMeaning {
     Buffer,
     LoadSlice,
     StoreSlice,
+    Export,
     Like
   };
 

@@ -2,6 +2,7 @@
 
 #include "core/text/recovery/ApplyMeaning.h"
 #include "core/base/ir/DeclaredOps.h"
+#include "core/text/recovery/ExportMeaning.h"
 #include "core/text/recovery/SliceMeaning.h"
 #include "core/text/recovery/WrittenTypes.h"
 
@@ -380,8 +381,9 @@ void MeaningReader::markRegister() const {
 void loopmap::applyMeaning(const OpMeaning &meaning, Operation *op,
                            const SyntaxTree &tree, const Statement &statement) {
   bool isPure = meaning.kind == OpMeaning::Kind::Pure;
-  if (op->isRegistered() ||
-      (op->getNumRegions() != 0 && !(isPure && hasPlainRegions(op))))
+  bool isExport = meaning.kind == OpMeaning::Kind::Export;
+  if (op->isRegistered() || (op->getNumRegions() != 0 && !isExport &&
+                             !(isPure && hasPlainRegions(op))))
     return;
   MeaningReader reader(meaning, op, tree, statement);
   switch (meaning.kind) {
@@ -401,6 +403,8 @@ void loopmap::applyMeaning(const OpMeaning &meaning, Operation *op,
                      statement);
   case OpMeaning::Kind::Buffer:
     return reader.markBuffer();
+  case OpMeaning::Kind::Export:
+    return markExportedFunction(op, tree, statement);
   case OpMeaning::Kind::Like:
     return reader.markRegister();
   }

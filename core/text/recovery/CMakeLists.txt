@@ -4,6 +4,7 @@ loopmap_add_layer(recovery
     ApplyMeaning.cpp
     DefinedOps.cpp
     DefinedValues.cpp
+    ExportMeaning.cpp
     ForeignNames.cpp
     FormatAutomaton.cpp
     FormatMatch.cpp

@@ -105,6 +105,13 @@ void UnitTable::collectPieces(Unit &unit) const {
       // With the first definition of its own name, MLIR sees a redefinition.
       if (item.name)
         needDefinition(item.name, lookUp(index, item.name));
+      // An op beside its module may export a function, with its launch.
+      if (uint32_t outer = getScope(index).parent;
+          outer != none && item.isFunction())
+        if (uint32_t other =
+                definitions.lookup_or({outer, item.name.hash}, none);
+            other != none && items[other].kind == Item::Other)
+          need(other, Role::Declaration);
       if (hasOuterValues)
         findOuterValues(index, outerValues);
       if (item.hasForall)
