@@ -2,6 +2,7 @@ loopmap_add_layer(equivalence
   DEPENDS support target ir facts
   SOURCES
     AffineValues.cpp
+    ControlTranslation.cpp
     DataflowBuilder.cpp
     DataflowMemory.cpp
     Dependences.cpp

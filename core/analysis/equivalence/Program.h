@@ -126,6 +126,9 @@ struct Program {
 
 /// The type and number of the scalars that a value or an element is made of.
 std::pair<Type, unsigned> getScalars(Type type);
+
+/// How many registers hold a value of this type.
+size_t countRegisters(Type type);
 unsigned getScalarBytes(Type scalar);
 /// If not, as for `i1`, a memref pads each and a vector packs them.
 bool fillsItsBytes(Type scalar);

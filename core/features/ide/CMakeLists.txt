@@ -12,12 +12,14 @@ loopmap_add_layer(ide
     Highlighting.cpp
     Hover.cpp
     Isolation.cpp
+    KernelHover.cpp
     Kernels.cpp
     LaunchValues.cpp
     LaunchView.cpp
     Launches.cpp
     MapNests.cpp
     MappingCompletion.cpp
+    Markdown.cpp
     Navigation.cpp
     NearestNest.cpp
     NestValues.cpp

@@ -1,6 +1,7 @@
 //===- Documentation.cpp - MLIR's own documentation, at the cursor --------===//
 
 #include "core/features/ide/Documentation.h"
+#include "core/features/ide/Markdown.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -52,11 +53,11 @@ std::string loopmap::describeReference(const ReferenceEntry &entry,
   std::string name = entry.name.str();
   if (entry.name.drop_front().starts_with("builtin."))
     name = entry.name.split('.').second;
-  SmallVector<std::string> blocks{"**`" + name + "`**"};
+  SmallVector<std::string> blocks{"**" + codeSpan(name) + "**"};
   if (!entry.summary.empty())
     blocks.back() += ": " + escapeSummary(entry.summary);
   if (!entry.syntax.empty())
-    blocks.push_back(("```mlir\n" + entry.syntax + "\n```").str());
+    blocks.push_back(codeBlock(entry.syntax));
   bool isWhole = length == DocumentationLength::Whole;
   StringRef description =
       isWhole ? entry.description

@@ -2,253 +2,20 @@
 
 #include "core/features/ide/Hover.h"
 #include "core/base/ir/DeclaredOps.h"
-#include "core/text/dialects/DialectCatalog.h"
-
-#include "core/analysis/plan/KernelProof.h"
 #include "core/compile/schedule/AutoSchedule.h"
 #include "core/features/ide/Documentation.h"
-#include "core/features/ide/Kernels.h"
+#include "core/features/ide/KernelHover.h"
+#include "core/features/ide/Markdown.h"
 #include "core/features/ide/Navigation.h"
 #include "core/features/ide/RunLines.h"
 #include "core/features/ide/Scheduling.h"
 #include "core/features/ide/ValueFacts.h"
+#include "core/text/dialects/DialectCatalog.h"
 #include "core/text/source/Foreign.h"
 #include "core/text/source/OpSyntax.h"
 
 using namespace loopmap;
 using llvm::formatv;
-
-static constexpr size_t maxCodeSize = 4000;
-
-//===----------------------------------------------------------------------===//
-// Markdown
-//===----------------------------------------------------------------------===//
-
-/// A run of backticks that is longer than any in `code`.
-static std::string getFence(StringRef code, size_t minimum) {
-  std::string fence(minimum, '`');
-  while (code.contains(fence))
-    fence += '`';
-  return fence;
-}
-
-static std::string shorten(StringRef code) {
-  return code.size() > maxCodeSize ? code.take_front(maxCodeSize).str() + "…"
-                                   : code.str();
-}
-
-static std::string codeBlock(StringRef text, StringRef language = "mlir") {
-  std::string code = shorten(text.rtrim()), fence = getFence(code, 3);
-  return fence + language.str() + "\n" + code + "\n" + fence;
-}
-
-static std::string codeSpan(StringRef text) {
-  std::string code = shorten(text), fence = getFence(code, 1);
-  llvm::replace(code, '\n', ' ');
-  llvm::replace(code, '\r', ' ');
-  StringRef padding = fence.size() > 1 ? " " : "";
-  return (fence + padding + code + padding + fence).str();
-}
-
-static std::string escapeMarkdown(StringRef prose) {
-  std::string escaped;
-  for (char c : prose) {
-    if (StringRef("\\`*[]<>&!#|~$_").contains(c))
-      escaped += '\\';
-    escaped += c == '\n' || c == '\r' ? ' ' : c;
-  }
-  return escaped;
-}
-
-//===----------------------------------------------------------------------===//
-// Launches
-//===----------------------------------------------------------------------===//
-
-/// Rows of cells, with each column as wide as its widest cell.
-static std::string alignColumns(ArrayRef<SmallVector<std::string>> rows) {
-  SmallVector<size_t> widths(rows.empty() ? 0 : rows.front().size());
-  auto getWidth = [](StringRef cell) {
-    return countColumns(cell, ColumnUnit::CodePoint);
-  };
-  for (const auto &row : rows)
-    for (auto [width, cell] : llvm::zip_equal(widths, row))
-      width = std::max(width, getWidth(cell));
-  std::string text;
-  for (const auto &row : rows) {
-    std::string line;
-    for (auto [width, cell] : llvm::zip_equal(widths, row))
-      if (width > 0)
-        line += cell + std::string(width - getWidth(cell) + 2, ' ');
-    text += StringRef(line).rtrim().str() + "\n";
-  }
-  return text;
-}
-
-static std::string
-describeLaunch(const ShownLaunch &shown, bool isFirst,
-               function_ref<bool(const DimDescription &)> isMarked) {
-  const LaunchDescription &launch = shown.description;
-  SmallVector<std::string> parts;
-  if (!isFirst)
-    parts.emplace_back(isa<LoopLikeOpInterface>(launch.root) ? "**Then**"
-                                                             : "**Also**");
-  else if (shown.assumedPolicy)
-    parts.push_back(
-        formatv("**Not mapped.** Greedy mapping ({0}) would give:",
-                policyNames[llvm::to_underlying(*shown.assumedPolicy)]));
-  else
-    parts.push_back((launch.isRepair ? "**Loopmap's repair** of the launch"
-                                     : "**GPU launch**") +
-                    (launch.function.empty()
-                         ? ""
-                         : " in " + codeSpan("@" + launch.function)));
-
-  auto joinSizes = [](const std::array<SizeDescription, 3> &sizes) {
-    return sizes[0].text + " × " + sizes[1].text + " × " + sizes[2].text;
-  };
-  auto countThreads = [](const SizeDescription &count) {
-    return count.text + (count.value == 1 ? " thread" : " threads");
-  };
-  SmallVector<SmallVector<std::string>> sizes = {
-      {"grid", joinSizes(launch.grid)},
-      {"block",
-       joinSizes(launch.block) + " = " + countThreads(launch.blockThreads)},
-      {"in all", countThreads(launch.allThreads)}};
-  if (launch.sharedMemory)
-    sizes.push_back({"shared", llvm::itostr(launch.sharedMemory) + " bytes"});
-  SmallVector<SmallVector<std::string>> dims;
-  for (const DimDescription &dim : launch.dims)
-    dims.push_back({isMarked(dim) ? "▸" : "", dim.name, dim.processor,
-                    dim.range, dim.index.empty() ? "" : "= " + dim.index,
-                    dim.coverage});
-  parts.push_back(
-      codeBlock(alignColumns(sizes) + "\n" + alignColumns(dims), "text"));
-
-  std::string list;
-  for (const std::string &remark : launch.remarks)
-    list += "- " + escapeMarkdown(remark) + "\n";
-  for (const std::string &obstacle : shown.obstacles)
-    list += "- **Cannot be lowered:** " + escapeMarkdown(obstacle) + "\n";
-  if (!list.empty())
-    parts.push_back(StringRef(list).rtrim().str());
-  return llvm::join(parts, "\n\n");
-}
-
-static void addAssumptions(const KernelProof &proof,
-                           SmallVectorImpl<std::string> &parts) {
-  std::string list;
-  for (const std::string &assumption : proof.describeAssumptions())
-    list += "\n- " + escapeMarkdown(assumption);
-  if (!list.empty())
-    parts.push_back("The proofs assume that\n" + list);
-}
-
-/// The launches that `loop` takes part in. Empty if there are none.
-static std::string describeLoop(const ParsedUnit &unit, Operation *loop,
-                                std::optional<unsigned> markedDim,
-                                const IdeOptions &options) {
-  if (!unit.isValid() || getLoopDims(loop).empty())
-    return "";
-  std::unique_ptr<KernelFacts> code = analyzeAround(unit, loop, options);
-  const SourceKernel *nest = code->findAround(loop);
-  if (!nest || !nest->getPlan())
-    return "";
-  SmallVector<std::string> parts;
-  std::vector<ShownLaunch> launches = showLaunches(*nest, options);
-  for (const ShownLaunch &launch : launches)
-    if (isParallelLoop(loop) ||
-        llvm::any_of(launch.description.dims, [&](const DimDescription &dim) {
-          return dim.loop == loop;
-        }))
-      parts.push_back(
-          describeLaunch(launch, parts.empty(), [&](const DimDescription &dim) {
-            return dim.loop == loop && dim.dim == markedDim;
-          }));
-  // A proof of the repair says nothing of what is written.
-  if (!parts.empty())
-    for (StringRef line : describeProofs(*nest))
-      if (!launches.front().description.isRepair || !line.ends_with(": proven"))
-        parts.push_back(escapeMarkdown(line));
-  if (!parts.empty() && !launches.front().description.isRepair)
-    addAssumptions(KernelProof(*nest), parts);
-  return llvm::join(parts, "\n\n");
-}
-
-/// Of the loop or the linalg op at `offset`. Empty if somebody has mapped it.
-static std::string describeAutoPolicy(Analysis &analysis, size_t offset,
-                                      const IdeOptions &options) {
-  auto view = findViewToSchedule(analysis, offset, options.plan);
-  if (!view)
-    return "";
-  ScheduleAccount account =
-      describeSchedule(*view->parsed, view->findOp(offset), options.plan);
-  if (!account.left.empty())
-    return "**The policy `auto`** leaves this on the CPU: " +
-           escapeMarkdown(account.left) + ".";
-  SmallVector<std::string> parts;
-  for (const auto &[summary, reasons] : account.launches) {
-    parts.push_back(
-        (parts.empty() ? "**The policy `auto`** gives " : "**Then** ") +
-        escapeMarkdown(summary) + "\n");
-    for (const std::string &reason : reasons)
-      parts.back() += "\n- " + escapeMarkdown(reason);
-  }
-  return llvm::join(parts, "\n\n");
-}
-
-/// The launch and the proofs of a hand-written kernel. For an op in any kernel,
-/// what a warp touches, and why a proof stops there.
-static std::string describeDeviceOp(const ParsedUnit &unit, Operation *op,
-                                    const IdeOptions &options) {
-  std::unique_ptr<KernelFacts> code = analyzeAround(unit, op, options);
-  const SourceKernel *kernel = code->findAround(op);
-  if (!kernel || (kernel->root == op && kernel->getPlan()))
-    return "";
-  SmallVector<std::string> parts;
-  KernelProof proof(*kernel);
-  if (kernel->root == op) {
-    constexpr size_t maxShown = 4;
-    for (const ShownLaunch &launch : showLaunches(*kernel, options))
-      if (parts.size() < maxShown)
-        parts.push_back(
-            describeLaunch(launch, parts.empty(),
-                           [](const DimDescription &) { return false; }));
-    llvm::append_range(
-        parts, llvm::map_range(describeProofs(*kernel), escapeMarkdown));
-    addAssumptions(proof, parts);
-    return llvm::join(parts, "\n\n");
-  }
-  if (proof.doubt && proof.stop == op)
-    parts.push_back("**Not decided:** the proof stops here, as " +
-                    escapeMarkdown(proof.describeReason()) + ".");
-  std::string list;
-  for (const std::string &line :
-       describeWarpAccesses(*kernel, op, *options.plan.target))
-    list += "\n- " + escapeMarkdown(line);
-  if (!list.empty())
-    parts.push_back("**One warp**\n" + list);
-  return llvm::join(parts, "\n\n");
-}
-
-/// Whether an offset of the unit's text is in the mapping of `loop`. If it is
-/// in an entry, sets `dim`.
-static bool isInMapping(const ParsedUnit &unit, Operation *loop, size_t offset,
-                        std::optional<unsigned> &dim) {
-  std::optional<Mapping> mapping =
-      readMapping(loop, loop->getAttr(mappingAttrName));
-  if (!mapping)
-    return false;
-  TextRange whole = getMappingRange(unit, loop);
-  for (auto [index, entry] : llvm::enumerate(mapping->entries))
-    if (TextRange range = getMappingEntryRange(unit, loop, entry.position);
-        range != whole && range.touches(offset))
-      dim = index;
-  return whole.touches(offset);
-}
-
-//===----------------------------------------------------------------------===//
-// Ops, values, blocks and aliases
-//===----------------------------------------------------------------------===//
 
 template <typename Printable>
 static std::string printElided(Printable value) {
@@ -420,7 +187,7 @@ static std::string describeStandIn(Operation *op,
                                    const DialectCatalog &catalog) {
   StringRef name = op->getName().getStringRef();
   if (op->isRegistered())
-    return ("Loopmap takes this op to act like `" + name + "`.").str();
+    return "Loopmap takes this op to act like " + codeSpan(name) + ".";
   std::optional<DeclaredOp> declared = findDeclaration(op);
   if (!declared)
     return isForeignOp(op) && catalog.findOp(name)
@@ -430,8 +197,8 @@ static std::string describeStandIn(Operation *op,
                  "It infers the types of its values from their uses.";
   switch (declared->kind) {
   case DeclaredOp::Kind::Register:
-    return ("Loopmap takes this op to act like `" + declared->name + "`.")
-        .str();
+    return "Loopmap takes this op to act like " + codeSpan(declared->name) +
+           ".";
   case DeclaredOp::Kind::Identity:
     return "Loopmap takes this op to give its operand.";
   case DeclaredOp::Kind::Buffer:
@@ -444,6 +211,22 @@ static std::string describeStandIn(Operation *op,
   default:
     return "Loopmap takes this op to touch no memory.";
   }
+}
+
+/// Whether an offset of the unit's text is in the mapping of `loop`. If it is
+/// in an entry, sets `dim`.
+static bool isInMapping(const ParsedUnit &unit, Operation *loop, size_t offset,
+                        std::optional<unsigned> &dim) {
+  std::optional<Mapping> mapping =
+      readMapping(loop, loop->getAttr(mappingAttrName));
+  if (!mapping)
+    return false;
+  TextRange whole = getMappingRange(unit, loop);
+  for (auto [index, entry] : llvm::enumerate(mapping->entries))
+    if (TextRange range = getMappingEntryRange(unit, loop, entry.position);
+        range != whole && range.touches(offset))
+      dim = index;
+  return whole.touches(offset);
 }
 
 std::optional<Hover> loopmap::getHover(Analysis &analysis, size_t offset,
