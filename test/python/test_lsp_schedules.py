@@ -162,6 +162,17 @@ class Writing(ServerTest):
         self.assertEqual(self.map(file, "linalg.mat|mul")["left"], [])
         self.assertIn("nvgpu.mma.sync", file.text)
 
+    def test_the_placeholder_of_a_large_constant_is_never_written(self):
+        weights = f'#w = dense<"0x{"01" * 140_000}"> : tensor<140000xi8>\n'
+        result = self.map(self.open(weights + """func.func @f(%a: memref<64xi8>, %v: i8) {
+          affine.for %i = 0 to 64 {
+            affine.store %v, %a[%i] {user.table = #w} : memref<64xi8>
+          }
+          return
+        }"""), "affine.f|or")
+        self.assertEqual(result["edits"], [])
+        self.assertIn("cannot print again", result["left"][0]["message"])
+
     def test_a_greedy_nest_that_upstream_cannot_take_is_counted(self):
         between = kernel("", "").replace("    scf.parallel (%j)", """\
     %old = memref.load %a[%i, %c0] : memref<?x32xf32>

@@ -9,7 +9,7 @@ import shutil
 import unittest
 
 import nests
-from cli_support import ScratchTest, mlir_opt, run
+from cli_support import ROOT, ScratchTest, mlir_opt, run
 
 TOOLS = os.environ.get("LOOPMAP_OTHER_MLIR", "mlir-opt-19").split()
 OTHERS = {int(re.search(r"version (\d+)", run(tool, "--version").stdout)[1]): tool
@@ -213,6 +213,14 @@ class Releases(ScratchTest):
             for last, text in OLD:
                 with self.subTest(text, release=release):
                     self.assertEqual(run(tool, stdin=text).returncode == 0, release <= last)
+
+    @needs_others
+    def test_a_schedule_of_tensors_is_written_for_the_release(self):
+        for release, tool in OTHERS.items():
+            done = self.loopmap("map", "--policy=auto", f"--mlir-version={release}",
+                                ROOT / "test/models/gelu-residual.mlir")
+            self.assertIn("memref.assume_alignment", done.stdout)
+            self.assertEqual(run(tool, stdin=done.stdout).stderr, "")
 
     @needs_others
     def test_edits_are_written_for_the_release(self):

@@ -56,6 +56,27 @@ TENSORS = """func.func @f(%0: tensor<64xf32> loc("m.py":1:1),  // The input.
 } loc("m.py":4:1)
 """.replace("  %s =", "  %k = arith.constant 0 : index\n  %s =")
 
+SPANNING = """#config = #acme.config<cache = "l1",
+ways = 2>
+func.func @f(%a: memref<64xi32>, %b: memref<64xi32>, %c: memref<64xi32>) {
+  affine.parallel (%i) = (0) to (64) {
+    %v = affine.load %a[%i] {acme.config = #config} : memref<64xi32>
+    %w = arith.addi %v, %v : i32
+    affine.store %w, %b[%i] : memref<64xi32>
+    memref.store %v, %c[%i] : memref<64xi32>
+  }
+  return
+}
+"""
+
+WEIGHTS = """func.func @f(%a: tensor<2xi8>) -> tensor<2xi8> {
+  %w = "tosa.const"() {values = dense_resource<w> : tensor<2xi8>} : () -> tensor<2xi8>
+  %r = tosa.bitwise_or %a, %w : (tensor<2xi8>, tensor<2xi8>) -> tensor<2xi8>
+  return %r : tensor<2xi8>
+}
+{-# dialect_resources: {builtin: {w: "0x010000000102"}} #-}
+"""
+
 
 def schedule(text):
     return run("loopmap", "map", "--policy=auto", "--reassociate", "-", stdin=text)
@@ -115,6 +136,37 @@ class WrittenText(ScratchTest):
     def test_a_function_may_be_in_the_generic_form(self):
         text = with_locations(TENSORS, "--mlir-print-op-generic")
         self.assertIn('"func.func"', self.schedule(text))
+
+    def test_an_op_that_only_has_new_names_keeps_its_text(self):
+        text = AFFINE.replace("arith.addi %x, %x :", "arith.addi %x,%x {user.group = #group} :")
+        mapped = self.schedule("#group = distinct[7]<unit>\n" + text)
+        for line in self.lines_with(mapped, "user.group"):
+            self.assertRegex(line, r"arith.addi (%x_\d),\1 {user.group = #group} : i32")
+
+    def test_a_distinct_attribute_gets_no_other_number(self):
+        text = AFFINE.replace('"store"', "distinct[7]<unit>")
+        done = schedule(text)
+        self.assertEqual(done.stdout, text)
+        self.assertIn("this nest stays as it is", done.stderr)
+
+    def test_an_attribute_may_span_lines(self):
+        for flags in [["--policy=auto"], ["--tile=32"]]:
+            mapped = self.loopmap("map", *flags, "-", stdin=SPANNING).stdout
+            self.assertIn("mapping", mapped)
+            self.assertIn('"l1",\nways = 2>}', mapped)
+            self.loopmap("verify", "--kernel", self.write("k.mlir", mapped), "-", stdin=SPANNING)
+
+    def test_what_is_unused_stays_as_a_comment(self):
+        text = TENSORS.replace("  // Doubles.", """  %half = arith.constant 0.5 : f32
+  %later = arith.mulf %half,
+                      %two : f32
+  // Doubles.""")
+        self.assertRegex(self.schedule(text), "// Unused: %half = arith.constant 0.5 : f32\n"
+                         "  // Unused: %later = arith.mulf %half,\n  // %two : f32\n")
+
+    def test_a_resource_keeps_its_name_in_each_chunk(self):
+        mapped = self.schedule(WEIGHTS + "// -----\n" + WEIGHTS)
+        self.assertEqual(re.findall("dense_resource<(.*?)>", mapped), ["w", "w"])
 
     def test_locations_do_not_change_a_schedule(self):
         def compare(text):

@@ -29,6 +29,14 @@ unsigned loopmap::countNestsForLoopmap(ArrayRef<Operation *> code,
   });
 }
 
+static void reportUnprintable(Reporter &reporter, Operation *op,
+                              StringRef what) {
+  reporter.add(OpFinding{
+      leftOnCpuRule, Severity::Info, Anchor(op),
+      "this " + what.str() +
+          " stays as it is: it has text that Loopmap cannot print again"});
+}
+
 MappedDocument loopmap::scheduleTensors(const ParsedUnit &unit,
                                         ArrayRef<Operation *> functions,
                                         const PlanOptions &options) {
@@ -47,9 +55,7 @@ MappedDocument loopmap::scheduleTensors(const ParsedUnit &unit,
       mapped.edits.push_back(std::move(*edit));
       mapped.nestsForLoopmap += nests;
     } else {
-      reporter.add(OpFinding{leftOnCpuRule, Severity::Info, Anchor(function),
-                             "this function stays as it is: it has text that "
-                             "Loopmap cannot print again"});
+      reportUnprintable(reporter, function, "function");
     }
   }
   mapped.findings = reporter.take().findings;
@@ -69,13 +75,15 @@ MappedDocument loopmap::scheduleLoops(const ParsedUnit &unit,
       scheduleForTarget(scope, options, getWrittenNames(unit), program);
   TextReporter reporter(unit);
   reportLeftNests(schedule, reporter);
-  MappedDocument mapped{.findings = reporter.take().findings};
+  MappedDocument mapped;
   mapped.nestsForLoopmap =
       countNestsForLoopmap(schedule.getCode(), options, program);
   Reprinter reprinter(unit, options.release);
-  // A schedule takes no stand-in.
   for (Draft &draft : schedule.drafts)
-    (void)reprinter.add(std::move(draft));
+    if (Operation *nest = draft.written;
+        failed(reprinter.add(std::move(draft))))
+      reportUnprintable(reporter, nest, "nest");
+  mapped.findings = reporter.take().findings;
   mapped.edits = reprinter.takeEdits();
   if (onTensors.empty())
     return mapped;

@@ -2,10 +2,12 @@
 
 #include "core/features/edits/Origins.h"
 #include "core/text/source/Foreign.h"
+#include "core/text/syntax/Lexer.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace loopmap;
 
@@ -13,6 +15,36 @@ static std::string spellAttribute(const ParsedUnit &unit, Attribute attribute) {
   std::string text;
   llvm::raw_string_ostream(text) << attribute;
   return unit.isPatched() ? restoreForeignValues(text) : text;
+}
+
+/// The `loc(...)` that the text of `op` ends in.
+static StringRef findLocation(const ParsedUnit &unit, Operation *op) {
+  // Only the end counts, so a loop's body need not be read.
+  TextRange range = unit.getRange(op);
+  for (Region &region : op->getRegions())
+    for (Operation &inner : region.getOps())
+      if (unit.getAsmState().getOpDef(&inner))
+        range.begin = std::max(range.begin, unit.getRange(&inner).end);
+  Lexer lexer(unit.getText().take_front(range.end), range.begin);
+  size_t depth = 0;
+  for (Token token = lexer.next(); token.kind != Token::End;
+       token = lexer.next()) {
+    if (depth == 0 && token.range.in(unit.getText()) == "loc")
+      range.begin = token.range.begin;
+    if (token.is('('))
+      ++depth;
+    else if (token.is(')') && depth != 0)
+      --depth;
+  }
+  return range.in(unit.getText());
+}
+
+/// Each line of `text` after `// `.
+static std::string asComment(StringRef text) {
+  SmallVector<std::string> lines;
+  for (StringRef line : llvm::split(text, '\n'))
+    lines.push_back(("// " + line.trim()).str());
+  return llvm::join(lines, "\n");
 }
 
 Origins::Origins(const ParsedUnit &unit, Operation *written, Region &code)
@@ -24,6 +56,8 @@ Origins::Origins(const ParsedUnit &unit, Operation *written, Region &code)
     if (!unit.getAsmState().getOpDef(op) || isa<FunctionOpInterface>(op))
       return;
     originals.push_back(op);
+    if (unit.getDeclaredLocation(op))
+      locations[op] = findLocation(unit, op);
     originalAt[unit.getNameRange(op).begin] = op;
     if (auto loop = dyn_cast<LoopLikeOpInterface>(op))
       for (Value iv :
@@ -39,8 +73,10 @@ Origins::Origins(const ParsedUnit &unit, Operation *written, Region &code)
       return WalkResult::advance();
     });
   });
+  DenseSet<Operation *> unused = keepUnusedOps(originals);
   for (Operation *original : originals)
-    carryAttributes(original);
+    if (!unused.contains(original))
+      carryAttributes(original);
   for (Operation *original : originals)
     if (isa<LoopLikeOpInterface>(original) && original != written)
       linkMergedLoop(original);
@@ -51,6 +87,25 @@ void Origins::link(Operation *op, Operation *original) {
     return;
   originsOf[op].push_back(original);
   heirsOf[original].push_back(op);
+}
+
+/// An op whose results nothing uses yet is work in progress, though a schedule
+/// drops it. Gives these, and the ops in them.
+DenseSet<Operation *> Origins::keepUnusedOps(ArrayRef<Operation *> originals) {
+  DenseSet<Operation *> unused;
+  for (Operation *op : llvm::reverse(originals)) {
+    if (op->getNumResults() == 0 || heirsOf.contains(op) ||
+        !llvm::all_of(op->getUsers(),
+                      [&](Operation *user) { return unused.contains(user); }))
+      continue;
+    op->walk([&](Operation *inner) {
+      unused.insert(inner);
+      comments.erase(unit.getNameRange(inner).begin);
+    });
+    comments[unit.getNameRange(op).begin] =
+        asComment("Unused: " + unit.getRange(op).in(unit.getText()).str());
+  }
+  return unused;
 }
 
 /// A loop that has become a dimension of the one around it lives on in that.
@@ -87,7 +142,12 @@ void Origins::carryAttributes(Operation *original) {
   SmallVector<Operation *> heirs = heirsOf.lookup(original);
   StringRef text = unit.getRange(original).in(unit.getText());
   NamedAttrList left;
-  for (NamedAttribute attr : original->getDiscardableAttrs()) {
+  auto attrs = llvm::to_vector(original->getDiscardableAttrs());
+  // These notes of a linalg.generic are no part of what it computes.
+  for (StringRef name : {"doc", "library_call"})
+    if (Attribute note = original->getInherentAttr(name).value_or(nullptr))
+      attrs.emplace_back(name, note);
+  for (NamedAttribute attr : attrs) {
     // Passes and parsers leave attributes too.
     if (!text.contains(attr.getName().getValue()))
       continue;
@@ -106,9 +166,9 @@ void Origins::carryAttributes(Operation *original) {
       left.push_back(attr);
   }
   if (!left.empty())
-    comments[unit.getNameRange(original).begin] =
-        "// From " + original->getName().getStringRef().str() + " " +
-        spellAttribute(unit, left.getDictionary(original->getContext()));
+    comments[unit.getNameRange(original).begin] = asComment(
+        "From " + original->getName().getStringRef().str() + " " +
+        spellAttribute(unit, left.getDictionary(original->getContext())));
 }
 
 Operation *Origins::find(Operation *op) const {
@@ -116,29 +176,21 @@ Operation *Origins::find(Operation *op) const {
   return found == originsOf.end() ? nullptr : found->second.front();
 }
 
-/// The `loc(#alias)` that `text` ends in. Empty if it ends otherwise.
-static StringRef findLocationAlias(StringRef text) {
-  StringRef alias = text.substr(text.rfind("loc(#"));
-  return alias.count('(') == 1 && alias.count(')') == 1 &&
-                 alias.find_first_of("\"\r\n") == StringRef::npos
-             ? alias
-             : "";
-}
-
 std::string Origins::spellLocation(Operation *op) const {
   llvm::SmallSetVector<Location, 2> declared;
-  StringRef alias;
+  StringRef first;
   for (Operation *original : originsOf.lookup(op))
-    if (std::optional<Location> location = unit.getDeclaredLocation(original)) {
-      declared.insert(*location);
-      alias = findLocationAlias(unit.getRange(original).in(unit.getText()));
+    if (auto written = locations.find(original); written != locations.end()) {
+      declared.insert(*unit.getDeclaredLocation(original));
+      if (first.empty())
+        first = written->second;
     }
-  // An alias may be defined below its use, but not if that is a part of a
-  // location.
-  if (declared.size() == 1 && !alias.empty())
-    return alias.str();
-  if (declared.empty())
-    return "";
-  return spellAttribute(unit, LocationAttr(FusedLoc::get(
-                                  op->getContext(), declared.getArrayRef())));
+  if (declared.size() < 2)
+    return first.str();
+  // The parts are spelled out, as an alias that is defined further down cannot
+  // be one. The printer would give debug information other numbers.
+  std::string fused = spellAttribute(
+      unit,
+      LocationAttr(FusedLoc::get(op->getContext(), declared.getArrayRef())));
+  return StringRef(fused).contains("distinct[") ? first.str() : fused;
 }

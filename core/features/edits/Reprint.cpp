@@ -3,7 +3,6 @@
 #include "core/features/edits/Reprint.h"
 #include "core/base/ir/DeclaredOps.h"
 #include "core/features/edits/WrittenText.h"
-#include "core/text/recovery/Releases.h"
 #include "core/text/source/Foreign.h"
 #include "core/text/source/Insertion.h"
 #include "core/text/source/OpSyntax.h"
@@ -32,6 +31,14 @@ static std::string spellOperand(Value value, AsmState &state) {
   llvm::raw_string_ostream stream(text);
   value.printAsOperand(stream, state);
   return text;
+}
+
+/// These are printed anew, in the generic form that they are written in.
+static void unmarkOpsWithRegions(Region &code) {
+  code.walk([](Operation *op) {
+    if (op->getNumRegions() != 0 && !isStandIn(op))
+      op->removeDiscardableAttr(declaredAttrName);
+  });
 }
 
 /// Visits each `%name`, without a `#N` after it.
@@ -231,17 +238,13 @@ static size_t countLinesBeforeLoop(ArrayRef<std::string> lines) {
 }
 
 LogicalResult Reprinter::add(Draft draft) {
-  // These are printed anew, in the generic form that they are written in.
-  draft.getBody().walk([](Operation *op) {
-    if (op->getNumRegions() != 0 && !isStandIn(op))
-      op->removeDiscardableAttr(declaredAttrName);
-  });
+  unmarkOpsWithRegions(draft.code->getRegion());
   Origins origins(unit, draft.written, draft.code->getRegion());
   Namer namer(*this, draft);
   PrintedCode printed = namer.print();
-  printed.text = writeForRelease(printed.text, release);
-  if (unit.isPatched())
-    printed.text = restoreForeignValues(printed.text);
+  if (!hasOpsAtTheirLines(printed))
+    return failure();
+  printed.text = writeAsInUnit(unit, printed.text, release);
   TextRange range = unit.getRange(draft.written);
   // Leave out the draft's own lines, its yield and its indentation.
   bool hasLabel = StringRef(printed.text).split('\n').second.starts_with('^');
@@ -270,11 +273,8 @@ LogicalResult Reprinter::add(Draft draft) {
 
 void Reprinter::insertBefore(Draft draft) {
   std::string printed =
-      writeForRelease(Namer(*this, draft).print().text, release);
-  if (unit.isPatched())
-    printed = restoreForeignValues(printed);
-  SmallVector<StringRef> all;
-  StringRef(printed).rtrim().split(all, '\n');
+      writeAsInUnit(unit, Namer(*this, draft).print().text, release);
+  SmallVector<StringRef> all = splitPrintedLines(printed);
   // The draft's own op has a first line, a terminator and a last line.
   SmallVector<std::string> lines;
   for (StringRef line : ArrayRef(all).drop_front().drop_back(2))
@@ -328,7 +328,7 @@ static TextRange findBody(StringRef text, TextRange function) {
 
 /// Only a function in its custom form lets `return` stand for `func.return`.
 static void spellOutFuncOps(PrintedCode &printed) {
-  auto lines = llvm::to_vector_of<std::string>(llvm::split(printed.text, '\n'));
+  auto lines = llvm::to_vector_of<std::string>(splitPrintedLines(printed.text));
   for (Operation &op : printed.holder->getRegion(0).getOps())
     if (op.getName().getDialectNamespace() == "func") {
       std::string &line = lines[printed.lines.at(&op).first - 1];
@@ -343,24 +343,23 @@ std::optional<TextEdit> loopmap::replaceFunction(const ParsedUnit &unit,
                                                  Operation *function,
                                                  Operation *scheduled,
                                                  unsigned release) {
-  TextRange range = unit.getRange(function),
-            inDocument = unit.getLayout().toDocument(range);
-  // A unit leaves out the large constants of its function.
-  if (unit.isPatched() || findStandIn(function) ||
-      inDocument.end - inDocument.begin != range.end - range.begin ||
-      scheduled->getAttrDictionary() != function->getAttrDictionary())
+  if (scheduled->getAttrDictionary() != function->getAttrDictionary())
     return std::nullopt;
 
+  unmarkOpsWithRegions(scheduled->getRegion(0));
   Origins origins(unit, function, scheduled->getRegion(0));
   PrintedCode printed{scheduled, ""};
   AsmState state(scheduled, getPrintingFlags(), &printed.lines);
   llvm::raw_string_ostream os(printed.text);
   scheduled->print(os, state);
-  printed.text = writeForRelease(printed.text, release);
+  if (!hasOpsAtTheirLines(printed))
+    return std::nullopt;
+  printed.text = writeAsInUnit(unit, printed.text, release);
   if (unit.getNameRange(function).in(unit.getText()).starts_with('"'))
     spellOutFuncOps(printed);
   printed.getName = [&](Value value) { return spellOperand(value, state); };
-  TextRange body = findBody(unit.getText(), range);
+  TextRange range = unit.getRange(function),
+            body = findBody(unit.getText(), range);
   FailureOr<SmallVector<std::string>> lines =
       mergeWithWritten(unit, body, printed, origins, 1, 0);
   if (failed(lines))

@@ -20,8 +20,8 @@ public:
   Reprinter(const ParsedUnit &unit, unsigned release)
       : unit(unit), release(release) {}
 
-  /// Drafts must come in the order of the text. It fails if a stand-in has
-  /// changed, since only the user can write it.
+  /// Drafts must come in the order of the text. It fails if an op has changed
+  /// whose text only the user can write, such as a stand-in.
   LogicalResult add(Draft draft);
   /// For a draft of new ops alone, which leaves its written op as it is.
   void insertBefore(Draft draft);

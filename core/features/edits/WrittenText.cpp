@@ -2,11 +2,51 @@
 
 #include "core/features/edits/WrittenText.h"
 #include "core/base/ir/DeclaredOps.h"
+#include "core/text/recovery/Releases.h"
 #include "core/text/source/Foreign.h"
 #include "core/text/source/Insertion.h"
 #include "core/text/syntax/Lexer.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace loopmap;
+
+SmallVector<StringRef> loopmap::splitPrintedLines(StringRef printed) {
+  printed = printed.rtrim();
+  SmallVector<StringRef> lines;
+  Lexer lexer(printed);
+  size_t begin = 0, depth = 0;
+  Token last;
+  for (Token token = lexer.next(); token.kind != Token::End;
+       last = std::exchange(token, lexer.next())) {
+    for (size_t at = last.range.end; depth == 0 && at < token.range.begin; ++at)
+      if (printed[at] == '\n')
+        lines.push_back(printed.slice(std::exchange(begin, at + 1), at));
+    bool opensBody =
+        last.kind == Token::AliasName && last.range.end == token.range.begin;
+    if (token.is('<') && (depth != 0 || opensBody))
+      ++depth;
+    else if (token.is('>') && depth != 0)
+      --depth;
+  }
+  lines.push_back(printed.substr(begin));
+  return lines;
+}
+
+std::string loopmap::writeAsInUnit(const ParsedUnit &unit, StringRef printed,
+                                   unsigned release) {
+  std::string text = writeForRelease(printed, release);
+  return unit.isPatched() ? restoreForeignValues(text) : text;
+}
+
+bool loopmap::hasOpsAtTheirLines(const PrintedCode &printed) {
+  SmallVector<StringRef> lines = splitPrintedLines(printed.text);
+  return llvm::all_of(printed.lines, [&](const auto &entry) {
+    size_t index = entry.second.first - 1;
+    return index < lines.size() &&
+           lines[index].contains(entry.first->getName().stripDialect());
+  });
+}
 
 namespace {
 /// What a printed line gets from the text that it replaces.
@@ -24,8 +64,8 @@ class TextMerger {
 public:
   TextMerger(const ParsedUnit &unit, const PrintedCode &printed,
              const Origins &origins, size_t numClosing)
-      : unit(unit), printed(printed), origins(origins), text(unit.getText()) {
-    StringRef(printed.text).rtrim().split(lines, '\n');
+      : unit(unit), printed(printed), origins(origins), text(unit.getText()),
+        lines(splitPrintedLines(printed.text)) {
     lines.pop_back_n(numClosing);
     extras.resize(lines.size());
     for (auto [op, start] : printed.lines)
@@ -38,8 +78,8 @@ public:
 
 private:
   bool isUnchanged(Operation *copy, Operation *original) const;
-  std::optional<std::string> renameValues(Operation *copy,
-                                          Operation *original) const;
+  std::optional<std::string> renameValues(Operation *copy, Operation *original,
+                                          StringRef line) const;
   LogicalResult placeOps();
   void placeGap(size_t begin, size_t end);
   void placeGaps(TextRange replaced);
@@ -75,32 +115,49 @@ bool TextMerger::isUnchanged(Operation *copy, Operation *original) const {
          definesTheSame;
 }
 
-/// MLIR cannot print an op of another project as its user writes it.
+/// Whether only the names of its values set `copy` apart from `original`.
+static bool isRenamed(Operation *copy, Operation *original) {
+  return copy->getNumRegions() == 0 && copy->getNumSuccessors() == 0 &&
+         copy->getAttrDictionary() == original->getAttrDictionary() &&
+         copy->getOperandTypes() == original->getOperandTypes() &&
+         copy->getResultTypes() == original->getResultTypes();
+}
+
+/// The user's text of an op is better than MLIR's, which has no aliases, and
+/// cannot show an op of another project.
 std::optional<std::string> TextMerger::renameValues(Operation *copy,
-                                                    Operation *original) const {
-  if (!findDeclaration(copy) || copy->getNumRegions() != 0 ||
-      copy->getNumOperands() != original->getNumOperands())
+                                                    Operation *original,
+                                                    StringRef line) const {
+  if (!isRenamed(copy, original) || (isStandIn(copy) && !findDeclaration(copy)))
     return std::nullopt;
-  // The results are printed as one group, however they were written.
+  auto dropZero = [](StringRef name) {
+    name.consume_back("#0");
+    return name;
+  };
+  llvm::StringMap<std::string> names;
+  for (auto [old, value] :
+       llvm::zip(original->getOperands(), copy->getOperands()))
+    if (std::string name = printed.getName(value);
+        names.try_emplace(dropZero(unit.getName(old)), name).first->second !=
+        name)
+      return std::nullopt;
   TextRange range = unit.getRange(original);
   size_t name = unit.getNameRange(original).begin;
+  // The results are grouped as MLIR prints them, however they were written.
   std::string result;
-  if (unsigned count = copy->getNumResults())
-    result = (StringRef(printed.getName(copy->getResult(0))).split('#').first +
-              (count == 1 ? "" : ":" + std::to_string(count)) + " = ")
-                 .str();
-  OperandRange operands = copy->getOperands();
+  if (copy->getNumResults() != 0)
+    result = (line.ltrim().split(" = ").first + " = ").str();
   Lexer lexer(text.take_front(range.end), name);
   for (Token token = lexer.next(); token.kind != Token::End;
        token = lexer.next()) {
     if (token.kind != Token::ValueName)
       continue;
-    if (operands.empty())
+    auto renamed = names.find(dropZero(token.range.in(text)));
+    if (renamed == names.end())
       return std::nullopt;
     result +=
         text.slice(std::exchange(name, token.range.end), token.range.begin);
-    result += printed.getName(operands.front());
-    operands = operands.drop_front();
+    result += renamed->second;
   }
   return result + text.slice(name, range.end).str();
 }
@@ -124,10 +181,13 @@ LogicalResult TextMerger::placeOps() {
         if (isKin && settled.insert(from).second)
           places[from] = index;
         std::optional<std::string> own;
-        if (isKin)
+        // `call` stands for `func.call` only directly in a function.
+        if (isKin && (unit.getNameRange(original).in(text).contains('.') ||
+                      op->getParentOp()->getName() ==
+                          original->getParentOp()->getName()))
           own = isUnchanged(op, original)
                     ? unit.getRange(original).in(text).str()
-                    : renameValues(op, original);
+                    : renameValues(op, original, lines[index]);
         if (own) {
           extras[index].unchanged = original;
           extras[index].text = std::move(*own);
@@ -198,7 +258,8 @@ FailureOr<SmallVector<std::string>> TextMerger::run(TextRange replaced,
     return failure();
   placeGaps(replaced);
   for (const auto &[offset, comment] : origins.getComments())
-    extras[findLine(offset)].above.push_back(comment);
+    llvm::append_range(extras[findLine(offset)].above,
+                       llvm::split(comment, '\n'));
   SmallVector<std::string> merged;
   for (size_t index = numOpening; index < lines.size(); ++index) {
     StringRef line = lines[index], indent = line.take_while(llvm::isSpace);
@@ -216,11 +277,22 @@ FailureOr<SmallVector<std::string>> TextMerger::run(TextRange replaced,
         merged.push_back(own.empty() ? "" : (indent + own).str());
       }
       index = findEnd(index);
+    } else if (line.contains("distinct[")) {
+      // The printer numbers these anew, so that two could become one.
+      return failure();
     } else {
       merged.push_back(line.rtrim().str());
     }
     merged.back() += extras[index].after;
   }
+  // A unit has placeholders for large constants.
+  for (const UnitLayout::Segment &segment : unit.getLayout().getSegments())
+    if (segment.glue.starts_with("dense_resource") &&
+        (replaced.touches(segment.offset) ||
+         llvm::any_of(merged, [&](StringRef line) {
+           return line.contains(segment.glue);
+         })))
+      return failure();
   return merged;
 }
 

@@ -19,9 +19,21 @@ struct PrintedCode {
   std::function<std::string(Value)> getName = nullptr;
 };
 
+/// The lines as MLIR counts them: a line break within an attribute or a type of
+/// an unknown dialect ends none.
+SmallVector<StringRef> splitPrintedLines(StringRef printed);
+
+/// Restates printed text in the syntax of the user's file.
+std::string writeAsInUnit(const ParsedUnit &unit, StringRef printed,
+                          unsigned release);
+
+/// Whether each op is in the line that MLIR gives for it.
+bool hasOpsAtTheirLines(const PrintedCode &printed);
+
 /// The printed lines, with the comments and blank lines of `replaced`, and the
 /// very text of each op that has not changed. The first `numOpening` and the
-/// last `numClosing` are left out. It fails if a stand-in has changed.
+/// last `numClosing` are left out. It fails if an op has changed whose text
+/// only the user can write.
 FailureOr<SmallVector<std::string>>
 mergeWithWritten(const ParsedUnit &unit, TextRange replaced,
                  const PrintedCode &printed, const Origins &origins,

@@ -32,7 +32,8 @@ static constexpr ChangedOp changedOps[] = {
 };
 
 /// These take more than a pattern.
-static constexpr unsigned outputShapeSince = 19, noElementAccessSince = 22;
+static constexpr unsigned outputShapeSince = 19, alignedViewSince = 21,
+                          noElementAccessSince = 22;
 
 /// Replaces every match, which is one for a pattern that starts with `^`.
 static std::string replaceMatches(std::string text, StringRef pattern,
@@ -310,5 +311,10 @@ std::string loopmap::writeForRelease(StringRef printed, unsigned release) {
               ("\\1" + row.old + " ").str());
   if (release < outputShapeSince)
     replace(R"((expand_shape .*) output_shape \[[^]]*\])", R"(\1)");
+  // The op had no result. Its line must stay one line.
+  if (release < alignedViewSince)
+    replace(
+        R"(^( *)(%[^ ]+) = (memref.assume_alignment (%[^,]+),[^:]*: (.*))$)",
+        R"(\1\3  \2 = memref.cast \4 : \5 to \5)");
   return llvm::join(lines, "\n");
 }

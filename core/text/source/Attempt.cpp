@@ -4,6 +4,7 @@
 #include "core/text/recovery/OwnBodyOperands.h"
 #include "core/text/source/SyntaxErrors.h"
 
+#include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
@@ -26,6 +27,11 @@ LogicalResult loopmap::parseInto(Block &block, StringRef text,
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(
       llvm::MemoryBuffer::getMemBuffer(text, context.bufferName), SMLoc());
+  // A name that an earlier parse has given to a resource would get a suffix.
+  if (text.contains("dense_resource"))
+    DenseResourceElementsHandle::getManagerInterface(&context.context)
+        .setBlobManager(context.resources.emplace_back(
+            std::make_shared<DialectResourceBlobManager>()));
   // Takes the resources that no dialect claims, such as a reproducer's.
   FallbackAsmResourceMap resources;
   ParserConfig config(&context.context, /*verifyAfterParse=*/false, &resources);

@@ -9,6 +9,8 @@
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/Support/BuryPointer.h"
 
+#include "mlir/IR/DialectResourceBlobManager.h"
+
 namespace loopmap {
 
 struct ParseContext : std::enable_shared_from_this<ParseContext> {
@@ -19,6 +21,8 @@ struct ParseContext : std::enable_shared_from_this<ParseContext> {
     llvm::BuryPointer(new std::shared_ptr(shared_from_this()));
   }
 
+  /// The resources of earlier parses, which their attributes point to.
+  std::vector<std::shared_ptr<DialectResourceBlobManager>> resources;
   MLIRContext context;
   /// The file name in the locations that the parser makes.
   StringAttr bufferName;
