@@ -55,6 +55,29 @@ class Commands(ScratchTest):
                 self.assertIn("s_endpgm", assembly.stdout, assembly.stderr)
                 self.assert_assembles(assembly.stdout, target)
 
+    def test_ops_that_mlir_does_not_convert_compile_for_amd(self):
+        def tested(test):
+            return f"%p = math.{test} %x : f32\n%y = arith.uitofp %p : i1 to f32"
+
+        for body in [*map(tested, ["isinf", "isnan", "isfinite"]),
+                     "%y = memref.atomic_rmw mulf %x, %a[%n] : (f32, memref<1024xf32>) -> f32",
+                     "%y = memref.atomic_rmw mulf %x, %tile[%n] : (f32, !tile) -> f32",
+                     """%w = arith.extf %x : f32 to f64
+                     %s = gpu.subgroup_reduce add %w : (f64) -> f64
+                     %y = arith.truncf %s : f64 to f32"""]:
+            with self.subTest(body):
+                self.assert_assembles(lower(launch(body), "--emit=amdgcn", "--target=gfx942"),
+                                      "gfx942")
+
+    def test_a_shuffle_on_amd_is_valid_within_any_width(self):
+        body = """%w = arith.constant 24 : i32
+            %o = arith.constant 16 : i32
+            %s, %p = gpu.shuffle down %x, %o, %w : f32
+            %y = arith.select %p, %s, %x : f32"""
+        code = lower(launch(body, threads=24), "--emit=llvm", "--target=gfx942")
+        self.assertRegex(code, r"icmp (samesign )?ult i32 %\w+, (24|8)\n")
+        self.assertNotRegex(code, "and i32 .*, -24")
+
     def test_llvm_reads_its_ir(self):
         for target, convention in ("sm_80", "ptx_kernel"), ("gfx942", "amdgpu_kernel"):
             code = lower(launch(EXCHANGE, tile=256), "--emit=llvm", "--target", target)

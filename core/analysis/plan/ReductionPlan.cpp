@@ -2,6 +2,7 @@
 
 #include "core/analysis/plan/Planner.h"
 #include "core/base/ir/Combiners.h"
+#include "core/base/target/Vendor.h"
 
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -78,10 +79,11 @@ static JoinPlan planJoin(Operation *loop, const Workers &group,
   std::optional<int64_t> size = join.size.getConstant();
   if (!llvm::all_of(loop->getResultTypes(), isWorthShuffling))
     join.lanes = 1;
-  else if (group.isWhole())
+  else if (group.isWhole() &&
+           (getVendor(target).shufflesAnyWidth || (join.size % warp).is(0)))
     join.lanes =
         std::min<int64_t>(warp, llvm::PowerOf2Ceil(size.value_or(warp)));
-  else if (size && group.isConsecutive())
+  else if (size && (group.isWhole() || group.isConsecutive()))
     join.lanes = std::min(warp, *size & -*size);
 
   Expr threads = block.getSize();

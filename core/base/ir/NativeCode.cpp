@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/Transforms/Passes.h"
@@ -83,8 +84,25 @@ LogicalResult loopmap::lowerToLoops(ModuleOp module) {
   return passes.run();
 }
 
+/// MLIR has no lowering of these two.
+static void lowerClassTests(ModuleOp module) {
+  module.walk([](Operation *op) {
+    if (!isa<math::IsInfOp, math::IsNormalOp>(op))
+      return;
+    op->getContext()->loadDialect<LLVM::LLVMDialect>();
+    OpBuilder builder(op);
+    op->replaceAllUsesWith(LLVM::IsFPClass::create(
+        builder, op->getLoc(), op->getResult(0).getType(), op->getOperand(0),
+        isa<math::IsInfOp>(op) ? llvm::fcInf : llvm::fcNormal));
+    op->erase();
+  });
+}
+
 LogicalResult loopmap::lowerToLLVM(ModuleOp module) {
   renumberSwitchCases(module);
+  unmaskFloatExtremes(module);
+  lowerClassTests(module);
+  bool hasNegativeStrides = mayHaveNegativeStrides(module);
   PassSelection passes(module);
   bool hasViews = passes.has(
       {"memref.subview", "memref.expand_shape", "memref.collapse_shape"});
@@ -119,7 +137,10 @@ LogicalResult loopmap::lowerToLLVM(ModuleOp module) {
   if (passes.has({"ub.", "vector.", "math."}))
     passes.add(createUBToLLVMConversionPass());
   passes.add(createReconcileUnrealizedCastsPass());
-  return passes.run();
+  LogicalResult result = passes.run();
+  if (hasNegativeStrides)
+    allowNegativeStrides(module);
+  return result;
 }
 
 Operation *loopmap::findUnconvertedOp(ModuleOp module) {

@@ -26,6 +26,15 @@ void widenNarrowLoops(Operation *root);
 /// cases. This makes the cases 0, 1, ..., and selects among them first.
 void renumberSwitchCases(Operation *root);
 
+/// MLIR's lowering takes a masked lane of a `maximumf` or `minimumf` for the
+/// float next to zero. This puts an infinity there, and drops the mask.
+void unmaskFloatExtremes(Operation *root);
+
+/// MLIR's lowering says that no address computation wraps as unsigned, which
+/// makes a negative stride poison. Ask before it, and mend after it.
+bool mayHaveNegativeStrides(Operation *root);
+void allowNegativeStrides(Operation *root);
+
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_BASE_IR_STOCKFAULTS_H

@@ -19,12 +19,16 @@ struct Vendor {
   bool alignsWorkgroupMemory;
   /// Whether a kernel's name must be one that PTX can spell.
   bool restrictsNames;
+  /// Whether MLIR lowers a shuffle rightly whatever its width. If not, the
+  /// lanes that exchange values must be a power of two that divides the width.
+  bool shufflesAnyWidth;
 };
 
 inline constexpr Vendor nvidiaVendor{.dialect = "nvvm",
                                      .runsOnCuda = true,
                                      .hasGenericPrivateSpace = true,
-                                     .restrictsNames = true};
+                                     .restrictsNames = true,
+                                     .shufflesAnyWidth = true};
 inline constexpr Vendor amdVendor{.dialect = "rocdl",
                                   .alignsWorkgroupMemory = true};
 

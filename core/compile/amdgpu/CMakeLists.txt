@@ -1,5 +1,5 @@
 loopmap_add_layer(amdgpu
-  DEPENDS support target codegen
+  DEPENDS support target ir codegen
   SOURCES
     AmdgpuBackEnd.cpp
     RocdlPipeline.cpp

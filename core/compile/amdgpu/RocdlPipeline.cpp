@@ -2,10 +2,13 @@
 
 #include "core/compile/amdgpu/RocdlPipeline.h"
 
+#include "core/base/ir/StockFaults.h"
+#include "core/compile/codegen/Atomic.h"
 #include "core/compile/codegen/Listing.h"
 #include "core/compile/codegen/Rewrites.h"
 #include "core/compile/codegen/SharedPasses.h"
 
+#include "mlir/Conversion/AMDGPUToROCDL/AMDGPUToROCDL.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/GPUToROCDL/GPUToROCDLPass.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
@@ -16,6 +19,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Target/LLVM/ROCDL/Utils.h"
 #include "mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h"
@@ -71,6 +75,32 @@ static LogicalResult checkWholeWaves(Operation *reduction,
          << target.warpSize << " threads, and 'uniform'";
 }
 
+/// MLIR masks a lane by the width, as if that were a power of two. This finds
+/// the source lane itself, and reads it by its index in the whole wave.
+static void shuffleInWholeWave(gpu::ShuffleOp shuffle, const Target &target) {
+  Value width = shuffle.getWidth(), source = shuffle.getOffset();
+  if (llvm::isPowerOf2_64(getConstantIntValue(width).value_or(0)))
+    return;
+  ImplicitLocOpBuilder b(shuffle.getLoc(), shuffle);
+  Value lane = arith::IndexCastOp::create(
+      b, b.getI32Type(), gpu::LaneIdOp::create(b, /*upper_bound=*/nullptr));
+  if (shuffle.getMode() == gpu::ShuffleMode::XOR)
+    source = arith::XOrIOp::create(b, lane, source);
+  else if (shuffle.getMode() == gpu::ShuffleMode::DOWN)
+    source = arith::AddIOp::create(b, lane, source);
+  else if (shuffle.getMode() == gpu::ShuffleMode::UP)
+    source = arith::SubIOp::create(b, lane, source);
+  Value isValid =
+      arith::CmpIOp::create(b, arith::CmpIPredicate::ult, source, width);
+  source = arith::SelectOp::create(b, isValid, source, lane);
+  Value whole = arith::ConstantIntOp::create(b, target.warpSize, 32);
+  Value moved = gpu::ShuffleOp::create(b, shuffle.getValue(), source, whole,
+                                       gpu::ShuffleMode::IDX)
+                    .getShuffleResult();
+  shuffle->replaceAllUsesWith(ValueRange{moved, isValid});
+  shuffle.erase();
+}
+
 static LogicalResult lowerWaveOps(gpu::GPUModuleOp kernels,
                                   const Target &target) {
   for (Operation *op :
@@ -80,6 +110,7 @@ static LogicalResult lowerWaveOps(gpu::GPUModuleOp kernels,
     if (auto all = dyn_cast<gpu::AllReduceOp>(op))
       all.setUniform(true);
   }
+  kernels.walk([&](gpu::ShuffleOp op) { shuffleInWholeWave(op, target); });
   kernels.walk([&](gpu::NumSubgroupsOp count) {
     ImplicitLocOpBuilder b(count.getLoc(), count);
     Value threads = gpu::BlockDimOp::create(b, gpu::Dimension::x);
@@ -95,11 +126,27 @@ static LogicalResult lowerWaveOps(gpu::GPUModuleOp kernels,
   });
   RewritePatternSet patterns(kernels.getContext());
   populateGpuBreakDownSubgroupReducePatterns(patterns, 32, /*benefit=*/2);
-  populateGpuLowerSubgroupReduceToShufflePatterns(patterns, target.warpSize);
-  populateGpuLowerClusteredSubgroupReduceToShufflePatterns(patterns,
-                                                           target.warpSize);
+  // A value takes the narrowest shuffle that holds it.
+  for (unsigned bits : {32, 64}) {
+    PatternBenefit benefit = bits == 32 ? 1 : 0;
+    populateGpuLowerSubgroupReduceToShufflePatterns(patterns, target.warpSize,
+                                                    bits, benefit);
+    populateGpuLowerClusteredSubgroupReduceToShufflePatterns(
+        patterns, target.warpSize, bits, benefit);
+  }
   populateGpuSubgroupIdPatterns(patterns);
   return applyPatternsGreedily(kernels, std::move(patterns));
+}
+
+static void lowerAtomicUpdates(gpu::GPUModuleOp kernels) {
+  LLVMTypeConverter converter(kernels.getContext());
+  amdgpu::populateCommonGPUTypeAndAttributeConversions(converter);
+  for (Operation *op :
+       collectOps<memref::AtomicRMWOp, memref::GenericAtomicRMWOp>(kernels)) {
+    ImplicitLocOpBuilder b(op->getLoc(), op);
+    op->getResult(0).replaceAllUsesWith(Atomic(op).write(b, converter));
+    op->erase();
+  }
 }
 
 /// The stack is in an address space of its own.
@@ -124,6 +171,8 @@ static LogicalResult convertToRocdl(ModuleOp module, gpu::GPUModuleOp kernels,
   prepareAllocations(kernels);
   kernels.walk(moveToPrivateSpace);
   lowerVectors(kernels);
+  lowerAtomicUpdates(kernels);
+  bool hasNegativeStrides = mayHaveNegativeStrides(kernels);
   UnaliasedPointers unaliased =
       takeUnaliasedPointers(kernels, /*areBare=*/false);
   if (failed(convertExactArithmetic(kernels)) ||
@@ -146,6 +195,8 @@ static LogicalResult convertToRocdl(ModuleOp module, gpu::GPUModuleOp kernels,
           createReconcileUnrealizedCastsPass())) ||
       failed(checkConverted(kernels, target)))
     return failure();
+  if (hasNegativeStrides)
+    allowNegativeStrides(kernels);
   restoreUnaliasedPointers(kernels, unaliased);
   return verify(module);
 }

@@ -1,6 +1,7 @@
 loopmap_add_layer(codegen
   DEPENDS support target ir syntax nest transforms lowering
   SOURCES
+    Atomic.cpp
     ChildCompiler.cpp
     IntegerRanges.cpp
     KernelModule.cpp

@@ -29,10 +29,15 @@ static void promoteArguments(gpu::PrintfOp print) {
   }
 }
 
-static Value expandIsNormal(ImplicitLocOpBuilder &b, math::IsNormalOp op) {
-  Type type = op.getOperand().getType();
+/// For `math.isnan`, `isinf`, `isfinite` and `isnormal`.
+static Value expandClassTest(ImplicitLocOpBuilder &b, Operation *op) {
+  Value operand = op->getOperand(0);
+  if (isa<math::IsNaNOp>(op))
+    return arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, operand,
+                                 operand);
+  Type type = operand.getType();
   auto element = cast<FloatType>(getElementTypeOrSelf(type));
-  Value size = math::AbsFOp::create(b, op.getOperand());
+  Value size = math::AbsFOp::create(b, operand);
   auto compare = [&](arith::CmpFPredicate predicate, const APFloat &limit) {
     TypedAttr value = FloatAttr::get(element, limit);
     if (auto vector = dyn_cast<VectorType>(type))
@@ -41,10 +46,24 @@ static Value expandIsNormal(ImplicitLocOpBuilder &b, math::IsNormalOp op) {
                                  arith::ConstantOp::create(b, value));
   };
   const llvm::fltSemantics &format = element.getFloatSemantics();
-  Value isLarge = compare(arith::CmpFPredicate::OGE,
-                          APFloat::getSmallestNormalized(format));
-  Value isFinite = compare(arith::CmpFPredicate::OLT, APFloat::getInf(format));
-  return arith::AndIOp::create(b, isLarge, isFinite);
+  APFloat largest = APFloat::getLargest(format);
+  if (isa<math::IsInfOp>(op))
+    return compare(arith::CmpFPredicate::OGT, largest);
+  Value isFinite = compare(arith::CmpFPredicate::OLE, largest);
+  if (isa<math::IsFiniteOp>(op))
+    return isFinite;
+  return arith::AndIOp::create(b, isFinite,
+                               compare(arith::CmpFPredicate::OGE,
+                                       APFloat::getSmallestNormalized(format)));
+}
+
+/// MLIR converts the op only for scalars, and only to NVVM.
+static void splitSincos(math::SincosOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value sine = math::SinOp::create(b, op.getOperand(), op.getFastmathAttr());
+  Value cosine = math::CosOp::create(b, op.getOperand(), op.getFastmathAttr());
+  op->replaceAllUsesWith(ValueRange{sine, cosine});
+  op.erase();
 }
 
 /// From sm_90 on, LLVM converts a true `i1` to a bf16 of 1, and not of -1.
@@ -146,11 +165,13 @@ static Value expandMatrixSign(ImplicitLocOpBuilder &b,
 
 void loopmap::expandArithmetic(gpu::GPUModuleOp module) {
   module.walk(promoteArguments);
+  module.walk(splitSincos);
   module.walk([](Operation *op) {
     ImplicitLocOpBuilder b(op->getLoc(), op);
     Value result;
-    if (auto test = dyn_cast<math::IsNormalOp>(op))
-      result = expandIsNormal(b, test);
+    if (isa<math::IsNaNOp, math::IsInfOp, math::IsFiniteOp, math::IsNormalOp>(
+            op))
+      result = expandClassTest(b, op);
     else if (auto power = dyn_cast<math::IPowIOp>(op);
              power && getElementTypeOrSelf(power.getType()).isIndex())
       result = expandIndexPower(b, power);

@@ -4,58 +4,11 @@
 
 #include "core/analysis/facts/Buffers.h"
 #include "core/analysis/facts/ProgramFacts.h"
+#include "core/compile/codegen/Atomic.h"
 
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
-#include "mlir/Conversion/LLVMCommon/Pattern.h"
 
 using namespace loopmap;
-
-namespace {
-/// A `memref.atomic_rmw` or a `memref.generic_atomic_rmw`.
-struct Atomic {
-  Operation *op;
-  TypedValue<MemRefType> buffer;
-  ValueRange indices;
-
-  Type getType() const { return buffer.getType().getElementType(); }
-  /// Computes the value that replaces `old`.
-  Value update(ImplicitLocOpBuilder &b, Value old) const;
-};
-} // namespace
-
-Value Atomic::update(ImplicitLocOpBuilder &b, Value old) const {
-  if (auto simple = dyn_cast<memref::AtomicRMWOp>(op))
-    return simple.getKind() == arith::AtomicRMWKind::assign
-               ? simple.getValue()
-               : arith::getReductionOp(simple.getKind(), b, b.getLoc(), old,
-                                       simple.getValue());
-  Block &body = op->getRegion(0).front();
-  IRMapping values;
-  values.map(body.getArgument(0), old);
-  for (Operation &step : body.without_terminator())
-    b.clone(step, values);
-  return values.lookupOrDefault(body.getTerminator()->getOperand(0));
-}
-
-static bool hasLlvmInstruction(const Atomic &atomic) {
-  auto simple = dyn_cast<memref::AtomicRMWOp>(atomic.op);
-  return simple && simple.getKind() != arith::AtomicRMWKind::mulf &&
-         simple.getKind() != arith::AtomicRMWKind::muli &&
-         llvm::is_contained({8U, 16U, 32U, 64U},
-                            atomic.getType().getIntOrFloatBitWidth());
-}
-
-static Value getElementPointer(ImplicitLocOpBuilder &b, const Atomic &atomic,
-                               const LLVMTypeConverter &converter) {
-  auto convert = [&](Value value) -> Value {
-    return UnrealizedConversionCastOp::create(
-               b, converter.convertType(value.getType()), value)
-        .getResult(0);
-  };
-  return LLVM::getStridedElementPtr(
-      b, b.getLoc(), converter, atomic.buffer.getType(), convert(atomic.buffer),
-      llvm::map_to_vector(atomic.indices, convert));
-}
 
 /// No other thread sees the stack, so a load and a store will do.
 static Value updateInPlace(ImplicitLocOpBuilder &b, const Atomic &atomic) {
@@ -63,41 +16,6 @@ static Value updateInPlace(ImplicitLocOpBuilder &b, const Atomic &atomic) {
   memref::StoreOp::create(b, atomic.update(b, old), atomic.buffer,
                           atomic.indices);
   return old;
-}
-
-/// Compares bits, not values, since a NaN would never equal itself.
-static Value updateBySwapping(ImplicitLocOpBuilder &b, const Atomic &atomic,
-                              Value pointer) {
-  Type type = atomic.getType();
-  unsigned width = type.getIntOrFloatBitWidth();
-  unsigned bytes = llvm::PowerOf2Ceil(llvm::divideCeil(width, 8));
-  Type exact = b.getIntegerType(width), cell = b.getIntegerType(8 * bytes);
-  auto fromCell = [&](Value bits) {
-    if (exact != cell)
-      bits = arith::TruncIOp::create(b, exact, bits);
-    return b.createOrFold<arith::BitcastOp>(type, bits);
-  };
-  auto toCell = [&](Value value) -> Value {
-    Value bits = b.createOrFold<arith::BitcastOp>(exact, value);
-    return exact == cell ? bits : arith::ExtUIOp::create(b, cell, bits);
-  };
-
-  auto first = LLVM::LoadOp::create(b, cell, pointer, bytes);
-  first.setOrdering(LLVM::AtomicOrdering::monotonic);
-  auto loop = scf::WhileOp::create(b, cell, first.getResult());
-  Value expected =
-      b.createBlock(&loop.getBefore(), {}, cell, b.getLoc())->getArgument(0);
-  Value swap = LLVM::AtomicCmpXchgOp::create(
-      b, pointer, expected, toCell(atomic.update(b, fromCell(expected))),
-      LLVM::AtomicOrdering::acq_rel, LLVM::AtomicOrdering::monotonic);
-  Value seen = LLVM::ExtractValueOp::create(b, swap, ArrayRef<int64_t>{0});
-  scf::ConditionOp::create(
-      b, arith::CmpIOp::create(b, arith::CmpIPredicate::ne, seen, expected),
-      seen);
-  scf::YieldOp::create(
-      b, b.createBlock(&loop.getAfter(), {}, cell, b.getLoc())->getArguments());
-  b.setInsertionPointAfter(loop);
-  return fromCell(loop.getResult(0));
 }
 
 static SmallVector<Value> findStackBuffers(gpu::GPUModuleOp module) {
@@ -128,29 +46,18 @@ void loopmap::lowerAtomics(gpu::GPUModuleOp module) {
   };
 
   for (Operation *op : ops) {
-    Atomic atomic =
-        llvm::TypeSwitch<Operation *, Atomic>(op)
-            .Case<memref::AtomicRMWOp, memref::GenericAtomicRMWOp>(
-                [](auto rmw) {
-                  return Atomic{rmw, rmw.getMemref(), rmw.getIndices()};
-                });
+    Atomic atomic(op);
     ImplicitLocOpBuilder b(op->getLoc(), op);
-    auto updateAtomically = [&]() -> Value {
-      return hasLlvmInstruction(atomic)
-                 ? b.clone(*op)->getResult(0)
-                 : updateBySwapping(b, atomic,
-                                    getElementPointer(b, atomic, converter));
-    };
     Value old;
     if (isOnStack(atomic.buffer)) {
       old = updateInPlace(b, atomic);
     } else if (!mayBeOnStack.contains(atomic.buffer)) {
-      old = updateAtomically();
+      old = atomic.write(b, converter);
     } else {
       // LLVM folds the test wherever inlining settles it.
       Value pointer = b.createOrFold<LLVM::AddrSpaceCastOp>(
           b.getType<LLVM::LLVMPointerType>(),
-          getElementPointer(b, atomic, converter));
+          atomic.getElementPointer(b, converter));
       auto isLocal = LLVM::CallIntrinsicOp::create(
           b, b.getI1Type(), b.getStringAttr("llvm.nvvm.isspacep.local"),
           pointer);
@@ -159,7 +66,7 @@ void loopmap::lowerAtomics(gpu::GPUModuleOp module) {
       b.setInsertionPointToStart(choice.thenBlock());
       scf::YieldOp::create(b, updateInPlace(b, atomic));
       b.setInsertionPointToStart(choice.elseBlock());
-      scf::YieldOp::create(b, updateAtomically());
+      scf::YieldOp::create(b, atomic.write(b, converter));
       old = choice.getResult(0);
     }
     op->getResult(0).replaceAllUsesWith(old);

@@ -1,5 +1,5 @@
 loopmap_add_layer(nvptx
-  DEPENDS support target facts transforms lowering codegen
+  DEPENDS support target ir facts transforms lowering codegen
   SOURCES
     Atomics.cpp
     NvvmPipeline.cpp

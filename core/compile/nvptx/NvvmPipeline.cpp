@@ -3,6 +3,7 @@
 #include "core/compile/nvptx/NvvmPipeline.h"
 
 #include "core/analysis/facts/Buffers.h"
+#include "core/base/ir/StockFaults.h"
 #include "core/compile/codegen/Listing.h"
 #include "core/compile/codegen/SharedPasses.h"
 #include "core/compile/nvptx/NvvmRewrites.h"
@@ -87,6 +88,7 @@ static LogicalResult convertToNvvm(ModuleOp module, gpu::GPUModuleOp kernels,
   uint64_t dynamicAlignment =
       std::max<uint64_t>(getNeededAlignment(dynamicMemory), 16);
 
+  bool hasNegativeStrides = mayHaveNegativeStrides(kernels);
   bool areBare = module->hasAttr(barePointersAttrName);
   auto unaliased = takeUnaliasedPointers(kernels, areBare);
   if (failed(convertCarriedMatrices(kernels)) ||
@@ -104,6 +106,8 @@ static LogicalResult convertToNvvm(ModuleOp module, gpu::GPUModuleOp kernels,
       failed(checkConverted(kernels, target)))
     return failure();
 
+  if (hasNegativeStrides)
+    allowNegativeStrides(kernels);
   widenOddIntegers(kernels);
   padWorkgroupBuffers(kernels);
   restoreUnaliasedPointers(kernels, unaliased);
