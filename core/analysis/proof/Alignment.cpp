@@ -106,6 +106,11 @@ int64_t AlignmentCheck::getKnownFactor(const Linear &form, int64_t limit,
     else if (info.kind == VarInfo::Kind::Min ||
              info.kind == VarInfo::Kind::BitXor)
       inner = std::min(getOf(0), getOf(1));
+    // The host may have tested a size that is no argument.
+    if (own * inner < common && effort != 0 &&
+        (info.dim || info.kind >= VarInfo::Kind::Min) &&
+        info.depth <= kernel.model.getScope(kernel.getRoot()->getBlock()).depth)
+      inner = std::max(inner, getStatedFactor(var));
     common = std::gcd(common, own * std::min(inner, limit));
   }
   return form.hasOverflowed() ? 1 : common;
@@ -186,9 +191,13 @@ std::optional<Linear> AlignmentCheck::findOffset(const Access &access,
   // Of an argument whose offset is not stated, the first element is the start.
   SmallVector<int64_t> strides;
   int64_t start = 0;
+  auto claim = access.written.memref.getDefiningOp<memref::AssumeAlignmentOp>();
+  bool isClaimed = claim && claim.getMemref() == place.memref &&
+                   claim.getAlignment() >= bytes &&
+                   type.getLayout().isIdentity();
   if (!unit || isByPointer(access) || place.isFlat ||
       (getBufferKind(place.memref) != BufferKind::Argument &&
-       !isDeclaredBuffer(place.memref)) ||
+       !isDeclaredBuffer(place.memref) && !isClaimed) ||
       failed(type.getStridesAndOffset(strides, start)))
     return std::nullopt;
   Linear element, size = 1;
