@@ -111,6 +111,19 @@ print(list(r))""").stdout)
         self.assertNotIn("dealloc", lowered)
         self.assertRegex(lowered, r"else \{\s+scf.yield %out")
 
+    def test_a_temporary_of_a_parallel_loop_is_freed_in_each_iteration(self):
+        text = f"""func.func @f(%a: tensor<4x8xi32>, %b: {T}) -> (tensor<4x8xi32>, {T}) {{
+          %r = scf.forall (%i) in (4) shared_outs(%all = %a) -> tensor<4x8xi32> {{
+            %square = arith.muli %b, %b : {T}
+            %x = tensor.extract %square[%i] : {T}
+            func.call @on_cpu(%x) : (i32) -> ()
+            scf.forall.in_parallel {{}}
+          }}
+          %y = arith.addi %b, %b : {T}
+          return %r, %y : tensor<4x8xi32>, {T} }}
+        func.func private @on_cpu(i32)"""
+        self.assertRegex(self.lower(text), r"(?s)scf.forall.*memref.dealloc.*call @on_cpu")
+
     def test_a_library_writes_the_result_of_either_branch_in_place(self):
         text = BRANCH.replace(f"scf.yield %a : {T}", f"%z = arith.addi %a, %a : {T}\n"
                               f"scf.yield %z : {T}").replace("return %y", "return %r")

@@ -376,8 +376,9 @@ LogicalResult loopmap::bufferize(ArrayRef<func::FuncOp> functions,
     function.walk([&](Operation *op) {
       if (auto number = cast_or_null<IntegerAttr>(op->removeAttr(nestMarkName)))
         code.nests[number.getInt()].root = op;
+      // Workgroup memory needs no end.
       if (isa<memref::AllocOp>(op) && !op->removeAttr(ownMarkName) &&
-          !isInParallelCode(op))
+          !isWorkgroupMemory(op->getResult(0).getType()))
         op->setAttr(newBufferAttrName, UnitAttr::get(context));
     });
   }

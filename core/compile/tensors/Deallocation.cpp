@@ -289,7 +289,9 @@ void Deallocator::planOwner(Value owner) {
     return unused.push_back(allocation);
   size_t firstEnd = ends.size();
   release(owner, owner.getParentBlock(), *uses);
-  if (!allocation || ends.size() != firstEnd + 1 ||
+  // The planner of a kernel places each buffer by itself.
+  if (!allocation || isInParallelCode(allocation) ||
+      ends.size() != firstEnd + 1 ||
       ends.back().second->getBlock() != allocation->getBlock())
     return;
   bool isOnHost = llvm::any_of(*uses, [](OpOperand *use) {
@@ -345,7 +347,7 @@ void loopmap::freeNewBuffers(ArrayRef<func::FuncOp> functions) {
     for (Operation *op : choices)
       if (auto choice = dyn_cast<BranchOpInterface>(op))
         splitEdges(choice, edges);
-      else if (!isInParallelCode(op))
+      else
         hoistOutOfBranches(op);
   }
   Deallocator deallocator(functions);
