@@ -62,8 +62,12 @@ Box::Box(const TileSource &source, const BandSummary &summary,
       lanesCrossRows |= dim != order.back() && factor != 0 &&
                         tile.thread == Processor{Level::Thread, 0};
   }
-  if (lanesCrossRows)
-    sizes.back() |= 1;
+  if (!lanesCrossRows)
+    return;
+  // A row takes an odd number of words, or of wider elements.
+  int64_t inWord = std::max<int64_t>(
+      1, bankBytes / *getSizeInBytes(getElementTypeOrSelf(source.memref)));
+  sizes.back() = (llvm::divideCeilSigned(sizes.back(), inWord) | 1) * inWord;
 }
 
 namespace {
