@@ -176,6 +176,27 @@ def convolution(size, channels, filters, element="f16", stride=1, batch=1, is_pl
     return model.finish(model.bias_relu((name, *out[1:])))
 
 
+def window(kind, size, channels, element="f16", stride=1, batch=1, border=1):
+    """A 3×3 `pooling_nhwc_max` or `depthwise_conv_2d_nhwc_hwc`, with a bias and a ReLU."""
+    model = Model()
+    x = model.argument([batch, size, size, channels], element)
+    w = model.argument([3, 3] + [channels] * ("conv" in kind), element)
+    start = "0.0" if "conv" in kind else "-9.0"
+    outside = model.emit(f"arith.constant {start} : {element}")
+    padded = (None, [batch, size + 2 * border, size + 2 * border, channels], element)
+    name = model.emit(
+        f"tensor.pad {x[0]} low[0, {border}, {border}, 0] high[0, {border}, {border}, 0] {{\n"
+        f"  ^bb0(%n: index, %h: index, %w: index, %c: index):\n"
+        f"    tensor.yield {outside} : {element}\n  }} : {model.type(x)} to {model.type(padded)}")
+    side = (size + 2 * border - 3) // stride + 1
+    out = model.start([batch, side, side, channels], element, start)
+    name = model.emit(
+        f"linalg.{kind} {{strides = dense<{stride}> : tensor<2xi64>}}\n"
+        f"      ins({name}, {w[0]} : {model.type(padded)}, {model.type(w)})"
+        f" outs({out[0]} : {model.type(out)}) -> {model.type(out)}")
+    return model.finish(model.bias_relu((name, *out[1:])))
+
+
 def layers(rows, widths):
     model = Model()
     x = model.argument([rows, widths[0]], "f16")

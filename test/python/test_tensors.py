@@ -16,6 +16,11 @@ from tensor_support import AUTO, TensorTest
 MODELS = {path.stem: path.read_text() for path in sorted((ROOT / "test/models").glob("*.mlir"))}
 INPUTS = {path.stem: path.read_text()
           for path in (ROOT / "test/python/inputs/tensors").glob("*.mlir")}
+BROADCAST = """func.func @f(%x: tensor<?x8xf32>, %y: tensor<?x8xf32>) -> tensor<?x8xf32> {
+  %r = tosa.add %x, %y : (tensor<?x8xf32>, tensor<?x8xf32>) -> tensor<?x8xf32>
+  return %r : tensor<?x8xf32>
+}
+"""
 ON_MEMREFS = """func.func @f(%a: memref<40x32xf16>, %b: memref<32x24xf16>, %c: memref<40x24xf32>) {
   linalg.matmul ins(%a, %b : memref<40x32xf16>, memref<32x24xf16>) outs(%c : memref<40x24xf32>)
   return
@@ -220,10 +225,7 @@ class Fusion(TensorTest):
         self.assertEqual(len(self.launches(models.convolution(8, 8, 16, batch="b"), *AUTO)), 1)
 
     def test_a_batch_of_one_is_still_broadcast(self):
-        self.assert_right("""func.func @f(%x: tensor<?x8xf32>, %y: tensor<?x8xf32>)
-            -> tensor<?x8xf32> {
-          %r = tosa.add %x, %y : (tensor<?x8xf32>, tensor<?x8xf32>) -> tensor<?x8xf32>
-          return %r : tensor<?x8xf32> }""", *AUTO, "--arg=x=1x8", "--arg=y=5x8")
+        self.assert_right(BROADCAST, *AUTO, "--arg=x=1x8", "--arg=y=5x8")
 
     def test_heads_are_split_in_the_kernel_of_their_product(self):
         model = models.Model()
@@ -245,6 +247,33 @@ class Fusion(TensorTest):
         text = model.finish(model.generic("ij->j", [model.argument([256, 64], "f32")], "f32",
                                           "%r = arith.addf %out, %a : f32", "0.0"))
         self.assertEqual(self.assert_proven(self.lower(text, *AUTO)), [])
+        self.assert_right(text, *AUTO)
+
+    def test_windows_take_vectors_of_channels_and_read_through_their_border(self):
+        for text in (models.window("pooling_nhwc_max", 9, 16, stride=2),
+                     models.window("depthwise_conv_2d_nhwc_hwc", 6, 12, "f32", batch="b"),
+                     models.window("depthwise_conv_2d_nhwc_hwc", 7, 6, "bf16", batch=2, border=0)):
+            with self.subTest(text):
+                [launch] = self.launches(text, "--map=auto")
+                self.assertRegex("".join(launch["remarks"]), r"takes \d channels")
+                self.assert_proven(self.lower(text, "--map=auto"))
+                self.assert_right(text, "--map=auto", "--tolerance=0")
+
+    def test_lowered_kernels_are_proven(self):
+        def negate(*shape):
+            model = models.Model()
+            return model.finish(model.each(model.argument(shape, "f32"), "f32",
+                                           "%r = arith.negf %a : f32"))
+        for text, flags in [(negate("a", "b", "c", "d"), ["--arg=0=11x2x3x8"]),
+                            (negate("a", 3, "c", "d"), ["--arg=0=2x3x5x4"]), (INPUTS["calls"], []),
+                            (BROADCAST.replace("x8x", "x?x"), ["--arg=x=1x8", "--arg=y=5x8"])]:
+            with self.subTest(text):
+                self.assert_proven(self.lower(text, *AUTO))
+                self.assert_right(text, *AUTO, *flags)
+
+    def test_the_sums_for_a_zero_point_have_no_bank_conflict(self):
+        text = INPUTS["tosa-quantized"].replace("?x4x4", "1x8x8").replace("x8xi8", "x16xi8")
+        self.assertNotIn("bank-conflict", self.assert_proven(self.lower(text, *AUTO)))
         self.assert_right(text, *AUTO)
 
     def test_a_maximum_whose_place_is_not_used(self):
@@ -326,6 +355,29 @@ class TensorCores(TensorTest):
                      for spec in ("mk,kn->mn", "mk,nk->mn") for element in ("f16", "i8")):
             self.assertEqual({"uncoalesced-access", "unlowered-op"}
                              & set(self.assert_proven(self.lower(text, *AUTO))), set())
+
+    def test_rows_of_an_odd_length_are_stored_by_neighbours(self):
+        for text in (models.matmul(40, 67, 32, epilogue=True), models.matmul(20, 35, 64, "i8")):
+            with self.subTest(text):
+                self.assertEqual({"bank-conflict", "uncoalesced-access"}
+                                 & set(self.assert_proven(self.lower(text, *AUTO))), set())
+                self.assertNotIn(".local", self.lower(text, *AUTO, "--emit=ptx"))
+                self.assert_right(text, *AUTO)
+
+    def test_a_thread_copies_few_single_elements(self):
+        """With 128 threads, their addresses would not fit in registers."""
+        for text in (models.convolution(5, 20, 40, "i8", batch=2, is_planar=True),
+                     models.matmul("m", 96, 50, "bf16", "km,nk->nm")):
+            self.assertEqual(self.launches(text, *AUTO)[-1]["block"][0], 256)
+
+    def test_a_wrong_kernel_differs_from_the_wider_sums(self):
+        text = models.matmul(16, 16, 256, "bf16", total="bf16")
+        lowered = self.lower(text, *AUTO)
+        # It leaves out a quarter of the products.
+        mutant = re.sub(r"(scf.for %k = )\S+( to \S+ step (\S+))", r"\1\3\2", lowered)
+        done = self.loopmap("verify", "--reassociate", "--kernel",
+                            self.write("kernel.mlir", mutant), "-", stdin=text, status=1)
+        self.assertIn("[different]", done.stderr)
 
     def test_sums_of_a_narrow_type_are_kept_in_f32(self):
         self.assert_right(models.matmul(16, 16, 1024, "bf16", total="bf16"), *AUTO)

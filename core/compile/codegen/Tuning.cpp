@@ -25,8 +25,8 @@ static void unrollShortLoops(gpu::GPUFuncOp kernel) {
     if (trips > 1 &&
         (loop->hasAttr(unrollAttrName)
              ? trips <= 4 * maxTrips
-             : trips <= maxTrips && trips * size <= maxUnrolledOps) &&
-        !holdsOp(loop, llvm::IsaPred<gpu::BarrierOp>))
+             : trips <= maxTrips && trips * size <= maxUnrolledOps &&
+                   !holdsOp(loop, llvm::IsaPred<gpu::BarrierOp>)))
       (void)loopUnrollFull(loop);
   }
 }

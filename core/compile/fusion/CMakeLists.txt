@@ -8,6 +8,7 @@ loopmap_add_layer(fusion
     FusedKernels.cpp
     Fusion.cpp
     KernelBuilder.cpp
+    KernelLaunch.cpp
     LoopKernel.cpp
     MmaConfig.cpp
     MmaKernel.cpp
@@ -17,4 +18,5 @@ loopmap_add_layer(fusion
     Terms.cpp
     TileIndices.cpp
     Untiling.cpp
+    WindowKernel.cpp
 )

@@ -29,6 +29,13 @@ Evaluator Evaluator::at(const Point &point) const {
   return copy;
 }
 
+Evaluator Evaluator::with(unsigned dim, Value value) const {
+  Evaluator copy = *this;
+  for (Run &run : copy.runs)
+    run.at[dim] = run.inside[dim] = value;
+  return copy;
+}
+
 Evaluator Evaluator::along(unsigned dim, int64_t width,
                            ArrayRef<unsigned> varying,
                            SmallVector<Run, 1> runs) const {

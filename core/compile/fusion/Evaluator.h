@@ -25,6 +25,8 @@ public:
 
   /// A copy at a point that has more dimensions.
   Evaluator at(const Point &point) const;
+  /// A copy whose runs are all at `value` in the further dimension `dim`.
+  Evaluator with(unsigned dim, Value value) const;
   /// A copy whose values are vectors with `width` elements of `dim` for each
   /// run. What varies with none of `varying` stays a scalar.
   Evaluator along(unsigned dim, int64_t width, ArrayRef<unsigned> varying,
@@ -40,6 +42,7 @@ public:
   void set(const Term &term, Value value);
   void store(const Element &output);
 
+  ArrayRef<Run> getRuns() const { return runs; }
   int64_t getLength() const { return width * int64_t(runs.size()); }
   /// `value` as a vector, with `outside` for the runs that are past an edge.
   Value mask(Value value, Value outside);

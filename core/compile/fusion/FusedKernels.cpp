@@ -229,6 +229,8 @@ void NestWriter::writeVersion(StringRef condition) {
     nest = writeTiles();
   else if (int64_t width = chooseRowWidth(b.alignments, options))
     nest = writeRows(b, width);
+  else if (int64_t channels = chooseWindowWidth(b.alignments))
+    nest = writeWindows(b, channels);
   else
     nest = writeLoops(b);
   if (!nest.root)

@@ -2,7 +2,6 @@
 
 #include "core/compile/fusion/KernelBuilder.h"
 #include "core/analysis/facts/Buffers.h"
-#include "core/analysis/nest/Mapping.h"
 #include "core/compile/transforms/Draft.h"
 #include "core/compile/transforms/UnrollMark.h"
 
@@ -139,6 +138,14 @@ Value KernelBuilder::isEqual(Value a, Value b) {
 
 Value KernelBuilder::both(Value a, Value b) {
   return !a ? b : !b ? a : createOrFold<arith::AndIOp>(a, b);
+}
+
+Value KernelBuilder::clamp(Value value, int64_t size, int64_t count,
+                           Value &isInside) {
+  Value isPastStart = isLess(index(-1), value);
+  isInside = both(isInside, both(isPastStart, isLess(value, index(size))));
+  return min(createOrFold<arith::MaxSIOp>(value, index(0)),
+             index(size - count));
 }
 
 Value KernelBuilder::name(Value value, const Twine &stem) {
@@ -307,39 +314,6 @@ void KernelBuilder::replaceOutputs() {
 //===----------------------------------------------------------------------===//
 // Control flow
 //===----------------------------------------------------------------------===//
-
-Operation *
-KernelBuilder::writeLaunch(ArrayRef<Value> grid, ArrayRef<unsigned> outer,
-                           int64_t threads,
-                           function_ref<void(ValueRange, Value, Point)> body) {
-  SmallVector<OpFoldResult> sizes = getAsOpFoldResult(ValueRange(grid));
-  for (unsigned dim : llvm::reverse(outer))
-    sizes.push_back(getAsOpFoldResult(getExtent(dim)));
-  auto first =
-      sizes.size() > 3 ? gpu::MappingId::LinearDim0 : gpu::MappingId::DimX;
-  SmallVector<Attribute> mapping;
-  for (size_t dim = 0; dim < sizes.size(); ++dim)
-    mapping.push_back(getAttr<gpu::GPUBlockMappingAttr>(
-        gpu::MappingId(llvm::to_underlying(first) + dim)));
-
-  auto blocks =
-      scf::ForallOp::create(*this, sizes, ValueRange(), getArrayAttr(mapping));
-  blocks->setAttr(distinctAttrName, getUnitAttr());
-  InsertionGuard guard(*this);
-  setInsertionPointToStart(blocks.getBody());
-  threadLoop = scf::ForallOp::create(
-      *this, ArrayRef<OpFoldResult>{getIndexAttr(threads)}, ValueRange(),
-      getArrayAttr(getAttr<gpu::GPUThreadMappingAttr>(gpu::MappingId::DimX)));
-  alignedBuffers.clear();
-  setInsertionPointToStart(threadLoop.getBody());
-  SmallVector<Value> ids = blocks.getInductionVars();
-  Point point(fused.dims.size());
-  for (auto [dim, id] : llvm::zip(outer, llvm::reverse(ids)))
-    point[dim] = name(id, "d" + Twine(dim));
-  body(ArrayRef(ids).take_front(grid.size()),
-       name(threadLoop.getInductionVar(0), "thread"), std::move(point));
-  return blocks;
-}
 
 Value KernelBuilder::allocateInWorkgroup(ArrayRef<int64_t> shape, Type element,
                                          const Twine &stem) {

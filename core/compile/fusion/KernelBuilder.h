@@ -55,6 +55,9 @@ public:
   Value isLess(Value a, Value b);
   Value isEqual(Value a, Value b);
   Value both(Value a, Value b);
+  /// The nearest index at which `count` elements lie within `size`. `isInside`
+  /// then also says whether `value` lies there itself.
+  Value clamp(Value value, int64_t size, int64_t count, Value &isInside);
   /// Leaves a constant, or a value that has a name, as it is.
   Value name(Value value, const Twine &stem);
 

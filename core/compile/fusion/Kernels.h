@@ -26,6 +26,13 @@ int64_t chooseRowWidth(const Alignments &alignments,
 /// keep it in their registers from one reduction to the next, if it fits.
 FusedNest writeRows(KernelBuilder &b, int64_t width);
 
+/// The same as `chooseRowWidth`, for `writeWindows`.
+int64_t chooseWindowWidth(const Alignments &alignments);
+
+/// For a pooling or a depthwise convolution whose channels come last. A thread
+/// takes a vector of channels, and goes through its window in order.
+FusedNest writeWindows(KernelBuilder &b, int64_t width);
+
 /// A block takes a tile of the result. The factors come through a pipeline in
 /// workgroup memory, and the ops after the contraction work on its sums.
 FusedNest writeMma(KernelBuilder &b, const MmaConfig &config);

@@ -22,9 +22,7 @@ public:
   MmaCandidate estimate(const MmaConfig &config) const;
 
 private:
-  bool hasSingleCopies() const {
-    return left.getReadWidth() == 1 || right.getReadWidth() == 1;
-  }
+  bool hasRoomForAddresses(const MmaConfig &config) const;
   int64_t countSharedBytes(const MmaConfig &config) const;
   int64_t countSums(const MmaConfig &config) const;
   int64_t countSteps(const MmaConfig &config) const {
@@ -108,8 +106,14 @@ bool MmaCosts::isUsualTile(const MmaConfig &config) const {
                                   left.shape.k},
                          low = {64, 64, 2 * left.shape.k},
                          high = {128, 128, 4 * left.shape.k};
-  // Copies of single elements are unrolled, and a larger tile has too many.
-  if (hasSingleCopies())
+  // Copies of single elements are unrolled, and a larger tile has too many. A
+  // larger tile of the other factor makes each serve more products.
+  for (auto [dim, factor] : llvm::enumerate(std::array{&left, &right}))
+    if (factor->getReadWidth() == 1) {
+      high[dim] = low[dim];
+      high[2] = low[2];
+    }
+  if (headTile && high[2] == low[2])
     high = low;
   if (headTile)
     low[1] = high[1] = maxTile;
@@ -126,10 +130,30 @@ bool MmaCosts::isUsualTile(const MmaConfig &config) const {
   });
 }
 
+/// A thread keeps the address of each element that it copies alone. Those take
+/// more registers where they come from a window, or from dynamic sizes.
+bool MmaCosts::hasRoomForAddresses(const MmaConfig &config) const {
+  auto [m, n, k] = config.tile;
+  int64_t copies = 0, most = 32;
+  for (auto [factor, size] : {std::pair(&left, m), {&right, n}}) {
+    if (factor->getReadWidth() != 1)
+      continue;
+    copies += size * k / config.getThreads();
+    if (ShapedType::isDynamic(fused.getSize(factor->getMinor())))
+      most = 8;
+    else if (factor->depth.size() > 1)
+      most = std::min<int64_t>(most, 16);
+  }
+  int64_t mostWarps = m / 16 * (n / (right.isInterleaved() ? 32 : 16));
+  return copies <= most ||
+         config.getThreads() >= 32 * std::min<int64_t>(mostWarps, 8);
+}
+
 bool MmaCosts::isUsualWarps(const MmaConfig &config) const {
   // Copies through registers, and a softmax, need their share of those.
   bool isPlain = left.isAsync() && right.isAsync() && !headTile;
   return config.getThreads() <= 256 &&
+         (headTile || hasRoomForAddresses(config)) &&
          (config.tile[1] == maxTile && headTile
               ? config.tile[0] == 16 * config.warps[0]
               : countSums(config) <= (isPlain ? 128 : 96));
@@ -161,7 +185,9 @@ MmaCandidate MmaCosts::estimate(const MmaConfig &config) const {
   // For one block, in one step.
   auto countCopies = [&](const Factor &factor, double elements) {
     return elements / double(32 * factor.getReadWidth()) *
-           (factor.isAsync() ? 3 : 6);
+           (factor.isAsync()               ? 3
+            : factor.getMinor().size() > 1 ? 9
+                                           : 6);
   };
   double leftElements = k * (headTile ? head : m);
   double products = m * (n + head) * k / double(16 * 8 * left.shape.k);

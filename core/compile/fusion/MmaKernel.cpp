@@ -5,6 +5,7 @@
 #include "core/compile/transforms/UnrollMark.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -134,6 +135,17 @@ void WarpSums::setResult(Evaluator &elements, Value sums) {
   elements.set(contraction.placed.getResult(), sums);
 }
 
+Value WarpSums::isInside(Value number, ArrayRef<unsigned> dims, int64_t size) {
+  // The proofs follow a test of a dynamic batch more easily than one of all its
+  // rows, or none.
+  if (b.fused.dims[dims.front()].isDynamic()) {
+    for (unsigned dim : llvm::reverse(dims.drop_front()))
+      number = b.div(number, b.fused.dims[dim].size);
+    return b.isLess(number, b.getSize(dims.front()));
+  }
+  return b.isRagged(dims, size) ? b.isLess(number, b.getSize(dims)) : Value();
+}
+
 void WarpSums::storeOutputs(const Point &point, Value firstRow,
                             Value firstColumn, ArrayRef<int64_t> tile,
                             function_ref<Value(int64_t)> getSums) {
@@ -142,16 +154,6 @@ void WarpSums::storeOutputs(const Point &point, Value firstRow,
     own.push_back(getSums(index));
   Value all = b.concatenate(own);
   all = b.name(tradesSums() ? trade(all) : all, "own_sums");
-  // The proofs follow a test of a dynamic batch more easily than one of all its
-  // rows, or none.
-  auto isInside = [&](Value number, ArrayRef<unsigned> dims, int64_t size) {
-    if (b.fused.dims[dims.front()].isDynamic()) {
-      for (unsigned dim : llvm::reverse(dims.drop_front()))
-        number = b.div(number, b.fused.dims[dim].size);
-      return b.isLess(number, b.getSize(dims.front()));
-    }
-    return b.isRagged(dims, size) ? b.isLess(number, b.getSize(dims)) : Value();
-  };
   int64_t width = getWidth();
   b.writeUnrolled(countRows(), "i", [&](Value i) {
     Value row = b.name(b.add(getRowNumber(firstRow, 0), b.mul(i, 8)), "row");
@@ -174,6 +176,84 @@ void WarpSums::storeOutputs(const Point &point, Value firstRow,
   });
 }
 
+SmallVector<int64_t, 2> WarpSums::getTileShape(const Factor &right,
+                                               const MmaConfig &config) {
+  // The padding puts the rows of neighbouring quads into other banks.
+  return {8 * config.warps[0], config.tile[1] + 4 * right.neighbours};
+}
+
+void WarpSums::storeThroughTile(const Point &point, Value firstRow,
+                                Value firstColumn, const MmaConfig &config,
+                                ValueRange sums) {
+  SmallVector<Value> own;
+  for (int64_t index = 0; index < countRows(); ++index)
+    own.push_back(getRow(sums, index));
+  Value all = b.name(b.concatenate(own), "own_sums");
+  Value tile = b.allocateInWorkgroup(getTileShape(right, config),
+                                     getElementTypeOrSelf(all), "result_tile");
+  int64_t neighbours = right.neighbours, threads = config.getThreads(),
+          across = std::min(config.tile[1], threads),
+          turnsInRow = config.tile[1] / across;
+  Value warp = b.div(thread, 32);
+  Value ownRow = getRowNumber(b.mul(b.div(warp, config.warps[1]), 8), 0);
+  Value ownColumn = b.add(b.mul(b.rem(warp, config.warps[1]), columns),
+                          b.mul(b.rem(thread, 4), neighbours));
+  auto getRowOfLine = [&](Value line) {
+    Value ofWarp = b.mul(b.div(line, 8), rows);
+    return b.add(ofWarp, b.rem(line, 8));
+  };
+  Value firstLine = b.div(thread, across);
+  Value ownFirstRow = b.add(firstRow, getRowOfLine(firstLine));
+  auto storeOne = [&](Value i, Value turn) {
+    // The turns should differ only by a constant, which goes into addresses.
+    Value lines = b.mul(b.div(turn, turnsInRow), threads / across);
+    Value line = b.add(firstLine, lines);
+    Value place =
+        b.add(b.rem(thread, across), b.mul(b.rem(turn, turnsInRow), across));
+    Value row = b.name(
+        b.add(ownFirstRow, b.add(b.mul(i, 8), getRowOfLine(lines))), "row");
+    Value column = b.name(b.add(firstColumn, place), "column");
+    Value sum = memref::LoadOp::create(b, tile, ValueRange{line, place});
+    Value hasRow = isInside(row, contraction.m, config.tile[0]);
+    b.writeIf(
+        b.both(hasRow, isInside(column, contraction.n, config.tile[1])), [&] {
+          Point at = point;
+          b.locate(contraction.m, row, at);
+          Evaluator element = Evaluator(b, at).along(
+              contraction.n, 1, column, {0}, [](int64_t) { return false; });
+          setResult(element, b.broadcast(sum, 1));
+          for (const Element &output : b.fused.outputs)
+            element.store(output);
+        });
+  };
+  b.writeUnrolled(countRows(), "i", [&](Value i) {
+    gpu::BarrierOp::create(b);
+    b.writeUnrolled(columns / 4 / neighbours, "j", [&](Value j) {
+      Value run = b.slice(
+          all, b.add(b.mul(i, columns / 4), b.mul(j, neighbours)), neighbours);
+      vector::StoreOp::create(
+          b, run, tile,
+          ValueRange{ownRow, b.add(ownColumn, b.mul(j, 4 * neighbours))},
+          /*nontemporal=*/false, llvm::Align(4 * neighbours));
+    });
+    gpu::BarrierOp::create(b);
+    b.writeUnrolled(columns / 4, "turn",
+                    [&](Value turn) { storeOne(i, turn); });
+  });
+}
+
+/// A quad that stores single elements touches each sector several times.
+static bool storesThroughTile(KernelBuilder &b, const Factor &right,
+                              const MmaConfig &config) {
+  auto [m, n, k] = config.tile;
+  const Element &output = b.fused.outputs.front();
+  return n >= 32 && b.alignments.getWidth(output, right.outer.back()) == 1 &&
+         output.subscripts.back().isFunctionOfDim(right.outer.back()) &&
+         config.stages * k * (m + n) * right.getBytes() +
+                 4 * llvm::product_of(WarpSums::getTileShape(right, config)) <=
+             b.options.target->maxSharedMemory;
+}
+
 FusedNest loopmap::writeMma(KernelBuilder &b, const MmaConfig &config) {
   const Contraction &contraction = *b.fused.contraction;
   Factor left(b.alignments, contraction, /*isRight=*/false),
@@ -181,6 +261,7 @@ FusedNest loopmap::writeMma(KernelBuilder &b, const MmaConfig &config) {
   auto [m, n, k] = config.tile;
   int64_t rows = m / config.warps[0], columns = n / config.warps[1];
   int64_t threads = config.getThreads();
+  bool isStaged = storesThroughTile(b, right, config);
 
   auto writeThread = [&](ValueRange blocks, Value thread, const Point &point) {
     OperandTile leftTile(b, left, m, k, config.stages, thread, threads,
@@ -213,6 +294,8 @@ FusedNest loopmap::writeMma(KernelBuilder &b, const MmaConfig &config) {
     KernelBuilder::Values sums = writePipeline(
         b, b.countTiles(contraction.k, k), config.stages,
         left.isAsync() || right.isAsync(), part.getZeros(), fill, compute);
+    if (isStaged)
+      return part.storeThroughTile(point, tileRow, tileColumn, config, sums);
     Value firstRow = b.add(tileRow, warpRow);
     part.storeOutputs(point, firstRow, b.add(tileColumn, warpColumn),
                       config.tile,
@@ -230,5 +313,8 @@ FusedNest loopmap::writeMma(KernelBuilder &b, const MmaConfig &config) {
            formatv("A step sums {0} products for each, and workgroup memory "
                    "holds the factors for {1} of the steps.",
                    k, config.stages),
-           describeCopies(left), describeCopies(right)}};
+           describeCopies(left), describeCopies(right),
+           isStaged ? "The results go through workgroup memory, as their rows "
+                      "are not known to be aligned."
+                    : ""}};
 }

@@ -71,11 +71,9 @@ OperandTile::Place OperandTile::locate(Point point, Value outer, Value depth) {
            cast<ShapedType>(factor.source->tensor.getType()).getShape())) {
     Value index = b.evaluate(subscript, point);
     if (isPadded) {
-      isInside = b.both(isInside, b.both(b.isLess(b.index(-1), index),
-                                         b.isLess(index, b.index(size))));
       bool isLast = indices.size() + 1 == factor.isPadded.size();
-      index = b.min(b.createOrFold<arith::MaxSIOp>(index, b.index(0)),
-                    b.index(size - (isLast ? factor.getReadWidth() : 1)));
+      index =
+          b.clamp(index, size, isLast ? factor.getReadWidth() : 1, isInside);
     }
     indices.push_back(index);
   }

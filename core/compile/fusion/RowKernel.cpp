@@ -14,7 +14,27 @@ static DimList getThreadAxis(const FusedOps &fused) {
                                                      : fused.columns);
 }
 
-static bool mayShareRows(const FusedOps &fused, const PlanOptions &options) {
+/// Whether `placed` reads only windows, and those in vectors, as the sums for a
+/// zero point do.
+static bool sumsWholePixels(const Alignments &alignments,
+                            const PlacedOp &placed) {
+  return llvm::all_of(placed.op.getDpsInputOperands(), [&](OpOperand *input) {
+    Term term{placed.op.getMatchingBlockArgument(input), placed.op,
+              placed.loops};
+    Element element = *term.getElement();
+    return term.value.use_empty() ||
+           (!element.subscripts.empty() &&
+            llvm::all_of(alignments.fused.rows,
+                         [&](unsigned dim) {
+                           return usesDim(element.subscripts, dim);
+                         }) &&
+            alignments.getWidth(element, placed.reduced.back()) > 1);
+  });
+}
+
+static bool mayShareRows(const Alignments &alignments,
+                         const PlanOptions &options) {
+  const FusedOps &fused = alignments.fused;
   // A few long rows need more than a block each.
   constexpr int64_t longRow = 1 << 16;
   int64_t rows = fused.getSize(fused.rows),
@@ -25,7 +45,8 @@ static bool mayShareRows(const FusedOps &fused, const PlanOptions &options) {
        (ShapedType::isDynamic(length) ? fused.rows.empty() : length > longRow)))
     return false;
   return llvm::all_of(fused.reductions, [&](const PlacedOp &placed) {
-    return !reusesOperands(placed.op) &&
+    return (!reusesOperands(placed.op) ||
+            sumsWholePixels(alignments, placed)) &&
            llvm::all_of(llvm::seq<unsigned>(placed.op.getNumDpsInits()),
                         [&](unsigned index) {
                           auto sum = matchAccumulation(placed.op, index);
@@ -42,7 +63,7 @@ int64_t loopmap::chooseRowWidth(const Alignments &alignments,
   const FusedOps &fused = alignments.fused;
   DimList axis = getThreadAxis(fused);
   if (axis.empty() || !isVectorizable(fused) ||
-      (!fused.reductions.empty() && !mayShareRows(fused, options)))
+      (!fused.reductions.empty() && !mayShareRows(alignments, options)))
     return 0;
   unsigned dim = axis.back();
   int64_t width = widestVector;

@@ -8,6 +8,7 @@
 #ifndef LOOPMAP_CORE_COMPILE_FUSION_WARPSUMS_H
 #define LOOPMAP_CORE_COMPILE_FUSION_WARPSUMS_H
 
+#include "core/compile/fusion/MmaConfig.h"
 #include "core/compile/fusion/OperandTile.h"
 
 namespace loopmap {
@@ -38,7 +39,17 @@ public:
                     ArrayRef<int64_t> tile,
                     function_ref<Value(int64_t)> getSums);
 
+  /// The same, by way of workgroup memory, so that a warp stores neighbours.
+  /// `firstRow` and `firstColumn` are those of the block's tile.
+  void storeThroughTile(const Point &point, Value firstRow, Value firstColumn,
+                        const MmaConfig &config, ValueRange sums);
+  /// Of that memory, for eight rows of each warp.
+  static SmallVector<int64_t, 2> getTileShape(const Factor &right,
+                                              const MmaConfig &config);
+
 private:
+  /// Whether `number` counts an element of `dims`, in tiles of `size`.
+  Value isInside(Value number, ArrayRef<unsigned> dims, int64_t size);
   /// Whether pairs of lanes trade sums to get their neighbours. Otherwise the
   /// order of the right factor's tile has seen to that.
   bool tradesSums() const {
