@@ -12,6 +12,7 @@ loopmap_add_layer(proof
     EqualDigits.cpp
     FaultQuery.cpp
     HiddenControl.cpp
+    HostControl.cpp
     HostFlow.cpp
     HostTouches.cpp
     Initialization.cpp
