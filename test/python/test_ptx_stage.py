@@ -122,6 +122,15 @@ class Stages(VerifyTest):
         result, = self.verify(long, *flags, status=3)
         self.assertRegex(result["message"], "has not ended.*--no-ptx")
 
+    def test_a_narrow_atomic_may_swap_a_word_that_leaves_its_buffer(self):
+        for type, kind in (("f16", "maxnumf"), ("i8", "addi"), ("i16", "maxs")):
+            self.assert_ptx_agrees(f"""func.func @f(%a: memref<6x{type}>, %b: memref<6x{type}>) {{
+              scf.forall (%i) in (6) {{
+                %x = memref.load %a[%i] : memref<6x{type}>
+                %old = memref.atomic_rmw {kind} %x, %b[%i] : ({type}, memref<6x{type}>) -> {type}
+              }} {THREADS}
+              return }}""")
+
     def test_a_misaligned_access_is_found(self):
         def copy(start):
             return launch(f"""%v = vector.load %a[{start}] {{alignment = 16}}

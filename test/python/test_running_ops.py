@@ -237,6 +237,74 @@ class TensorCores(RunTest):
         self.target = "gfx942"
         self.assertIn("is not for gfx942", self.run_both(None, text)["message"])
 
+    def test_sparse_products(self):
+        """Chunk c of row r keeps the units that pair (r + c) mod 6 names, or for tf32 a half."""
+        pairs = [(0, 1), (0, 2), (1, 3), (2, 3), (0, 3), (1, 2)]
+        group, quad = "d0 floordiv 4", "(d0 mod 4)"
+        for factor, k, packed, selector in (("f16", 32, 2, 1), ("f16", 16, 2, 0), ("i8", 64, 4, 0),
+                                            ("i8", 32, 4, 1), ("f32", 16, 1, 0)):
+            sums, width = "i32" if factor == "i8" else "f32", 2 if packed == 1 else 4
+            chunks = k // width
+
+            def keep(row, chunk):
+                return pairs[(row + chunk) % 2 * 3 if packed == 1 else (row + chunk) % 6]
+
+            def hold(lane):
+                """The chunks whose metadata a lane has, as the PTX ISA draws them."""
+                own = lane % 4 - selector * chunks // 4
+                if not 0 <= own < chunks // 4:
+                    return []
+                if packed == 4:
+                    return [(lane // 4 + own % 2 * 8, own // 2 * 8 + n) for n in range(8)]
+                return [(lane // 4 + n // 4 * 8, own * 4 + n % 4) for n in range(8)]
+
+            words = [sum((keep(*at)[0] | keep(*at)[1] << 2) << 4 * n
+                         for n, at in enumerate(hold(lane))) for lane in range(32)]
+            depths = [[chunk * width + unit * width // 4 for chunk in range(chunks)
+                       for unit in keep(row, chunk)[:width // 2]] for row in range(16)]
+            a, b, c = (f"memref<16x{k // 2}x{factor}>", f"memref<{k}x8x{factor}>",
+                       f"memref<16x8x{sums}>")
+            arguments, table = f"%A: {a}, %B: {b}, %C: {c}", f"memref<16x{k // 2}xindex>"
+            widen = {"f16": "arith.extf {} : f16 to f32", "i8": "arith.extsi {} : i8 to i32",
+                     "f32": "arith.bitcast {} : f32 to f32"}[factor]
+            loops = function(arguments, f"""%depths = memref.get_global @depths : {table}
+              %zero = arith.constant {"0" if sums == "i32" else "0.0"} : {sums}
+              affine.for %m = 0 to 16 {{ affine.for %n = 0 to 8 {{
+                %sum = affine.for %j = 0 to {k // 2} iter_args(%old = %zero) -> {sums} {{
+                  %k = memref.load %depths[%m, %j] : {table}
+                  %x = memref.load %A[%m, %j] : {a}
+                  %y = memref.load %B[%k, %n] : {b}
+                  %wx = {widen.format("%x")}
+                  %wy = {widen.format("%y")}
+                  %product = arith.mul{sums[0]} %wx, %wy : {sums}
+                  %new = arith.add{sums[0]} %old, %product : {sums}
+                  affine.yield %new : {sums} }}
+                memref.store %sum, %C[%m, %n] : {c} }} }}""",
+                             f'memref.global constant @depths : {table} = dense<{depths}>')
+            parts = [[f"{first} + {quad} * {packed} + {n}" for n in range(packed)]
+                     for first in range(0, k, 4 * packed)]
+            lhs = [(f"{group} + {down}", depth)
+                   for part in parts[:len(parts) // 2] for down in (0, 8) for depth in part]
+            rhs = [(depth, group) for part in parts for depth in part]
+            cells = [(f"{group} + {down}", f"{quad} * 2 + {n}") for down in (0, 8) for n in (0, 1)]
+            shape = f"{len(parts)}x{packed}"
+            text = kernel(arguments, fragment("%a", "%A", arguments, shape, lhs) +
+                          fragment("%x", "%B", arguments, shape, rhs) + f"""
+    %words = arith.constant dense<{words}> : vector<32xi32>
+    %word = vector.extract %words[%t] : i32 from vector<32xi32>
+    %where = llvm.bitcast %word : i32 to vector<2xi16>
+    %zeros = arith.constant dense<{"0" if sums == "i32" else "0.0"}> : vector<2x2x{sums}>
+    %d = nvgpu.mma.sp.sync(%a, %x, %zeros) metadata(%where) {{mmaShape = [16, 8, {k}],
+        sparsitySelector = {selector} : i32{", tf32Enabled" * (packed == 1)}}}
+        : (vector<{shape}x{factor}>, vector<{shape}x{factor}>, vector<2x2x{sums}>)
+        -> vector<2x2x{sums}>
+    """ + fragment("%d", "%C", arguments, "2x2", cells, stores=True))
+            with self.subTest(factor=factor, k=k):
+                self.assert_same(loops, text)
+                if chunks < 16:
+                    other = text.replace(f"Selector = {selector}", f"Selector = {1 - selector}")
+                    self.assertEqual(self.run_both(loops, other)["verdict"], "different")
+
     def test_wmma_as_mlir_lowers_it(self):
         for (m, n), factor, sums in (((16, 16), "f16", "f32"), ((16, 16), "f16", "f16"),
                                      ((32, 8), "f16", "f32")):
@@ -474,6 +542,15 @@ class BulkCopies(RunTest):
   %ma = nvgpu.tma.create.descriptor %ua box[%c64, %c64] : memref<*xf16> -> !map
   %mb = nvgpu.tma.create.descriptor %ub box[%c64, %c64] : memref<*xf16> -> !map""")
         self.assert_same(loops, text)
+        # MLIR writes the product and the waits as inline PTX, and the descriptors as calls.
+        # Through a pointer, a tile has only the alignment that it declares.
+        aligned = text.replace(f"workgroup(%ta: {a}, %tb: {b}) {{", "{" + "".join(
+            f"%{name} = memref.get_global @{name} : {a}\n" for name in ("ta", "tb"))) + "".join(
+            f"memref.global @{name} : {a} {{alignment = 1024}}\n" for name in ("ta", "tb"))
+        lowered = run("mlir-opt", "--convert-nvgpu-to-nvvm", "--convert-nvvm-to-llvm",
+                      stdin=aligned).stdout
+        self.assertIn("wgmma.mma_async.sync", lowered)
+        self.assert_same(loops, lowered)
         self.assert_faults(text, ("waitGroup = 0", "waitGroup = 1", "missing-wait", "to %ta"),
                            ("%c16384 : !bars", "%c8192 : !bars", "missing-wait", "to %tb"),
                            ("%sx = %c128", "%sx = %c96", "deadlock", "%next ="))
@@ -538,6 +615,42 @@ llvm.mlir.global private @tile() {addr_space = 3 : i32} : !llvm.array<32 x f32>"
         store = "llvm.store %v, %own : f32, !llvm.ptr<3>\n"
         self.assert_faults(text, (store + "    nvvm.cluster.arrive",
                                   "nvvm.cluster.arrive\n" + store, "data-race", "llvm.load"))
+
+
+class InlinePtx(RunTest):
+    ARGUMENTS = "%in: memref<64xi32>, %out: memref<64xi32>"
+
+    def apply(self, body):
+        return kernel(self.ARGUMENTS, f"""%x = memref.load %in[%t] : memref<64xi32>
+    {body}
+    memref.store %y, %out[%t] : memref<64xi32>""", threads=64)
+
+    def test_what_only_computes(self):
+        for assembly, plain in [
+                ('"prmt.b32 $0, $1, $2, 0x7770;", "=r,r,r" %x, %i0 : (i32, i32) -> i32',
+                 "arith.andi %x, %i255 : i32"),
+                ('"{ .reg .pred p; setp.gt.s32 p, $0, 50; @p mov.b32 $0, 50; }", "=r,0" %x '
+                 ": (i32) -> i32", "arith.minsi %x, %i50 : i32"),
+                ('has_side_effects "", "=r,0" %x : (i32) -> i32', "arith.addi %x, %i0 : i32"),
+                ('"mov.u32 $0, %tid.x;", "=r" : () -> i32', "arith.index_cast %t : index to i32")]:
+            with self.subTest(assembly):
+                self.assert_same(self.apply(f"%y = {plain}"),
+                                 self.apply(f"%y = llvm.inline_asm {assembly}"))
+
+    def test_a_barrier_that_votes(self):
+        text = self.apply("""%is = arith.cmpi eq, %t, %c40 : index
+    %any = llvm.inline_asm has_side_effects "bar.red.or.pred $0, $1, 64, $2;", "=b,r,b" %i1, %is
+        : (i32, i1) -> i1
+    %y = arith.extui %any : i1 to i32""")
+        self.assert_same(self.apply("%y = arith.constant 1 : i32"), text)
+        self.assert_same(self.apply("%y = arith.constant 0 : i32"), text.replace(".or.", ".and."))
+
+    def test_other_assembly_is_not_run_on_the_cpu(self):
+        for assembly in ("ld.shared.b32 $0, [$1];", "v_add_u32 $0, $1, $1", "lea $0, [$1]"):
+            result = self.run_both(None, self.apply(
+                f'%y = llvm.inline_asm "{assembly}", "=r,r" %x : (i32) -> i32'))
+            self.assertEqual((result["verdict"], result["message"]),
+                             ("cannot-run", "this inline assembly cannot run"))
 
 
 class Amd(RunTest):

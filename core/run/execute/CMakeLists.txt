@@ -14,6 +14,7 @@ loopmap_add_layer(execute
     FragmentOps.cpp
     FurtherTests.cpp
     GpuOps.cpp
+    InlineAssembly.cpp
     Inputs.cpp
     LoopSchedule.cpp
     LoweredOps.cpp

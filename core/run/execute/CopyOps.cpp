@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace loopmap;
 using namespace loopmap::execute;
@@ -48,6 +49,21 @@ static Value spillWords(Emitter &emitter, ValueRange numbers) {
       numbers, [&](Value number) { return emitter.toWord(number); })));
 }
 
+/// `tensor` points to an unranked memref, and `box` to `rank` words.
+static void replaceWithTensorMap(Emitter &emitter, Operation *op,
+                                 int64_t elementBytes, unsigned swizzle,
+                                 bool fillsWithNaN, Value tensor, Value box,
+                                 Value rank) {
+  ptx::TensorMap map;
+  map.elementBytes = elementBytes;
+  map.swizzleBytes = ptx::chunkBytes << swizzle;
+  map.fill = fillsWithNaN ? ptx::TensorMap::nanPattern : 0;
+  Value site = emitter.addSite();
+  emitter.sites.back().detail = map;
+  emitter.replace(op, emitter.call("tensor_map", {site, tensor, box, rank},
+                                   emitter.getPointerType()));
+}
+
 static bool expandTensorMap(Emitter &emitter,
                             nvgpu::TmaCreateDescriptorOp create) {
   nvgpu::TensorMapDescriptorType type = create.getType();
@@ -55,21 +71,54 @@ static bool expandTensorMap(Emitter &emitter,
   if (!bytes ||
       type.getInterleave() != nvgpu::TensorMapInterleaveKind::INTERLEAVE_NONE)
     return false;
-  ptx::TensorMap map;
-  map.elementBytes = *bytes;
-  map.swizzleBytes = ptx::chunkBytes << unsigned(type.getSwizzle());
-  if (type.getOob() == nvgpu::TensorMapOOBKind::OOB_NAN)
-    map.fill = ptx::TensorMap::nanPattern;
-  Value site = emitter.addSite();
-  emitter.sites.back().detail = map;
-  emitter.replace(
-      create,
-      emitter.call("tensor_map",
-                   {site, emitter.spill(create.getTensor()),
-                    spillWords(emitter, create.getBoxDimensions()),
-                    emitter.index(int64_t(create.getBoxDimensions().size()))},
-                   emitter.getPointerType()));
+  replaceWithTensorMap(
+      emitter, create, *bytes, unsigned(type.getSwizzle()),
+      type.getOob() == nvgpu::TensorMapOOBKind::OOB_NAN,
+      emitter.spill(create.getTensor()),
+      spillWords(emitter, create.getBoxDimensions()),
+      emitter.index(int64_t(create.getBoxDimensions().size())));
   return true;
+}
+
+/// In the order of the driver's `CUtensorMapDataType`.
+static constexpr std::array<uint8_t, 10> bytesOfDataTypes{1, 2, 4, 4, 8,
+                                                          8, 2, 4, 8, 2};
+
+namespace {
+enum EncodingOperand {
+  TensorRank,
+  TensorFields,
+  DataType,
+  Interleave,
+  SwizzleMode,
+  Promotion,
+  Fill,
+  BoxSizes,
+  EncodingOperands
+};
+} // namespace
+
+/// Of any other value it is negative.
+static int64_t getEncoded(Operation *call, EncodingOperand which) {
+  return getConstantIntValue(call->getOperand(which)).value_or(-1);
+}
+
+bool execute::encodesTensorMap(Operation *op) {
+  auto call = dyn_cast<LLVM::CallOp>(op);
+  return call && call.getCallee() == "mgpuTensorMapEncodeTiledMemref" &&
+         op->getNumOperands() == EncodingOperands && op->getNumResults() == 1 &&
+         uint64_t(getEncoded(op, DataType)) < bytesOfDataTypes.size() &&
+         getEncoded(op, Interleave) == 0 &&
+         uint64_t(getEncoded(op, SwizzleMode)) < 4 && getEncoded(op, Fill) >= 0;
+}
+
+static void expandEncoding(Emitter &emitter, Operation *call) {
+  replaceWithTensorMap(
+      emitter, call, bytesOfDataTypes[getEncoded(call, DataType)],
+      getEncoded(call, SwizzleMode), getEncoded(call, Fill) != 0,
+      emitter.spill(call->getOperands().take_front(DataType)),
+      emitter.toWord(call->getOperand(BoxSizes)),
+      emitter.toWord(call->getOperand(TensorRank)));
 }
 
 namespace {
@@ -228,6 +277,10 @@ static bool expandGroupOp(Emitter &emitter, Operation *op) {
 bool execute::expandCopyOp(Emitter &emitter, Operation *op) {
   if (auto create = dyn_cast<nvgpu::TmaCreateDescriptorOp>(op))
     return expandTensorMap(emitter, create);
+  if (encodesTensorMap(op)) {
+    expandEncoding(emitter, op);
+    return true;
+  }
   if (auto copy = dyn_cast<nvgpu::DeviceAsyncCopyOp>(op)) {
     if (!expandAsyncCopy(emitter, copy))
       return false;

@@ -65,32 +65,46 @@ static std::optional<ptx::ScalarType> parseFormat(Enum type) {
 
 void execute::replaceWithProduct(Emitter &emitter, Operation *op,
                                  std::any detail, ValueRange lhs,
-                                 ValueRange rhs, ValueRange sums) {
+                                 ValueRange rhs, ValueRange sums,
+                                 Value metadata, Value selector) {
+  auto orZero = [&](Value number) {
+    return number ? emitter.toWord(number) : emitter.index(0);
+  };
   Value site = emitter.addSite();
   emitter.sites.back().detail = std::move(detail);
   Value result = emitter.spill(sums);
-  emitter.call("product",
-               {site, emitter.spill(lhs), emitter.spill(rhs), result});
+  emitter.call("product", {site, emitter.spill(lhs), emitter.spill(rhs), result,
+                           orZero(metadata), orZero(selector)});
   emitter.replace(op, emitter.load(op->getResult(0).getType(), result));
 }
 
-static bool expandWarpProduct(Emitter &emitter, nvgpu::MmaSyncOp op) {
+template <typename Op>
+static bool expandVectorProduct(Emitter &emitter, Op op) {
+  constexpr bool isSparse = std::is_same_v<Op, nvgpu::MmaSparseSyncOp>;
   auto [m, n, k] = op.getMmaShapeAsArray();
   // MLIR lowers a product of integers to one that saturates.
   ptx::MatrixProduct product{unsigned(m), unsigned(n), unsigned(k)};
   product.saturates = true;
+  product.isSparse = isSparse;
   auto factor = getNumberFormat(op.getMatrixA().getType());
   if (factor && !factor->isFloat())
     factor->kind = ptx::ScalarType::Signed;
   if (!setFormats(product, factor, factor, getNumberFormat(op.getType())) ||
       op.getType() != op.getMatrixC().getType() || !isWarpProduct(product))
     return false;
+  Value metadata, selector;
+  if constexpr (isSparse) {
+    metadata = emitter.load(emitter.getI32Type(),
+                            emitter.spill(op.getSparseMetadata()));
+    selector = emitter.index(op.getSparsitySelector());
+  }
   replaceWithProduct(emitter, op, product, op.getMatrixA(), op.getMatrixB(),
-                     op.getMatrixC());
+                     op.getMatrixC(), metadata, selector);
   return true;
 }
 
-static bool expandWarpProduct(Emitter &emitter, NVVM::MmaOp op) {
+template <typename Op>
+static bool expandRegisterProduct(Emitter &emitter, Op op) {
   NVVM::MMAShapeAttr shape = op.getShape();
   ptx::MatrixProduct product{unsigned(shape.getM()), unsigned(shape.getN()),
                              unsigned(shape.getK())};
@@ -99,9 +113,19 @@ static bool expandWarpProduct(Emitter &emitter, NVVM::MmaOp op) {
   auto getFormat = [](std::optional<NVVM::MMATypes> named, ValueRange values) {
     return named ? parseFormat(*named) : getNumberFormat(values[0].getType());
   };
-  if (op.getLayoutA() != NVVM::MMALayout::row ||
-      op.getLayoutB() != NVVM::MMALayout::col ||
-      op.accumPtxType() != op.resultPtxType() ||
+  Value metadata, selector;
+  if constexpr (std::is_same_v<Op, NVVM::MmaSpOp>) {
+    // With a kind, narrow floats are padded to bytes.
+    if (op.getKind())
+      return false;
+    product.isSparse = true;
+    metadata = op.getSparseMetadata();
+    selector = op.getSparsitySelector();
+  } else if (op.getLayoutA() != NVVM::MMALayout::row ||
+             op.getLayoutB() != NVVM::MMALayout::col) {
+    return false;
+  }
+  if (op.accumPtxType() != op.resultPtxType() ||
       !setFormats(product,
                   getFormat(op.getMultiplicandAPtxType(), op.getOperandA()),
                   getFormat(op.getMultiplicandBPtxType(), op.getOperandB()),
@@ -109,7 +133,7 @@ static bool expandWarpProduct(Emitter &emitter, NVVM::MmaOp op) {
       !isWarpProduct(product))
     return false;
   replaceWithProduct(emitter, op, product, op.getOperandA(), op.getOperandB(),
-                     op.getOperandC());
+                     op.getOperandC(), metadata, selector);
   return true;
 }
 
@@ -120,7 +144,7 @@ static int64_t countElements(TypeRange registers, ptx::ScalarType format) {
   return bits / format.bits;
 }
 
-static bool expandWarpProduct(Emitter &emitter, NVVM::WMMAMmaOp op) {
+static bool expandOpaqueProduct(Emitter &emitter, NVVM::WMMAMmaOp op) {
   OpaqueProduct product{{op.getM(), op.getN(), op.getK()}};
   auto factor = parseFormat(op.getEltypeA());
   if (!setFormats(product, factor, factor, parseFormat(op.getEltypeB())) ||
@@ -363,8 +387,13 @@ bool execute::expandFragmentOp(Emitter &emitter, Operation *op) {
   return TypeSwitch<Operation *, bool>(op)
       .Case<NVVM::WMMALoadOp, NVVM::WMMAStoreOp>(
           [&](auto move) { return expandOpaqueMove(emitter, move); })
-      .Case<nvgpu::MmaSyncOp, NVVM::MmaOp, NVVM::WMMAMmaOp>(
-          [&](auto product) { return expandWarpProduct(emitter, product); })
+      .Case<nvgpu::MmaSyncOp, nvgpu::MmaSparseSyncOp>(
+          [&](auto product) { return expandVectorProduct(emitter, product); })
+      .Case<NVVM::MmaOp, NVVM::MmaSpOp>(
+          [&](auto product) { return expandRegisterProduct(emitter, product); })
+      .Case([&](NVVM::WMMAMmaOp product) {
+        return expandOpaqueProduct(emitter, product);
+      })
       .Case(
           [&](nvgpu::LdMatrixOp load) { return expandRowsLoad(emitter, load); })
       .Case<NVVM::LdMatrixOp, NVVM::StMatrixOp>(

@@ -366,7 +366,7 @@ Functions execute::getMachineFunctions() {
   for (auto *getPart :
        {getMeetingFunctions, getWatchFunctions, getWorkgroupFunctions,
         getCopyFunctions, getBarrierFunctions, getFragmentFunctions,
-        getWorkFunctions, getPtxFunctions})
+        getWorkFunctions, getAssemblyFunctions, getPtxFunctions})
     llvm::append_range(functions, getPart());
   return functions;
 }

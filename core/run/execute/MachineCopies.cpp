@@ -231,7 +231,7 @@ findBox(const WatchedAccess &tile, int64_t room, const ptx::TensorMap *map,
         ArrayRef<int64_t> coordinates) {
   if (!machine->tensorMaps.contains(map))
     raiseFault(VerifyVerdict::CannotRun, tile.site,
-               "only a descriptor from nvgpu.tma.create.descriptor can run");
+               "only a descriptor that the host makes in this run can be used");
   if (coordinates.size() != map->rank)
     raiseFault(VerifyVerdict::OutOfBounds, tile.site,
                formatv("the copy has {0} coordinates, and its tensor has {1} "

@@ -17,8 +17,9 @@ static Brought &getBrought(const Fibre *lane) {
 }
 
 /// The result replaces `c`.
-static void onProduct(int64_t site, const char *a, const char *b, char *c) {
-  ptx::LaneOperands own{a, b, c, c};
+static void onProduct(int64_t site, const char *a, const char *b, char *c,
+                      int64_t metadata, int64_t selector) {
+  ptx::LaneOperands own{a, b, c, c, uint32_t(metadata), uint32_t(selector)};
   meetInWarp(
       site, machine->target.warpSize, &own, [&](ArrayRef<Fibre *> lanes) {
         auto operands =

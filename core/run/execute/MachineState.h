@@ -232,6 +232,7 @@ Functions getWorkgroupFunctions();
 Functions getCopyFunctions();
 Functions getBarrierFunctions();
 Functions getFragmentFunctions();
+Functions getAssemblyFunctions();
 
 } // namespace loopmap::execute
 

@@ -1,6 +1,7 @@
 //===- ProgramCopy.cpp - One flat module to compile -----------------------===//
 
-#include "core/run/execute/Emitter.h"
+#include "core/base/ir/InlinePtx.h"
+#include "core/run/execute/VendorOps.h"
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -9,14 +10,15 @@ using namespace loopmap;
 using namespace loopmap::execute;
 
 /// Why `op` cannot run, whatever is done to it. Empty if it may.
-static std::string findObstacle(Operation *op) {
+static std::string findObstacle(Operation *op, bool isOnMachine) {
   StringRef name = op->getName().getStringRef();
   if (!op->isRegistered())
     return llvm::formatv("'{0}' is an unknown op", name);
   if (isa<gpu::LaunchFuncOp>(op))
     return "only a kernel whose body takes these arguments can run";
-  if (isa<LLVM::InlineAsmOp>(op))
-    return "inline assembly cannot run";
+  if (auto assembly = dyn_cast<LLVM::InlineAsmOp>(op);
+      assembly && !(isOnMachine && onlyComputes(assembly)))
+    return "this inline assembly cannot run";
   if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>))
     return llvm::formatv("'{0}' gives a tensor that MLIR cannot bufferize",
                          name);
@@ -148,9 +150,11 @@ std::optional<Fault> execute::copyWithCallees(func::FuncOp function,
     if (settings.launchesPtx && isa<gpu::LaunchFuncOp>(copy))
       return;
     Operation *op = getOriginal(copy);
-    if (std::string obstacle = findObstacle(copy); !obstacle.empty() && !fault)
+    if (std::string obstacle = findObstacle(copy, !settings.device);
+        !obstacle.empty() && !fault)
       fault = {VerifyVerdict::CannotRun, op, obstacle};
-    if (isa<gpu::LaunchOp, gpu::TerminatorOp>(copy) || isRunnerCall(op))
+    if (isa<gpu::LaunchOp, gpu::TerminatorOp>(copy) || isRunnerCall(op) ||
+        (!settings.device && encodesTensorMap(copy)))
       return;
     for (NamedAttribute attribute : copy->getAttrDictionary()) {
       auto reference = dyn_cast<FlatSymbolRefAttr>(attribute.getValue());
@@ -182,6 +186,7 @@ std::optional<Fault> execute::copyWithCallees(func::FuncOp function,
     copy->walk([&](gpu::LaunchFuncOp call) { calls.push_back(call); });
     if (!settings.launchesPtx)
       llvm::for_each(calls, inlineKernel);
+    raiseInlinePtx(copy);
     copy->walk(addReferences);
   }
   return fault;

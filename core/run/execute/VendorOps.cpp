@@ -32,17 +32,16 @@ Type execute::getCarrierType(Type type) {
 }
 
 bool execute::isVendorCollective(Operation *op) {
-  return isa<NVVM::ClusterArriveOp, NVVM::ClusterArriveRelaxedOp,
-             NVVM::ClusterWaitOp, NVVM::BarrierOp, NVVM::BarrierArriveOp,
-             NVVM::MBarrierTryWaitParityOp, NVVM::MBarrierTryWaitOp,
-             NVVM::MBarrierTestWaitOp, NVVM::LdMatrixOp, NVVM::StMatrixOp,
-             NVVM::WMMALoadOp, NVVM::WMMAStoreOp, NVVM::WMMAMmaOp,
-             amdgpu::DPPOp, NVVM::MmaOp, NVVM::ShflOp, NVVM::VoteSyncOp,
-             NVVM::ElectSyncOp, NVVM::SyncWarpOp,
-             nvgpu::MBarrierTryWaitParityOp, nvgpu::MBarrierTestWaitOp,
-             nvgpu::LdMatrixOp, nvgpu::MmaSyncOp, amdgpu::MFMAOp,
-             amdgpu::WMMAOp, amdgpu::GatherToLDSOp, gpu::WarpExecuteOnLane0Op>(
-      op);
+  return isa<
+      NVVM::ClusterArriveOp, NVVM::ClusterArriveRelaxedOp, NVVM::ClusterWaitOp,
+      NVVM::BarrierOp, NVVM::BarrierArriveOp, NVVM::MBarrierTryWaitParityOp,
+      NVVM::MBarrierTryWaitOp, NVVM::MBarrierTestWaitOp, NVVM::LdMatrixOp,
+      NVVM::StMatrixOp, NVVM::WMMALoadOp, NVVM::WMMAStoreOp, NVVM::WMMAMmaOp,
+      amdgpu::DPPOp, NVVM::MmaOp, NVVM::ShflOp, NVVM::VoteSyncOp,
+      NVVM::ElectSyncOp, NVVM::SyncWarpOp, nvgpu::MBarrierTryWaitParityOp,
+      nvgpu::MBarrierTestWaitOp, nvgpu::LdMatrixOp, nvgpu::MmaSyncOp,
+      nvgpu::MmaSparseSyncOp, NVVM::MmaSpOp, amdgpu::MFMAOp, amdgpu::WMMAOp,
+      amdgpu::GatherToLDSOp, gpu::WarpExecuteOnLane0Op>(op);
 }
 
 // NVVM's fences are a family, and only their names tell them.
@@ -101,7 +100,7 @@ void execute::expandVendorOps(Emitter &emitter) {
     }
     for (auto *expand :
          {expandCopyOp, expandBarrierOp, expandFragmentOp, expandAmdOp,
-          expandWaveOp, expandLoweredOp, expandWarpRegion})
+          expandWaveOp, expandLoweredOp, expandWarpRegion, expandAssembly})
       if (expand(emitter, op))
         break;
   }

@@ -25,15 +25,24 @@ bool expandWaveOp(Emitter &emitter, Operation *op);
 bool expandLoweredOp(Emitter &emitter, Operation *op);
 /// `gpu.warp_execute_on_lane_0`
 bool expandWarpRegion(Emitter &emitter, Operation *op);
+/// Inline PTX that `onlyComputes`.
+bool expandAssembly(Emitter &emitter, Operation *op);
+
+/// Whether `op` is PTX that works on nothing but its operands.
+bool onlyComputes(LLVM::InlineAsmOp op);
+/// Whether `op` is the call that the creation of a TMA descriptor lowers to.
+bool encodesTensorMap(Operation *op);
 
 /// None for a type that no tensor core here takes. Integers are signed unless
 /// they say otherwise.
 std::optional<ptx::ScalarType> getNumberFormat(Type type);
 
 /// Replaces `op` with a product of its warp, whose shape `detail` gives. The
-/// result takes the place of `sums`.
+/// result takes the place of `sums`. A sparse one has its metadata and its
+/// selector.
 void replaceWithProduct(Emitter &emitter, Operation *op, std::any detail,
-                        ValueRange lhs, ValueRange rhs, ValueRange sums);
+                        ValueRange lhs, ValueRange rhs, ValueRange sums,
+                        Value metadata = {}, Value selector = {});
 
 /// Passes an mbarrier to the next call: one of a group, or a pointer.
 void passMBarrier(Emitter &emitter, Operation *op, const Twine &verb,

@@ -167,7 +167,45 @@ static char *findCallParameter(Thread &thread, Operand parameter) {
          parameter.constant;
 }
 
+/// LLVM makes an atomic on a byte or two one on the aligned word around it, so
+/// that word may leave its buffer, as long as no byte outside changes. Returns
+/// whether this is such an access, and has run it.
+bool BlockRunner::accessPartOfWord(Thread &thread, const Instruction &op) {
+  uint64_t address = readAddress(thread, op.inputs[0]);
+  Space space = op.space == Space::Generic ? resolveGeneric(address) : op.space;
+  bool swaps = op.opcode == Opcode::Atomic, isStale = false;
+  std::array<char *, 4> places{};
+  std::array<char, 4> word{};
+  for (size_t byte = 0; byte < places.size(); ++byte) {
+    if (space == Space::Global)
+      places[byte] = findGlobal(op, address + byte, 1,
+                                swaps ? Access::Write : Access::Read, isStale);
+    else if (space == Space::Shared)
+      places[byte] = findShared(address + byte, 1);
+    word[byte] = places[byte] ? *places[byte] : unwrittenByte;
+  }
+  if (address % word.size() != 0 ||
+      std::ranges::count(places, nullptr) % places.size() == 0)
+    return false;
+  uint64_t old = readBytes(word.data(), word.size());
+  if (swaps)
+    writeBytes(word.data(),
+               op.compute(op, old, thread.read(op.inputs[1]),
+                          thread.read(op.inputs[2])),
+               word.size());
+  for (size_t byte = 0; byte < places.size(); ++byte)
+    if (!places[byte] && word[byte] != unwrittenByte)
+      return false;
+  for (size_t byte = 0; byte < places.size(); ++byte)
+    if (places[byte])
+      *places[byte] = word[byte];
+  thread.registers[op.operands[0][0].reg] = old;
+  return true;
+}
+
 bool BlockRunner::load(Thread &thread, const Instruction &op) {
+  if (op.mayWidenAtomic && accessPartOfWord(thread, op)) [[unlikely]]
+    return true;
   const OperandList &targets = op.operands[0];
   size_t each = op.type.getBytes(), bytes = each * targets.size();
   const char *data =
@@ -207,6 +245,8 @@ bool BlockRunner::runAtomic(Thread &thread, const Instruction &op) {
   if (op.space == Space::Generic && getWindow(address) == Window::Local)
     return fail(Fault::Kind::IllegalAddress, thread, op,
                 "runs an atomic on local memory");
+  if (op.mayWidenAtomic && accessPartOfWord(thread, op))
+    return true;
   char *data =
       locate(thread, op, op.space, address, bytes, bytes, Access::Write);
   if (!data)

@@ -136,6 +136,7 @@ private:
   /// The bytes at an address, if the space has them and they are aligned.
   char *locate(Thread &thread, const Instruction &op, Space space,
                uint64_t address, size_t bytes, size_t alignment, Access access);
+  bool accessPartOfWord(Thread &thread, const Instruction &op);
   bool load(Thread &thread, const Instruction &op);
   bool store(Thread &thread, const Instruction &op);
   bool runAtomic(Thread &thread, const Instruction &op);

@@ -3,6 +3,9 @@ loopmap_add_layer(ptx
     Accesses.cpp
     BulkCopies.cpp
     Calls.cpp
+    Computation.cpp
+    ComputationDecoder.cpp
+    Declarations.cpp
     Decoder.cpp
     Floats.cpp
     Integers.cpp

@@ -19,6 +19,10 @@ bool takeShape(Mnemonic &mnemonic, MatrixProduct &product);
 
 // Each of these returns whether it knows the instruction.
 
+/// Arithmetic, comparisons, conversions and moves.
+bool decodeComputation(Mnemonic &mnemonic, Instruction &op);
+/// Sets `compute` by the name and the type.
+bool chooseArithmetic(Mnemonic &mnemonic, Instruction &op);
 /// `mma`
 bool decodeWarpProduct(Mnemonic &mnemonic, Instruction &op);
 /// `wgmma`

@@ -211,6 +211,8 @@ struct Instruction {
   bool roundsToInteger = false, takesCarry = false, givesCarry = false;
   /// Of a load: it goes through the read-only cache.
   bool isNonCoherent = false;
+  /// Of a compare-and-swap of 32 bits, and of the load that comes before it.
+  bool mayWidenAtomic = false;
   /// Of a barrier: the lanes of a warp must come to this same instruction.
   bool isAligned = false;
   bool isColumnMajor = false;

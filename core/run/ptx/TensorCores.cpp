@@ -49,6 +49,10 @@ void ptx::writeNumber(char *data, size_t index, ScalarType type, double value,
 
 bool ptx::isWarpProduct(const MatrixProduct &product) {
   unsigned bits = product.a.bits;
+  if (product.isSparse &&
+      (product.m != 16 || bits > 32 ||
+       (product.k * bits != 256 && product.k * bits != 512)))
+    return false;
   // The m8n8k4 of f16 is four products, each of a quarter of the warp.
   return (product.m == 8 || product.m == 16) && product.n == 8 && bits >= 4 &&
          bits == product.b.bits && product.c.bits >= 16 &&
@@ -80,8 +84,37 @@ static std::vector<double> gatherFactor(std::span<const LaneOperands> lanes,
   return numbers;
 }
 
+/// A row comes in chunks of four units, of which two are kept. Four bits of
+/// metadata name those. A unit is half a tf32, two int4, or else one element.
+static std::vector<double>
+gatherSparseRows(const MatrixProduct &product,
+                 std::span<const LaneOperands> lanes) {
+  unsigned bits = product.a.bits, unitBits = std::clamp(bits, 8U, 16U);
+  unsigned inChunk = 4 * unitBits / bits, chunks = product.k / inChunk;
+  unsigned holders = chunks / 4, first = lanes[0].selector * holders % 4;
+  std::vector<double> kept =
+      gatherFactor(lanes, &LaneOperands::a, 2, product.k / 2, product.a);
+  std::vector<double> numbers(2 * kept.size());
+  for (unsigned index = 0; index < kept.size(); ++index) {
+    unsigned row = index / (product.k / 2), band = row / 8;
+    unsigned chunk = index / (inChunk / 2) % chunks;
+    // A lane has four chunks of two rows, or eight of one if they are narrow.
+    unsigned lane = unitBits == 16 ? chunk / 4 : chunk / 8 * 2 + band;
+    unsigned field = unitBits == 16 ? band * 4 + chunk % 4 : chunk % 8;
+    unsigned bit = index % (inChunk / 2) * bits;
+    unsigned unit = lanes[row % 8 * 4 + first + lane].metadata >>
+                        (4 * field + bit / unitBits * 2) &
+                    3;
+    numbers[row * product.k + chunk * inChunk +
+            (unit * unitBits + bit % unitBits) / bits] += kept[index];
+  }
+  return numbers;
+}
+
 std::vector<double> ptx::gatherRows(const MatrixProduct &product,
                                     std::span<const LaneOperands> lanes) {
+  if (product.isSparse)
+    return gatherSparseRows(product, lanes);
   return gatherFactor(lanes, &LaneOperands::a, std::min(product.m / 8, 2U),
                       product.k, product.a);
 }

@@ -31,12 +31,16 @@ struct MatrixProduct {
   unsigned m = 0, n = 0, k = 0;
   ScalarType a, b, c, d;
   bool saturates = false;
+  /// Whether the lanes hold only half of A, and metadata says where that goes.
+  bool isSparse = false;
 };
 
 /// The registers of one lane, packed.
 struct LaneOperands {
   const char *a, *b, *c;
   char *d;
+  /// Of a sparse product. The selector says whose metadata counts.
+  uint32_t metadata = 0, selector = 0;
 };
 
 /// Whether `mma.sync` spreads it over a whole warp, in the one usual way.

@@ -1,7 +1,7 @@
 //===- Threads.cpp - Runs the threads of a launch, in turns ---------------===//
 
-#include "core/run/ptx/Arithmetic.h"
 #include "core/run/ptx/Block.h"
+#include "core/run/ptx/Computation.h"
 #include "core/run/ptx/WarpCounter.h"
 
 #include <cstring>
@@ -92,17 +92,6 @@ uint64_t BlockRunner::readSpecial(const Thread &thread,
   }
 }
 
-static void repack(Thread &thread, const Instruction &op) {
-  const OperandList &targets = op.operands[0], &sources = op.operands[1];
-  ScalarType part{ScalarType::Bits, uint8_t(op.type.bits / sources.size())};
-  uint64_t whole = 0;
-  for (size_t index = 0; index < sources.size(); ++index)
-    whole |= part.extend(thread.read(sources[index])) << index * part.bits;
-  for (size_t index = 0; index < targets.size(); ++index)
-    thread.registers[targets[index].reg] =
-        whole >> index * op.type.bits / targets.size();
-}
-
 /// `thread.next` is already the instruction after `op`.
 bool BlockRunner::runRareOp(Thread &thread, const Instruction &op) {
   auto input = [&](size_t index) { return thread.read(op.inputs[index]); };
@@ -114,14 +103,9 @@ bool BlockRunner::runRareOp(Thread &thread, const Instruction &op) {
   case Opcode::Nothing:
     return true;
   case Opcode::ComputePredicates:
-    result = op.compute(op, input(0), input(1), input(2));
-    thread.registers[op.operands[0][1].reg] = result >> 1;
-    return true;
   case Opcode::Carry:
-    result = computeWithCarry(op, input(0), input(1), input(2), thread.carry);
-    return true;
   case Opcode::Repack:
-    repack(thread, op);
+    computeInRegisters(op, thread.registers, thread.carry);
     return true;
   case Opcode::ReadSpecial:
     result = readSpecial(thread, SpecialRegister(op.inputs[0].constant));

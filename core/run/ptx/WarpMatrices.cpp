@@ -38,8 +38,11 @@ bool ptx::decodeWarpProduct(Mnemonic &mnemonic, Instruction &op) {
   MatrixProduct &product = op.product;
   mnemonic.ignore({"sync", "aligned", "rn"});
   product.saturates = mnemonic.take("satfinite");
+  product.isSparse =
+      mnemonic.take("sp") || mnemonic.take("sp::ordered_metadata");
   if (!takeShape(mnemonic, product) || mnemonic.types.size() != 4 ||
-      op.operands.size() != 4 ||
+      !takeInputs(op, 4, 0) ||
+      op.operands.size() != (product.isSparse ? 6 : 4) ||
       mnemonic.modifiers != std::vector<std::string_view>{"row", "col"})
     return false;
   mnemonic.modifiers.clear();
@@ -50,7 +53,8 @@ bool ptx::decodeWarpProduct(Mnemonic &mnemonic, Instruction &op) {
   size_t m = product.m, n = product.n, k = product.k;
   return isWarpProduct(product) &&
          holdsExactly(op.operands[0], warpLanes, m * n, product.d) &&
-         holdsExactly(op.operands[1], warpLanes, m * k, product.a) &&
+         holdsExactly(op.operands[1], warpLanes,
+                      m * k / (product.isSparse ? 2 : 1), product.a) &&
          holdsExactly(op.operands[2], warpLanes, k * n, product.b) &&
          holdsExactly(op.operands[3], warpLanes, m * n, product.c);
 }
@@ -135,7 +139,9 @@ bool BlockRunner::runWarpProduct(Warp warp, const Instruction &op) {
     lanes[lane] = {packRegisters(warp[lane], op.operands[1], product.a, a),
                    packRegisters(warp[lane], op.operands[2], product.b, b),
                    packRegisters(warp[lane], op.operands[3], product.c, c),
-                   d.data()};
+                   d.data(),
+                   uint32_t(warp[lane].read(op.inputs[0])),
+                   uint32_t(warp[lane].read(op.inputs[1]))};
   }
   multiplyInWarp(product, lanes);
   for (unsigned lane = 0; lane < warpLanes; ++lane)
