@@ -33,6 +33,8 @@ class Pipeline:
     laps: int | None = 0
     # Whether each sum replaces an element of the tile that it was read from.
     in_place: bool = False
+    # Whether an argument names the first tile, which then starts the ring at its own slot.
+    starts_anywhere: bool = False
 
     @property
     def flags(self):
@@ -68,6 +70,11 @@ def in_place_pipelines():
     return [Pipeline(transport, stages, tiles=tiles, barriers=barriers, in_place=True)
             for transport, stages, tiles, barriers in itertools.product(
                 ("copies", "tma"), (2, 3, 4), (9, None), (1, 2))]
+
+
+def late_pipelines():
+    return [Pipeline(transport, stages, tiles=None, carries=carries, starts_anywhere=True)
+            for transport, stages, carries in itertools.product(TARGETS, (2, 3, 4), (False, True))]
 
 
 class Writer:
@@ -212,7 +219,8 @@ class Writer:
     def loop(self, body):
         """`body` gets the slot and the parity of the turn, and gives the new sum."""
         if self.p.laps == 0:
-            return self.inner_loop(body, "%zero", "%c0", "%false") + "#0"
+            first = self.op("remui", "%start", self.p.stages) if self.p.starts_anywhere else "%c0"
+            return self.inner_loop(body, "%zero", first, "%false") + "#0"
         result, laps = next(self.names), self.name(self.p.laps or "%laps")
         self.emit(f"{result}:3 = scf.for %lap = %bx to {laps} step %gx iter_args(%so_far = %zero, "
                   "%first = %c0, %was_odd = %false) -> (f32, index, i1) {")
@@ -224,12 +232,14 @@ class Writer:
 
     def inner_loop(self, body, total, first, odd):
         stages, result = self.p.stages, next(self.names)
-        self.emit(f"{result}:3 = scf.for %k = {self.name(0)} to %tiles step {self.name(1)} "
+        start = self.name("%start" if self.p.starts_anywhere else 0)
+        self.emit(f"{result}:3 = scf.for %k = {start} to %tiles step {self.name(1)} "
                   f"iter_args(%sum = {total}, %slot = {first}, %odd = {odd})"
                   " -> (f32, index, i1) {")
         if not self.p.carries:
             turn = "%k" if self.p.laps == 0 else "%slot"
-            lap = self.op("remui", self.op("divui", turn, stages), 2)
+            done = self.op("subi", turn, start) if self.p.starts_anywhere else turn
+            lap = self.op("remui", self.op("divui", done, stages), 2)
             total = body(self.op("remui", turn, stages), self.op("cmpi eq,", lap, 1))
             self.emit(f"scf.yield {total}, {self.op('addi', '%slot', 1)}, %odd : f32, index, i1 }}")
             return result
@@ -237,6 +247,9 @@ class Writer:
         after = self.op("addi", "%slot", 1)
         wraps = self.op("cmpi eq,", after, stages)
         slot = self.value(f"arith.select {wraps}, %c0, {after} : index")
+        if self.p.starts_anywhere:
+            wraps = self.op("cmpi eq,", self.op("remui", self.op("subi", "%k", start), stages),
+                            stages - 1)
         self.emit(f"scf.yield {total}, {slot}, {self.op('xori', '%odd', wraps, 'i1')}"
                   " : f32, index, i1 }")
         return result
@@ -254,7 +267,13 @@ class Writer:
     def write_in_step(self):
         ahead = self.p.stages - 1
         for tile in range(ahead):
-            self.send_if_any(tile, tile)
+            slot = tile
+            if self.p.starts_anywhere:
+                tile = self.op("addi", "%start", tile)
+                # A prologue that counts from slot 0 is right for some starts only.
+                if self.choose("first slot", 1, 0):
+                    slot = self.op("remui", tile, self.p.stages)
+            self.send_if_any(tile, slot)
 
         def turn(slot, parity):
             def send_next():
@@ -333,6 +352,10 @@ class Writer:
                  f"%tiles = arith.divui %rows, {self.name(p.rows)} : index",
                  f"%some = arith.cmpi sge, %tiles, {self.name(1)} : index",
                  'cf.assert %some, "no tiles"',
+                 *["%is_tile = arith.cmpi sge, %start, %c0 : index",
+                   'cf.assert %is_tile, "negative"',
+                   "%is_left = arith.cmpi slt, %start, %tiles : index",
+                   'cf.assert %is_left, "none left"'] * p.starts_anywhere,
                  f"gpu.launch blocks(%bx, %by, %bz) in (%gx = {blocks}, %gy = %c1, %gz = %c1)"
                  f" threads(%t, %ty, %tz) in (%sx = {self.name(self.threads)}, %sy = %c1, "
                  f"%sz = %c1){attribution} {{"]
@@ -341,7 +364,7 @@ class Writer:
                       "%false = arith.constant false"]
         return "\n".join([
             *head, f"func.func @sums(%in: {self.input}, %out: memref<2x{self.threads}xf32>"
-            f"{', %laps: index' * (p.laps is None)}) {{",
+            f"{', %laps: index' * (p.laps is None)}{', %start: index' * p.starts_anywhere}) {{",
             *("  " + line for line in constants + host), *self.lines,
             "    gpu.terminator", "  }", "  return", "}", ""])
 

@@ -449,6 +449,10 @@ class Pointers(ElementTest):
                             "llvm.func @__ockl_get_local_id(i32) -> i64"),
                     RACE_FREE, ("local_id(%c0)", "local_id(%c1)", ONLY_RACY),
                     ("__nv_expf", "other", ("unknown", "unknown", "none")))
+        self.expect(launch("%a: memref<64xf32>, %x: f32", """
+            %y = emitc.call_opaque "expf"(%x) : (f32) -> f32
+            memref.store %y, %a[%t] : memref<64xf32>"""),
+                    PROVEN, ("expf", "other", ("unknown", "unknown", "none")))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """TMA, mbarriers and wgmma in clusters, in lowered code and in the style of Mosaic GPU."""
 
 import json
+import re
 import unittest
 
 from cli_support import ROOT
@@ -39,7 +40,8 @@ class Lowered(SyncTest):
             with self.subTest(old=old, new=new):
                 self.assertIn(old, text)
                 changed = text.replace(old, new)
-                self.assertEqual([judge(changed), judge(lower(changed))], [verdict] * 2)
+                self.assertEqual([judge(changed), judge(lower(changed)),
+                                  judge(lower(changed, "--convert-nvvm-to-llvm"))], [verdict] * 3)
 
     def test_a_product_on_tma(self):
         self.assert_lowering_keeps(
@@ -266,6 +268,27 @@ class Mosaic(SyncTest):
             ("%bar, %i16384", "%bar, %i8192", "not decided"),
             ("has_side_effects ", "", "not decided"),
             ("bar.sync $0, 128", "bar.sync $0, 160", "deadlock"))
+
+    def test_a_product_in_inline_ptx(self):
+        """Its sums pass through empty assembly, which keeps LLVM from moving them."""
+        kinds, tied = "f32, f32, f32, f32", "=f,=f,=f,=f,0,1,2,3"
+        ptx = ("{ .reg .pred p; setp.ne.b32 p, $10, 0; wgmma.mma_async.sync.aligned.m64n8k16.f32"
+               ".f16.f16 {$0,$1,$2,$3}, $8, $9, p, $11, $12, $13, $14; }\\0A")
+        take = "".join(f"%{{1}}{n} = llvm.extractvalue %{{0}}[{n}] : {self.SUMS}\n"
+                       for n in range(4))
+        text = re.sub(r"%sum = nvvm.wgmma.mma_async.*?-> .*?\n", lambda _: f"""
+        {take.format("new", "p")}
+        %held = llvm.inline_asm has_side_effects "", "{tied}" %p0, %p1, %p2, %p3
+            : ({kinds}) -> {self.SUMS}
+        {take.format("held", "q")}
+        %sum = llvm.inline_asm has_side_effects "{ptx}", "{tied},l,l,n,n,n,n,n"
+            %q0, %q1, %q2, %q3, %a_matrix, %b_matrix, %i1, %i1, %i1, %i0, %i0
+            : ({kinds}, i64, i64, i32, i32, i32, i32, i32) -> {self.SUMS}
+        """, self.matmul(), flags=re.S)
+        self.assert_verdicts(
+            text, ("wait.group.sync.aligned 0", "wait.group.sync.aligned 1", "missing-wait"),
+            (f"{self.SYNC} // before the next load", "", "data-race"),
+            ("$9, p, $11", "$9, q, $11", "not decided"))
 
 
 class Clusters(SyncTest):

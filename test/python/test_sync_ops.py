@@ -410,6 +410,33 @@ class Copies(SyncTest):
              "%short boundsCheck(false) : memref<100xf32> to", "not decided"),
             ("addi %t, %c0", "remui %t, %c64", "data-race"))
 
+    def test_buffers_with_a_count_of_bytes_or_with_strides(self):
+        rows = "memref<4x8xf32, strided<[16, 1], offset: 32>>"
+        fat = "memref<4x8xf32, strided<[16, 1]>, #amdgpu.address_space<fat_raw_buffer>>"
+        start = f"""%rows = memref.subview %all[2, 0] [4, 8] [1, 1] : memref<6x16xf32> to {rows}
+    %row = arith.divui %t, %c8 : index
+    %column = arith.remui %t, %c8 : index
+    %own = arith.index_cast %t : index to i32
+    %x = arith.sitofp %own : i32 to f32\n"""
+        cast = start + f"""%bytes = arith.constant 256 : i64
+    %fat = amdgpu.fat_raw_buffer_cast %rows VALID resetOffset : {rows} to {fat}
+    memref.store %x, %fat[%row, %column] : {fat}"""
+        raw = start + f"""%r = arith.index_cast %row : index to i32
+    %k = arith.index_cast %column : index to i32
+    amdgpu.raw_buffer_store %x -> %rows[%r, %k] : f32 -> {rows}, i32, i32"""
+        counted = cast.replace("VALID", "validBytes(%bytes)")
+        for body, verdict in [
+                (cast.replace("VALID", ""), "proven"), (counted, "proven"),
+                (counted.replace("256", "260"), "out-of-bounds"), (raw, "proven"),
+                (raw.replace("[%r, %k]", "[%r, %i0]"), "data-race"),
+                (raw.replace("store %x", "store {boundsCheck = false} %x"), "not decided")]:
+            with self.subTest(body):
+                text = launch(body, arguments=", %all: memref<6x16xf32>")
+                done = run(text, "loopmap", "verify", "--format=json", "--target=gfx942")
+                self.assertEqual((judge(text), json.loads(done.stdout)["results"][0]["verdict"]),
+                                 (verdict, {"proven": "same", "not decided": "out-of-bounds"}
+                                  .get(verdict, verdict)))
+
     def test_warpgroup_mma_reads_until_its_wait(self):
         head = """!a = memref<64x64xf16, 3>
 !map = !nvgpu.tensormap.descriptor<tensor = !a, swizzle = swizzle_128b, l2promo = none,

@@ -2,6 +2,7 @@
 
 #include "core/analysis/facts/Accesses.h"
 #include "core/analysis/facts/Buffers.h"
+#include "core/analysis/facts/ByteAddress.h"
 #include "core/analysis/facts/Effects.h"
 #include "core/analysis/facts/Locator.h"
 #include "core/analysis/facts/Views.h"
@@ -103,22 +104,51 @@ static bool lookThroughView(IndexModel &model, Place &place) {
 /// The hardware drops what leaves the buffer of `cast`, and code counts on
 /// that. Adds that as conditions, and says whether it could.
 static bool dropOutside(IndexModel &model, Operation *cast, Access &access) {
+  VarTable &vars = model.vars;
   const Place &place = access.resolved;
   auto isTested = cast->getAttrOfType<BoolAttr>("boundsCheck");
   auto type = llvm::cast<MemRefType>(place.memref.getType());
-  bool hasValidBytes = llvm::any_of(cast->getOperandTypes(), [](Type operand) {
-    return operand.isInteger(64);
-  });
-  if ((isTested && !isTested.getValue()) || hasValidBytes ||
-      !type.getLayout().isIdentity() || type.getRank() == 0)
+  if ((isTested && !isTested.getValue()) || type.getRank() == 0 ||
+      !type.isStrided())
+    return false;
+  // Without a reset, the hardware counts from the start of the allocation.
+  auto [strides, offset] = type.getStridesAndOffset();
+  if (offset != 0 && !cast->hasAttr("resetOffset"))
     return false;
   // It tests only the offset into the whole, so the rows must be kept to.
-  for (auto [dim, index] : llvm::drop_begin(llvm::enumerate(place.subscripts)))
-    if (model.vars.getRange(index).lo < 0 ||
-        model.vars.getRange(index - model.getSize(place.memref, dim)).hi >= 0)
+  Linear element, span = 1;
+  for (unsigned dim : llvm::reverse(llvm::seq(type.getRank()))) {
+    const Linear &index = place.subscripts[dim];
+    Linear size = model.getSize(place.memref, dim),
+           stride = type.getLayout().isIdentity() ? span : strides[dim];
+    if ((!type.getLayout().isIdentity() &&
+         (ShapedType::isDynamic(strides[dim]) ||
+          vars.getRange(stride - span).lo < 0)) ||
+        (dim != 0 &&
+         (vars.getRange(index).lo < 0 || vars.getRange(index - size).hi >= 0)))
       return false;
+    element.add(vars.multiply(index, stride));
+    span = vars.multiply(size, stride);
+  }
   const Linear &row = place.subscripts.front();
-  access.conditions.append({row, model.getSize(place.memref, 0) - 1 - row});
+  auto valid = llvm::find_if(cast->getOperands(), [](Value operand) {
+    return operand.getType().isInteger(64);
+  });
+  if (valid == cast->operand_end()) {
+    // MLIR takes the largest span of a dimension, so one row is always valid.
+    Linear rows = model.getSize(place.memref, 0);
+    access.conditions.append(
+        {row, (type.getRank() == 1 ? rows : vars.max(rows, 1)) - 1 - row});
+    return true;
+  }
+  std::optional<int64_t> unit = getElementBytes(type);
+  if (!unit)
+    return false;
+  // The hardware reads a negative count as a large one.
+  Linear bytes = model.get(*valid);
+  vars.splitCondition(vars.max(vars.min(row, bytes - (element + 1) * *unit),
+                               negateCondition(bytes)),
+                      access.conditions);
   return true;
 }
 

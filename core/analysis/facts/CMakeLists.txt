@@ -34,7 +34,6 @@ loopmap_add_layer(facts
     Overflow.cpp
     PassedValues.cpp
     ProgramFacts.cpp
-    RaiseAssembly.cpp
     RaiseBranches.cpp
     RaiseDescriptors.cpp
     RaiseExits.cpp

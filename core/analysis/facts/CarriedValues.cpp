@@ -9,8 +9,10 @@
 #include "core/analysis/facts/IndexModel.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace loopmap;
 
@@ -193,6 +195,61 @@ static std::optional<LoopTest> findLoopTest(scf::WhileOp loop) {
   return std::nullopt;
 }
 
+/// Whether `block` has no effects, and no bounds, as an op on a tensor or at a
+/// dynamic position of a vector has.
+static bool isIdle(Block *block) {
+  return llvm::all_of(block->without_terminator(), [](Operation &op) {
+    bool hasPosition = isa<vector::ExtractOp, vector::InsertOp,
+                           LLVM::ExtractElementOp, LLVM::InsertElementOp>(op) &&
+                       op.getOperands().back().getType().isIntOrIndex() &&
+                       !getConstantIntValue(op.getOperands().back());
+    return isMemoryEffectFree(&op) && op.getNumRegions() == 0 &&
+           !getGpuOp(&op).isCollective() && !hasPosition &&
+           llvm::none_of(op.getOperandTypes(), llvm::IsaPred<TensorType>);
+  });
+}
+
+/// How often the first region of `loop` runs before its last time.
+static std::optional<Linear> countEarlierTurns(IndexModel &model,
+                                               scf::WhileOp loop) {
+  VarTable &vars = model.vars;
+  const Counter &counter =
+      model.getScope(loop.getBeforeBody()).counters.front();
+  const Linear &goesOn =
+      isIdle(loop.getBeforeBody()) ? counter.exists : counter.hasNext;
+  Linear room = goesOn.substitute(counter.var, 0);
+  int64_t step = -goesOn.getFactor(counter.var);
+  if (!counter.iv || step < 1 ||
+      llvm::is_contained(vars.collectVars(room), counter.var))
+    return std::nullopt;
+  return vars.max(0, vars.floorDiv(room, step) + 1);
+}
+
+/// A remainder loop starts at what the main loop has left.
+std::optional<Linear> IndexModel::modelLastValue(OpResult result) {
+  BlockArgument carried;
+  std::optional<Linear> turns;
+  if (auto loop = dyn_cast<scf::ForOp>(result.getOwner())) {
+    carried = loop.getRegionIterArg(result.getResultNumber());
+    turns = countTurnsBefore(result);
+  } else {
+    auto open = cast<scf::WhileOp>(result.getOwner());
+    Value passed = open.getConditionOp().getArgs()[result.getResultNumber()];
+    for (auto [own, next] :
+         llvm::zip(open.getBeforeArguments(), open.getYieldOp().getResults()))
+      if (!carried && (passed == own || passed == skipCondition(next, open)))
+        carried = own;
+    if (carried && (turns = countEarlierTurns(*this, open)) &&
+        passed != carried)
+      turns->add(1);
+  }
+  std::optional<Recurrence> change =
+      turns ? findRecurrence(carried) : std::nullopt;
+  if (!change || !change->step)
+    return std::nullopt;
+  return modelCarried(carried, *turns, Interval::infinity);
+}
+
 /// Models a loop that compares a carried value with a bound, and has its
 /// effects in one region: before the test or after it. Both regions then count
 /// the iterations of that one.
@@ -206,14 +263,6 @@ bool IndexModel::addWhileLoop(Scope &scope) {
     vars.splitCondition(before.counters.front().exists, scope.conditions);
     return true;
   }
-  // An op on tensors has no effects, but it has bounds.
-  auto isIdle = [](Block *block) {
-    return llvm::all_of(block->without_terminator(), [](Operation &op) {
-      return isMemoryEffectFree(&op) && op.getNumRegions() == 0 &&
-             !getGpuOp(&op).isCollective() &&
-             llvm::none_of(op.getOperandTypes(), llvm::IsaPred<TensorType>);
-    });
-  };
   bool testsLast = !isIdle(scope.block);
   std::optional<LoopTest> test = findLoopTest(loop);
   if (!test || (testsLast && !isIdle(loop.getAfterBody())))

@@ -169,10 +169,31 @@ bool Locator::locateMatrixRow() {
 
 /// The hardware tests the offset into the whole buffer, and drops what fails.
 bool Locator::locateRawBuffer() {
-  ValueRange indices = getIndicesAfter(op, shaped);
-  setSubscripts(indices);
-  if (!flatten() || isa<VectorType>(type.getElementType()))
+  auto memref = cast<MemRefType>(type);
+  setSubscripts(getIndicesAfter(op, shaped));
+  if (isa<VectorType>(type.getElementType()))
     return false;
+  // Where the memref starts in its allocation, and how far its buffer spans.
+  Linear start, span = 1;
+  if (flatten()) {
+    for (unsigned dim : llvm::seq(type.getRank()))
+      span = vars.multiply(span, model.getSize(shaped, dim));
+  } else if (auto first = getElementOffset(model, shaped);
+             first && memref.isStrided()) {
+    start = *first;
+    span = 0;
+    Linear flat = start;
+    for (auto [dim, stride] :
+         llvm::enumerate(memref.getStridesAndOffset().first)) {
+      if (ShapedType::isDynamic(stride) || stride < 0)
+        return false;
+      flat.add(access.written.subscripts[dim], stride);
+      span = vars.max(span, model.getSize(shaped, dim) * stride);
+    }
+    access.written = {shaped, {flat}, /*isFlat=*/true};
+  } else {
+    return false;
+  }
   Linear &element = access.written.subscripts.front();
   if (auto offset = op->getAttrOfType<IntegerAttr>("indexOffset"))
     element.add(offset.getInt());
@@ -180,19 +201,21 @@ bool Locator::locateRawBuffer() {
   if (auto vector = dyn_cast<VectorType>(data.getType()))
     element.add(addElement(vector.getNumElements()));
 
+  auto passesTest = [&] {
+    return vars.min(element - start, span - 1 - (element - start));
+  };
+  Linear passes = passesTest();
   // Whether the test sees a last, scalar offset depends on the chip.
-  ArrayRef<int32_t> groups =
-      op->getAttrOfType<DenseI32ArrayAttr>("operandSegmentSizes").asArrayRef();
-  auto isTested = op->getAttrOfType<BoolAttr>("boundsCheck");
-  if (groups.back() != 0) {
+  if (op->getAttrOfType<DenseI32ArrayAttr>("operandSegmentSizes")
+          .asArrayRef()
+          .back() != 0) {
     element.add(model.get(op->getOperands().back()));
-    access.isExact = false;
-  } else if (!isTested || isTested.getValue()) {
-    Linear count = 1;
-    for (unsigned dim : llvm::seq(type.getRank()))
-      count = vars.multiply(count, model.getSize(shaped, dim));
-    access.conditions.append({element, count - 1 - element});
+    access.isExact &= vars.getRange(vars.min(passes, passesTest())).lo >= 0;
+    passes = vars.max(passes, passesTest());
   }
+  if (auto isTested = op->getAttrOfType<BoolAttr>("boundsCheck");
+      !isTested || isTested.getValue())
+    vars.splitCondition(passes, access.conditions);
   return true;
 }
 

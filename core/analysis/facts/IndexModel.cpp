@@ -9,6 +9,7 @@
 #include "core/base/ir/DeclaredOps.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -287,12 +288,23 @@ std::optional<Linear> IndexModel::modelArgument(BlockArgument argument) {
 std::optional<Linear> IndexModel::getInFirstLane(const Linear &form) {
   auto launch = dyn_cast<gpu::LaunchOp>(root);
   if (!launch ||
-      vars.mod(get(Value(launch.getBlockSizeX())), getWarpSize()) != 0 ||
-      llvm::any_of(vars.collectVars(form), [&](Var var) {
-        return vars[var].kind == VarInfo::Kind::Opaque;
-      }))
+      vars.mod(get(Value(launch.getBlockSizeX())), getWarpSize()) != 0)
     return std::nullopt;
   const Counter &x = getScope(&launch.getBody().front()).counters[3];
+  auto isOpaque = [&](Var var) {
+    return vars[var].kind == VarInfo::Kind::Opaque;
+  };
+  // What an unsigned division makes of a negative number has no form, and still
+  // is the same in all lanes if its operands are.
+  for (Var var : llvm::filter_to_vector(vars.collectVars(form), isOpaque)) {
+    Operation *op = vars[var].value ? vars[var].value.getDefiningOp() : nullptr;
+    if (!isa_and_present<arith::DivUIOp, arith::RemUIOp>(op) ||
+        !op->getResult(0).getType().isIntOrIndex() ||
+        llvm::any_of(
+            vars.collectVars({get(op->getOperand(0)), get(op->getOperand(1))}),
+            [&](Var input) { return input == x.var || isOpaque(input); }))
+      return std::nullopt;
+  }
   DenseMap<Var, Linear> replacements = {
       {x.var, vars.floorDiv(x.index, getWarpSize()) * getWarpSize()}};
   return vars.rewrite(form, replacements);
@@ -376,8 +388,11 @@ std::optional<Linear> IndexModel::modelQuery(OpResult result) {
   if (auto layout = dyn_cast<memref::ExtractStridedMetadataOp>(op);
       layout && result == layout.getOffset())
     return getElementOffset(*this, layout.getSource());
-  if (isa<scf::ForOp>(op))
-    return modelRing(result);
+  if (isa<scf::ForOp, scf::WhileOp>(op)) {
+    std::optional<Linear> ring =
+        isa<scf::ForOp>(op) ? modelRing(result) : std::nullopt;
+    return ring ? ring : modelLastValue(result);
+  }
   if (getGpuOp(op).isWarpWide())
     return modelWarpOp(result);
   return modelHardware(result);

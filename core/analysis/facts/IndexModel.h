@@ -124,6 +124,7 @@ private:
   std::optional<Linear> modelCarried(BlockArgument argument,
                                      const Linear &iteration,
                                      int64_t lastIteration);
+  std::optional<Linear> modelLastValue(OpResult result);
   std::optional<Linear> modelRing(Value value);
   std::optional<Linear> modelNestedRing(Value value);
   std::optional<Linear> modelCluster(Value value);

@@ -4,6 +4,7 @@
 #include "core/analysis/facts/Addresses.h"
 #include "core/analysis/facts/MemoryTypes.h"
 #include "core/analysis/facts/SyncOps.h"
+#include "core/base/ir/InlinePtx.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -169,6 +170,33 @@ static Value raiseLaunchQuery(OpBuilder &builder, LLVM::CallOp call,
       builder, call.getLoc(), call.getResult().getType(), query->getResult(0));
 }
 
+/// Whether `op` calls one of C's functions from floats to a float, whose names
+/// are reserved.
+static bool callsCMath(Operation *op) {
+  constexpr StringLiteral names =
+      "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf "
+      "erfc exp exp2 expm1 fabs floor fma fmax fmin fmod hypot log log10 log1p "
+      "log2 pow rint round sin sinh sqrt tan tanh trunc";
+  auto written = op->getName().getStringRef() == "emitc.call_opaque"
+                     ? op->getAttrOfType<StringAttr>("callee")
+                     : nullptr;
+  if (!written || op->getNumResults() != 1 ||
+      !llvm::all_of(op->getOperandTypes(), llvm::IsaPred<FloatType>) ||
+      op->hasAttr("args"))
+    return false;
+  StringRef callee = written.getValue();
+  callee.consume_front("std::");
+  return llvm::any_of(llvm::split(names, ' '), [&](StringRef name) {
+    return callee == name || callee == (name + "f").str();
+  });
+}
+
+/// A cast has no effects, and nothing is known of its result.
+static void replaceByCast(OpBuilder &builder, Operation *call) {
+  call->replaceAllUsesWith(UnrealizedConversionCastOp::create(
+      builder, call->getLoc(), call->getResultTypes(), call->getOperands()));
+}
+
 static void raiseCall(OpBuilder &builder, LLVM::CallOp call) {
   StringRef callee = call.getCallee().value_or("");
   bool hasPointer = llvm::any_of(call->getOperandTypes(),
@@ -182,9 +210,7 @@ static void raiseCall(OpBuilder &builder, LLVM::CallOp call) {
     call->replaceAllUsesWith(ValueRange(id));
   } else if (isMath || callee == "vprintf" ||
              callee.starts_with("__ockl_printf_")) {
-    // A cast has no effects, and nothing is known of its result.
-    call->replaceAllUsesWith(UnrealizedConversionCastOp::create(
-        builder, call.getLoc(), call->getResultTypes(), call->getOperands()));
+    replaceByCast(builder, call);
   } else if (call->getNumResults() == 0 &&
              (callee == "llvm.nvvm.barrier0" ||
               (callee == "llvm.nvvm.barrier.cta.sync.aligned.all" &&
@@ -206,6 +232,10 @@ void loopmap::raiseArithmetic(const RaisedCopy &copy) {
     if (isa<LLVM::LifetimeStartOp, LLVM::LifetimeEndOp>(op))
       return op->erase();
     OpBuilder builder(op);
+    if (isInside && callsCMath(op)) {
+      replaceByCast(builder, op);
+      return op->erase();
+    }
     Value raised = op->getNumResults() == 1 ? raiseValue(builder, op) : Value();
     if (!raised)
       return;
@@ -225,7 +255,7 @@ bool loopmap::isLoweredOp(Operation *op) {
   if (OpOperand *descriptor = getTmaDescriptor(op))
     return !descriptor->get().getDefiningOp<nvgpu::TmaCreateDescriptorOp>();
   return op->hasSuccessors() || op->getName().getStringRef() == "nvvm.exit" ||
-         isa<UnrealizedConversionCastOp>(op) ||
+         isa<UnrealizedConversionCastOp>(op) || callsCMath(op) ||
          isa_and_present<LLVM::LLVMDialect>(op->getDialect());
 }
 
@@ -255,7 +285,7 @@ void loopmap::raiseKernel(const RaisedCopy &copy) {
   raiseArithmetic(copy);
   raiseBranches(copy.root);
   raiseExits(copy.root);
-  raiseAssembly(copy.root);
+  raiseInlinePtx(copy.root);
   raiseVariables(copy.root);
   raiseFields(copy);
   raiseDescriptors(copy);

@@ -66,9 +66,6 @@ void raiseExits(Operation *root);
 /// value, which its loops and branches carry.
 void raiseVariables(Operation *root);
 
-/// Inline PTX that is one barrier or one arrival becomes the op of `nvvm`.
-void raiseAssembly(Operation *root);
-
 /// The fields of memref descriptors are looked up.
 void raiseFields(const RaisedCopy &copy);
 

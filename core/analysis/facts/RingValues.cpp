@@ -100,7 +100,12 @@ struct CycleFinder {
   size_t leadIn = 0;
   /// If set, this loop hands the values on, and has their first ones.
   scf::ForOp outer;
+  /// The first values that are not constants, for the case in hand.
+  DenseMap<Value, APInt> starts{};
 
+  std::optional<Linear> getFormByCases(BlockArgument carried,
+                                       ArrayRef<BlockArgument> inputs,
+                                       const Linear &turn);
   std::optional<Linear> getForm(BlockArgument carried,
                                 ArrayRef<BlockArgument> inputs,
                                 const Linear &turn);
@@ -205,12 +210,12 @@ std::optional<APInt> CycleFinder::fold(Value value, int64_t turn,
 SmallVector<int64_t> CycleFinder::find(BlockArgument carried,
                                        ArrayRef<BlockArgument> inputs) {
   constexpr size_t maxLength = 32;
-  DenseMap<Value, APInt> first, none;
+  DenseMap<Value, APInt> first, given = starts;
   for (BlockArgument input : inputs) {
     Value start = loop.getFirst(input);
     if (outer)
       start = outer.getTiedLoopInit(cast<BlockArgument>(start))->get();
-    std::optional<APInt> number = fold(start, 0, none);
+    std::optional<APInt> number = fold(start, 0, given);
     if (!number || number->getBitWidth() > 64)
       return {};
     first[input] = *number;
@@ -279,6 +284,33 @@ std::optional<Linear> CycleFinder::getForm(BlockArgument carried,
   Linear form = lookUpInCycle(model.vars, cycle, turn - early);
   while (early-- != 0)
     form = model.vars.select(turn - early - 1, form, all[early]);
+  return form;
+}
+
+/// A ring may start at any of its slots, as when the loop starts at a tile that
+/// the block chooses.
+std::optional<Linear> CycleFinder::getFormByCases(
+    BlockArgument carried, ArrayRef<BlockArgument> inputs, const Linear &turn) {
+  constexpr int64_t maxSlots = 8;
+  const auto *open = llvm::find_if(inputs, [&](BlockArgument input) {
+    return !model.get(loop.getFirst(input)).getConstant();
+  });
+  if (open == inputs.end())
+    return getForm(carried, inputs, turn);
+  Value start = loop.getFirst(*open);
+  Linear first = model.get(start);
+  Interval range = model.vars.getRange(first);
+  if (range.lo < 0 || range.hi >= maxSlots)
+    return getForm(carried, inputs, turn);
+  std::optional<Linear> form;
+  for (int64_t slot = range.hi; slot >= range.lo; --slot) {
+    starts[start] =
+        APInt(64, slot).zextOrTrunc(getIntegerWidth(start.getType()));
+    std::optional<Linear> own = getForm(carried, inputs, turn);
+    if (!own)
+      return std::nullopt;
+    form = form ? model.vars.select(-first + slot, *own, *form) : *own;
+  }
   return form;
 }
 
@@ -408,5 +440,5 @@ std::optional<Linear> IndexModel::modelRing(Value value) {
   if (!turn)
     return std::nullopt;
   CycleFinder finder{*this, loop};
-  return finder.getForm(carried, *inputs, *turn);
+  return finder.getFormByCases(carried, *inputs, *turn);
 }

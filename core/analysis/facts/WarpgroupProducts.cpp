@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
@@ -188,7 +189,9 @@ static std::optional<SmallVector<Value>> findForwarded(OpOperand &use) {
   // Products on one accumulator run in order.
   if (isa<nvgpu::WarpgroupMmaOp, NVVM::WgmmaMmaAsyncOp>(user))
     return SmallVector<Value>();
-  if (isa<LLVM::ExtractValueOp, LLVM::InsertValueOp,
+  if (isa<LLVM::ExtractValueOp, LLVM::InsertValueOp, LLVM::ExtractElementOp,
+          LLVM::InsertElementOp, LLVM::BitcastOp, vector::ExtractOp,
+          vector::InsertOp, vector::FromElementsOp, vector::BitCastOp,
           UnrealizedConversionCastOp>(user))
     return SmallVector<Value>(user->getResults());
   auto branch = dyn_cast<RegionBranchOpInterface>(

@@ -409,6 +409,7 @@ BlockProgram::BlockProgram(Kernel &kernel, int64_t maxTurns,
     forEachOperand(
         [&](Operand &operand) { operand.form = substitute(operand.form); });
   findLaps();
+  splitResidues();
   findPeriods(maxTurns);
   if (!findRoles())
     obstacle = {UnknownCause::UnknownTurns, ops.back()};

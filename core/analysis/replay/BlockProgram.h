@@ -173,6 +173,8 @@ public:
   SmallVector<Lap, 0> laps;
   /// The unknown values on which the lengths of loops depend.
   SmallVector<Var, 1> parameters;
+  /// The parameters that are remainders. A replay takes each value in turn.
+  SmallVector<Var, 0> residues;
   /// What holds before the block starts.
   SmallVector<Linear, 0> facts;
   /// An async access to global memory, and one that may meet it.
@@ -181,6 +183,8 @@ public:
 
   /// Whether all threads of a block have one value for it, all the time.
   bool isFixed(Var var) const;
+  /// Of such a variable, as far as the `facts` on it alone say.
+  Interval getKnownRange(Var var) const;
   int64_t getCoordinate(unsigned thread, unsigned id) const;
   int64_t countBlocks() const { return threads / blockThreads; }
   unsigned getBlock(unsigned thread) const { return thread / blockThreads; }
@@ -220,6 +224,10 @@ private:
   std::optional<Period> findParameter(const Region &region);
   void settlePeriod(Period &period, unsigned number,
                     std::optional<int64_t> onlyTurns = {});
+  // In Residues.cpp.
+  std::optional<Linear::Term> findDivided(const Linear &form,
+                                          DenseSet<Var> &seen) const;
+  void splitResidues();
   // In Roles.cpp.
   bool findThreads(ArrayRef<Operation *> ops);
   bool addCluster();

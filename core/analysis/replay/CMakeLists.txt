@@ -11,6 +11,7 @@ loopmap_add_layer(replay
     Ordering.cpp
     Periods.cpp
     Replay.cpp
+    Residues.cpp
     Roles.cpp
     SyncProof.cpp
 )

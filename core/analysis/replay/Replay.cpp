@@ -1,6 +1,5 @@
 //===- Replay.cpp - Runs a block's program, for all unknown values --------===//
 
-#include "core/analysis/facts/PassedValues.h"
 #include "core/analysis/replay/Replayer.h"
 
 using namespace loopmap;
@@ -24,21 +23,19 @@ Replayer::Replayer(const BlockProgram &program, EventTable &events,
     state.ranges = *options.pins;
     return;
   }
-  for (Var var : program.parameters) {
-    Interval range = vars[var].range;
-    for (auto [fixed, value] : findFixedValues(vars, Linear::of(var)))
-      if (fixed == var)
-        range = Interval::point(value);
-    for (const Linear &fact : program.facts) {
-      int64_t factor = fact.getTerms().size() == 1 ? fact.getFactor(var) : 0;
-      if (factor > 0)
-        range = range.meet(
-            {.lo = llvm::divideCeilSigned(-fact.getOffset(), factor)});
-      if (factor < 0)
-        range = range.meet(
-            {.hi = llvm::divideFloorSigned(fact.getOffset(), -factor)});
-    }
-    state.ranges.emplace_back(var, range.isEmpty() ? vars[var].range : range);
+  for (Var var : program.parameters)
+    state.ranges.emplace_back(var, program.getKnownRange(var));
+  for (Var residue : program.residues) {
+    size_t number =
+        llvm::find(program.parameters, residue) - program.parameters.begin();
+    std::vector<ReplayState> earlier(forks.begin(), forks.end());
+    earlier.push_back(state);
+    forks.clear();
+    for (int64_t value = vars[residue].range.hi; value >= 0; --value)
+      for (const ReplayState &each : earlier)
+        forks.emplace_back(each).ranges[number].second = Interval::point(value);
+    state = std::move(forks.back());
+    forks.pop_back();
   }
 }
 
