@@ -9,6 +9,8 @@
 #include "core/analysis/facts/Effects.h"
 #include "core/features/rules/KernelRule.h"
 
+#include "mlir/Interfaces/VectorInterfaces.h"
+
 using namespace loopmap;
 
 namespace {
@@ -51,6 +53,25 @@ int64_t TileUses::countWays(const TileLayout &layout) const {
   return worst;
 }
 
+/// Whether the `length` elements of an access start at a multiple of that, in
+/// each thread and turn.
+static bool startsAtChunk(VarTable &vars, const Access &access,
+                          int64_t length) {
+  Linear column = access.resolved.subscripts.back();
+  for (const Linear &element : access.elements)
+    for (const Linear::Term &term : element.getTerms())
+      column = column.substitute(term.var, 0);
+  return vars.mod(column, length) == 0;
+}
+
+/// Whether an op would do something else if the rows of its tile were longer.
+static bool readsRowLength(const Access &access) {
+  auto transfer = dyn_cast<VectorTransferOpInterface>(access.op);
+  return transfer ? transfer.hasOutOfBoundsDim()
+                  : isa<memref::CopyOp>(access.op) ||
+                        access.op->getName().getDialectNamespace() == "linalg";
+}
+
 /// Nothing if some use of `tile` may not survive another layout.
 static std::optional<TileUses> findTileUses(const KernelContext &context,
                                             Value tile) {
@@ -62,6 +83,10 @@ static std::optional<TileUses> findTileUses(const KernelContext &context,
   const Target &target = *context.options.plan.target;
   TileUses uses{type, *bytes, {}, *bytes};
   WarpModel warps(context.analysis, target);
+  bool isMeasured = holdsOp(context.kernel.getRoot(), [&](Operation *op) {
+    return isa<memref::DimOp, memref::ExtractStridedMetadataOp>(op) &&
+           mayAlias(op->getOperand(0), tile, ArgumentAliasing::None);
+  });
   for (const Access &access : context.kernel.accesses) {
     if (!mayAlias(access.buffer, tile, ArgumentAliasing::None))
       continue;
@@ -85,20 +110,20 @@ static std::optional<TileUses> findTileUses(const KernelContext &context,
     uses.grain = std::max(uses.grain, getRequiredAlignment(access, target));
     std::optional<WarpAccess> warp =
         warps.trace(access, WarpModel::Detail::Lanes);
-    uses.needsPlainRows |= uses.needsDenseRows ||
-                           (!access.elements.empty() &&
-                            (!warp || !llvm::isPowerOf2_64(warp->width) ||
-                             llvm::any_of(warp->lanes, [&](const auto &lane) {
-                               return lane.address % warp->width != 0;
-                             })));
+    uses.needsPlainRows |=
+        uses.needsDenseRows || (!access.elements.empty() &&
+                                (!warp || !llvm::isPowerOf2_64(warp->width) ||
+                                 !startsAtChunk(context.kernel.model.vars,
+                                                access, warp->width / *bytes)));
+    isMeasured |= readsRowLength(access);
     if (!warp)
       continue;
     if (llvm::isPowerOf2_64(warp->width))
       uses.grain = std::max(uses.grain, warp->width);
     uses.warps.push_back(std::move(*warp));
   }
-  // Its neighbour in the buffer would have to move.
-  uses.needsDenseRows |= bool(tile.getDefiningOp<memref::ViewOp>());
+  // The neighbour of a view in its buffer would have to move.
+  uses.needsDenseRows |= isMeasured || tile.getDefiningOp<memref::ViewOp>();
   return uses;
 }
 

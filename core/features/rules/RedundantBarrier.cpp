@@ -1,5 +1,6 @@
 //===- RedundantBarrier.cpp - The rule redundant-barrier ------------------===//
 
+#include "core/analysis/facts/DeclaredShape.h"
 #include "core/analysis/facts/GpuOps.h"
 #include "core/features/rules/KernelRule.h"
 #include "core/text/source/Insertion.h"
@@ -21,13 +22,14 @@ static bool isRaceFreeWithout(const KernelContext &context,
 }
 
 /// Whether a barrier may be there for an order that no proof looks at, or for
-/// another launch or caller.
+/// another launch, caller or size of warp.
 static bool mayServeOthers(const KernelContext &context) {
   KernelAnalysis &analysis = context.analysis;
   Operation *written = context.getWritten(context.kernel.getRoot());
   return !analysis.isWholeKernel() ||
          (isa<FunctionOpInterface>(written) &&
-          analysis.program.getSites(written).size() > 1) ||
+          (analysis.program.getSites(written).size() > 1 ||
+           getDeclaredWarpSizes(written).size() > 1)) ||
          llvm::any_of(context.kernel.accesses,
                       [](const Access &access) {
                         return access.isAtomic &&
@@ -37,7 +39,7 @@ static bool mayServeOthers(const KernelContext &context) {
          holdsOp(context.kernel.getRoot(), [](Operation *op) {
            GpuOp facts = getGpuOp(op);
            return facts.touch == GpuOp::Touch::UpdatesOperands ||
-                  (facts.readsRegister() &&
+                  (facts.readsRegister() && op->getNumResults() != 0 &&
                    facts.result == GpuOp::Result::Unstable) ||
                   isa<gpu::PrintfOp, gpu::AllReduceOp>(op);
          });
