@@ -230,6 +230,20 @@ class Proofs(KernelTest):
                 self.assertEqual(file.problems(), [])
                 self.assertEqual(self.verdict(file), "proven")
 
+    def test_a_tile_that_starts_elsewhere_is_not_clamped(self):
+        text = """func.func @f(%a: memref<200xf32>, %v: f32) {
+          scf.forall (%t) = (0) to (200) step (64) {
+            scf.forall (%i) = (1) to (65) step (1) {
+              %x = affine.apply affine_map<(t, i) -> (t + i - 1)>(%t, %i)
+              memref.store %v, %a[%x] : memref<200xf32>
+            } {mapping = [#gpu.thread<x>]}
+          } {mapping = [#gpu.block<x>]}
+          return
+        }"""
+        from_zero = text.replace("(1) to (65)", "(0) to (64)").replace(" - 1", "")
+        self.assertEqual(["Clamp %i in the last tile" in self.open(each).actions("memref.store")
+                          for each in (from_zero, text)], [True, False])
+
 
 class Advice(KernelTest):
     COLUMNS = nest("memref.store %v, %g[%r, %j] : !grid", "(%i) = (%c0) to (%c1) step (%c1)",

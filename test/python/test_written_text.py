@@ -69,6 +69,19 @@ func.func @f(%a: memref<64xi32>, %b: memref<64xi32>, %c: memref<64xi32>) {
 }
 """
 
+USED_IN_BRACES = """func.func @f(%m: memref<4096xindex>, %z: index, %s: memref<?x?xf32>) -> f32 {
+  %r:2 = affine.for %i = 0 to 4096 iter_args(%p = %z, %q = %z) -> (index, index) {
+    %v = affine.load %m[%i] : memref<4096xindex>
+    %sum = arith.addi %p, %v : index
+    %most = arith.maxsi %q, %v : index
+    affine.yield %sum, %most : index, index
+  }
+  acc.parallel num_gangs({%r#1 : index}) { acc.yield }
+  %x = affine.load %s[%r#0, %r#0] : memref<?x?xf32>
+  return %x : f32
+}
+"""
+
 WEIGHTS = """func.func @f(%a: tensor<2xi8>) -> tensor<2xi8> {
   %w = "tosa.const"() {values = dense_resource<w> : tensor<2xi8>} : () -> tensor<2xi8>
   %r = tosa.bitwise_or %a, %w : (tensor<2xi8>, tensor<2xi8>) -> tensor<2xi8>
@@ -163,6 +176,29 @@ class WrittenText(ScratchTest):
   // Doubles.""")
         self.assertRegex(self.schedule(text), "// Unused: %half = arith.constant 0.5 : f32\n"
                          "  // Unused: %later = arith.mulf %half,\n  // %two : f32\n")
+
+    def test_an_unused_op_takes_its_comments_along(self):
+        text = TENSORS.replace("  // Doubles.", """  %m = memref.alloc() : memref<f32> // Scratch.
+  memref.store %two, // Inside.
+      %m[] : memref<f32>
+  // Doubles.""")
+        for ending in "\n", "\r":
+            mapped = self.schedule(text.replace("\n", ending)).replace(ending, "\n")
+            self.assertIn("// Unused: %m = memref.alloc() : memref<f32> // Scratch.\n", mapped)
+            for comment in "Scratch", "Inside", "Doubles", "Unused: memref.store":
+                self.assertEqual(mapped.count(comment), 1, mapped)
+
+    def test_only_values_get_new_names(self):
+        text = AFFINE.replace("%y = arith.addi %x, %x",
+                              "%y = // Twice.\n arith.addi %x, %x {user.a = #user.a<%x>}")
+        mapped = self.schedule(text.replace('"store"', "#user.b<50%a, %y>"))
+        self.assertEqual(set(re.findall("#user.[ab]<(.*?)>", mapped)), {"%x", "50%a, %y"})
+        self.assertEqual(mapped.count("// Twice."), 1)
+
+    def test_each_use_of_a_result_gets_its_new_name(self):
+        mapped = self.schedule(USED_IN_BRACES)
+        self.assertNotIn("%r#", mapped)
+        self.assertRegex(mapped, r"acc.parallel num_gangs\({%")
 
     def test_a_resource_keeps_its_name_in_each_chunk(self):
         mapped = self.schedule(WEIGHTS + "// -----\n" + WEIGHTS)

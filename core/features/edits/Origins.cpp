@@ -42,7 +42,9 @@ static StringRef findLocation(const ParsedUnit &unit, Operation *op) {
 /// Each line of `text` after `// `.
 static std::string asComment(StringRef text) {
   SmallVector<std::string> lines;
-  for (StringRef line : llvm::split(text, '\n'))
+  SmallVector<StringRef> written;
+  llvm::SplitString(text, written, "\r\n");
+  for (StringRef line : written)
     lines.push_back(("// " + line.trim()).str());
   return llvm::join(lines, "\n");
 }
@@ -73,7 +75,8 @@ Origins::Origins(const ParsedUnit &unit, Operation *written, Region &code)
       return WalkResult::advance();
     });
   });
-  DenseSet<Operation *> unused = keepUnusedOps(originals);
+  DenseSet<Operation *> unused =
+      keepUnusedOps(originals, isa<FunctionOpInterface>(written));
   for (Operation *original : originals)
     if (!unused.contains(original))
       carryAttributes(original);
@@ -89,12 +92,18 @@ void Origins::link(Operation *op, Operation *original) {
   heirsOf[original].push_back(op);
 }
 
-/// An op whose results nothing uses yet is work in progress, though a schedule
-/// drops it. Gives these, and the ops in them.
-DenseSet<Operation *> Origins::keepUnusedOps(ArrayRef<Operation *> originals) {
-  DenseSet<Operation *> unused;
+/// An op that has no effect yet may be work in progress, though a schedule
+/// drops it. Gives these, and the ops in them. In a nest, a store that is gone
+/// has become a value instead.
+DenseSet<Operation *> Origins::keepUnusedOps(ArrayRef<Operation *> originals,
+                                             bool mayLackResults) {
+  DenseSet<Operation *> unused, alive;
   for (Operation *op : llvm::reverse(originals)) {
-    if (op->getNumResults() == 0 || heirsOf.contains(op) ||
+    if (heirsOf.contains(op) || alive.contains(op))
+      alive.insert(op->getParentOp());
+    if (heirsOf.contains(op) || alive.contains(op) ||
+        op->hasTrait<OpTrait::IsTerminator>() ||
+        (op->getNumResults() == 0 && !mayLackResults) ||
         !llvm::all_of(op->getUsers(),
                       [&](Operation *user) { return unused.contains(user); }))
       continue;
@@ -102,8 +111,12 @@ DenseSet<Operation *> Origins::keepUnusedOps(ArrayRef<Operation *> originals) {
       unused.insert(inner);
       comments.erase(unit.getNameRange(inner).begin);
     });
-    comments[unit.getNameRange(op).begin] =
-        asComment("Unused: " + unit.getRange(op).in(unit.getText()).str());
+    TextRange range = unit.getRange(op);
+    StringRef rest = unit.getText().substr(range.end);
+    if (rest.ltrim(" \t").starts_with("//"))
+      range.end += std::min(rest.find_first_of("\r\n"), rest.size());
+    comments[unit.getNameRange(op).begin] = {
+        asComment("Unused: " + range.in(unit.getText()).str()), range};
   }
   return unused;
 }
@@ -166,7 +179,7 @@ void Origins::carryAttributes(Operation *original) {
       left.push_back(attr);
   }
   if (!left.empty())
-    comments[unit.getNameRange(original).begin] = asComment(
+    comments[unit.getNameRange(original).begin].text = asComment(
         "From " + original->getName().getStringRef().str() + " " +
         spellAttribute(unit, left.getDictionary(original->getContext())));
 }

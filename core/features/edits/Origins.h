@@ -21,21 +21,28 @@ public:
   Operation *find(Operation *op) const;
   /// The `loc(...)` of all that `op` comes from. Empty if none of it has one.
   std::string spellLocation(Operation *op) const;
+
+  struct Comment {
+    std::string text;
+    /// The written text that it holds.
+    std::optional<TextRange> quoted = std::nullopt;
+  };
   /// Comments that keep the unused ops, and the attributes that no new op can
   /// take, by the offset of the op's name.
-  const std::map<size_t, std::string> &getComments() const { return comments; }
+  const std::map<size_t, Comment> &getComments() const { return comments; }
 
 private:
   void link(Operation *op, Operation *original);
   void linkMergedLoop(Operation *loop);
-  DenseSet<Operation *> keepUnusedOps(ArrayRef<Operation *> originals);
+  DenseSet<Operation *> keepUnusedOps(ArrayRef<Operation *> originals,
+                                      bool mayLackResults);
   void carryAttributes(Operation *original);
 
   const ParsedUnit &unit;
   DenseMap<Operation *, SmallVector<Operation *, 1>> originsOf, heirsOf;
   /// The text of each written `loc(...)`.
   DenseMap<Operation *, StringRef> locations;
-  std::map<size_t, std::string> comments;
+  std::map<size_t, Comment> comments;
 };
 
 } // namespace loopmap

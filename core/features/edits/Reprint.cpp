@@ -44,12 +44,11 @@ static void unmarkOpsWithRegions(Region &code) {
 /// Visits each `%name`, without a `#N` after it.
 static void forEachValueName(StringRef text, TextRange range,
                              function_ref<void(TextRange)> visit) {
-  Lexer lexer(text.take_front(range.end), range.begin);
-  for (Token token = lexer.next(); token.kind != Token::End;
-       token = lexer.next())
+  forEachOuterToken(text, range, [&](Token token) {
     if (token.kind == Token::ValueName)
       visit({token.range.begin,
              token.range.begin + token.range.in(text).split('#').first.size()});
+  });
 }
 
 llvm::StringSet<> &Reprinter::getNamesIn(Region *region) {
@@ -219,9 +218,9 @@ PrintedCode Reprinter::Namer::print() {
     if (name == all.unit.getName(old))
       continue;
     all.newNames[old] = name;
-    for (OpOperand &operand : old.getUses())
-      if (all.unit.getAsmState().getOpDef(operand.getOwner()))
-        all.uses.push_back({getOperandRange(all.unit, operand), name});
+    for (TextRange use :
+         findUses(all.unit, old, [](Operation *) { return true; }))
+      all.uses.push_back({use, name});
   }
   return result;
 }

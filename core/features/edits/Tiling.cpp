@@ -188,8 +188,9 @@ std::vector<TextEdit> loopmap::clampTile(const ParsedUnit &unit,
   Value tile = getLoopDims(outer)[outerDim].iv;
   LoopDim within = getLoopDims(inner)[innerDim];
   std::optional<int64_t> size = within.upper.getConstant();
+  // From another start, a variable need not be the offset in the tile.
   if (!size || !tile.getType().isIndex() || !within.iv.getType().isIndex() ||
-      !within.lower.getConstant())
+      !within.lower.is(0))
     return {};
   std::string count = NameMaker(unit).make(inner, within.iv, "count");
   OpFoldResult upper =

@@ -5,30 +5,42 @@
 #include "core/text/recovery/Releases.h"
 #include "core/text/source/Foreign.h"
 #include "core/text/source/Insertion.h"
-#include "core/text/syntax/Lexer.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace loopmap;
+
+void loopmap::forEachOuterToken(StringRef text, TextRange range,
+                                function_ref<void(Token)> visit) {
+  Lexer lexer(text.take_front(range.end), range.begin);
+  for (Token token = lexer.next(); token.kind != Token::End;
+       token = lexer.next()) {
+    if (token.kind == Token::AliasName &&
+        text.slice(token.range.end, range.end).starts_with('<')) {
+      int depth = 0;
+      do {
+        Token inner = lexer.next();
+        depth = inner.kind == Token::End
+                    ? 0
+                    : depth + inner.is('<') - inner.is('>');
+        token.range.end = inner.range.end;
+      } while (depth != 0);
+    }
+    visit(token);
+  }
+}
 
 SmallVector<StringRef> loopmap::splitPrintedLines(StringRef printed) {
   printed = printed.rtrim();
   SmallVector<StringRef> lines;
-  Lexer lexer(printed);
-  size_t begin = 0, depth = 0;
-  Token last;
-  for (Token token = lexer.next(); token.kind != Token::End;
-       last = std::exchange(token, lexer.next())) {
-    for (size_t at = last.range.end; depth == 0 && at < token.range.begin; ++at)
+  size_t begin = 0, gap = 0;
+  forEachOuterToken(printed, {0, printed.size()}, [&](Token token) {
+    for (size_t at :
+         llvm::seq(std::exchange(gap, token.range.end), token.range.begin))
       if (printed[at] == '\n')
         lines.push_back(printed.slice(std::exchange(begin, at + 1), at));
-    bool opensBody =
-        last.kind == Token::AliasName && last.range.end == token.range.begin;
-    if (token.is('<') && (depth != 0 || opensBody))
-      ++depth;
-    else if (token.is('>') && depth != 0)
-      --depth;
-  }
+  });
   lines.push_back(printed.substr(begin));
   return lines;
 }
@@ -147,18 +159,18 @@ std::optional<std::string> TextMerger::renameValues(Operation *copy,
   std::string result;
   if (copy->getNumResults() != 0)
     result = (line.ltrim().split(" = ").first + " = ").str();
-  Lexer lexer(text.take_front(range.end), name);
-  for (Token token = lexer.next(); token.kind != Token::End;
-       token = lexer.next()) {
-    if (token.kind != Token::ValueName)
-      continue;
+  llvm::StringSet<> unseen(llvm::from_range, names.keys());
+  forEachOuterToken(text, {name, range.end}, [&](Token token) {
     auto renamed = names.find(dropZero(token.range.in(text)));
     if (renamed == names.end())
-      return std::nullopt;
+      return;
     result +=
         text.slice(std::exchange(name, token.range.end), token.range.begin);
     result += renamed->second;
-  }
+    unseen.erase(renamed->first());
+  });
+  if (!unseen.empty())
+    return std::nullopt;
   return result + text.slice(name, range.end).str();
 }
 
@@ -181,23 +193,31 @@ LogicalResult TextMerger::placeOps() {
         if (isKin && settled.insert(from).second)
           places[from] = index;
         std::optional<std::string> own;
+        TextRange range = unit.getRange(original);
         // `call` stands for `func.call` only directly in a function.
         if (isKin && (unit.getNameRange(original).in(text).contains('.') ||
                       op->getParentOp()->getName() ==
-                          original->getParentOp()->getName()))
-          own = isUnchanged(op, original)
-                    ? unit.getRange(original).in(text).str()
-                    : renameValues(op, original, lines[index]);
+                          original->getParentOp()->getName())) {
+          if (isUnchanged(op, original)) {
+            own = range.in(text);
+          } else {
+            own = renameValues(op, original, lines[index]);
+            range.begin = from;
+          }
+        }
         if (own) {
           extras[index].unchanged = original;
           extras[index].text = std::move(*own);
-          kept.push_back(unit.getRange(original));
+          kept.push_back(range);
           return WalkResult::skip();
         }
         if (std::string location = origins.spellLocation(op); !location.empty())
           extras[findEnd(index)].after += " " + location;
         return isStandIn(op) ? WalkResult::interrupt() : WalkResult::advance();
       });
+  for (const auto &[offset, comment] : origins.getComments())
+    if (comment.quoted)
+      kept.push_back(*comment.quoted);
   llvm::sort(kept);
   return failure(walk.wasInterrupted());
 }
@@ -224,7 +244,7 @@ void TextMerger::placeGap(size_t begin, size_t end) {
   const TextRange *around = llvm::partition_point(
       kept, [&](TextRange each) { return each.end <= begin; });
   if (around != kept.end() && around->begin < begin)
-    return;
+    begin = around->end;
   for (size_t at = begin; at < end;) {
     size_t lineEnd = std::min(text.find_first_of("\r\n", at), end);
     StringRef comment = text.slice(at, lineEnd).trim();
@@ -259,7 +279,7 @@ FailureOr<SmallVector<std::string>> TextMerger::run(TextRange replaced,
   placeGaps(replaced);
   for (const auto &[offset, comment] : origins.getComments())
     llvm::append_range(extras[findLine(offset)].above,
-                       llvm::split(comment, '\n'));
+                       llvm::split(comment.text, '\n'));
   SmallVector<std::string> merged;
   for (size_t index = numOpening; index < lines.size(); ++index) {
     StringRef line = lines[index], indent = line.take_while(llvm::isSpace);

@@ -4,6 +4,7 @@
 #define LOOPMAP_CORE_FEATURES_EDITS_WRITTENTEXT_H
 
 #include "core/features/edits/Origins.h"
+#include "core/text/syntax/Lexer.h"
 
 #include "mlir/IR/AsmState.h"
 
@@ -18,6 +19,10 @@ struct PrintedCode {
   AsmState::LocationMap lines = AsmState::LocationMap();
   std::function<std::string(Value)> getName = nullptr;
 };
+
+/// A dialect's attribute or type counts as one token, with all of its `<...>`.
+void forEachOuterToken(StringRef text, TextRange range,
+                       function_ref<void(Token)> visit);
 
 /// The lines as MLIR counts them: a line break within an attribute or a type of
 /// an unknown dialect ends none.

@@ -43,15 +43,16 @@ static std::optional<Fix> waitForWork(const FixContext &text,
 
   Fix fix{"Wait for " + name, false};
   SmallVector<std::string> lines = {"gpu.wait [" + name + "]"};
-  for (OpOperand &use : token.getUses()) {
-    Operation *user = work->getBlock()->findAncestorOpInBlock(*use.getOwner());
-    if (user && user->isBeforeInBlock(place))
-      continue;
+  auto comesLater = [&](Operation *op) {
+    Operation *user = work->getBlock()->findAncestorOpInBlock(*op);
+    return !user || !user->isBeforeInBlock(place);
+  };
+  for (TextRange use : findUses(text.unit, token, comesLater)) {
     if (fresh.empty()) {
       fresh = text.newNames.make(place, Value(), "stream");
       lines.push_back(fresh + " = gpu.wait async");
     }
-    fix.edits.push_back({getOperandRange(text.unit, use), fresh});
+    fix.edits.push_back({use, fresh});
   }
   fix.edits.push_back(insertBefore(text.unit, place, lines));
   llvm::sort(fix.edits, [](const TextEdit &a, const TextEdit &b) {

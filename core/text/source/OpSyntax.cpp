@@ -37,7 +37,12 @@ public:
                  ? text.slice(name.end, unit.getRange(op).end)
                  : "",
              SyntaxTree::Values::Unbound),
-        tokens(getRow({name.end, name.end + tree.text.size()})) {}
+        tokens(getRow({name.end, name.end + tree.text.size()})) {
+    for (Region &region : op->getRegions())
+      if (!region.getOps().empty() &&
+          unit.getAsmState().getOpDef(&*region.op_begin()))
+        firstOps.push_back(unit.getNameRange(&*region.op_begin()).begin);
+  }
 
   TokenRow getRow(TextRange range) const {
     TokenRow row;
@@ -139,12 +144,16 @@ public:
     return inside.size() == 2 ? findField(inside, field) : TokenRow();
   }
 
+  bool holdsOp(TextRange group) const {
+    return llvm::any_of(firstOps, [&](size_t op) { return group.touches(op); });
+  }
+
   /// Adds the uses of values in `row`, outside regions.
   void collectUses(ArrayRef<TextRange> row, TokenRow &uses) const {
     for (TextRange token : row) {
       if (opensWith(token, '%'))
         uses.push_back(token);
-      else if (opensWith(token, '(') || opensWith(token, '['))
+      else if (isGroup(token) && !(opensWith(token, '{') && holdsOp(token)))
         collectUses(getInside(token), uses);
     }
   }
@@ -154,6 +163,8 @@ public:
   /// Of the text after the name.
   SyntaxTree tree;
   TokenRow tokens;
+  /// Where the first op of each region is written.
+  SmallVector<size_t, 2> firstOps;
 };
 
 } // namespace
@@ -168,22 +179,38 @@ static TextRange spanOf(ArrayRef<TextRange> row, TextRange fallback = {}) {
 // Operands and bounds
 //===----------------------------------------------------------------------===//
 
-TextRange loopmap::getOperandRange(const ParsedUnit &unit, OpOperand &operand) {
+static TokenRow findUsesIn(const ParsedUnit &unit, Operation *op, Value value) {
   // `%r` and `%r#0` are the same value.
   auto canonical = [](StringRef name) {
     name.consume_back("#0");
     return name;
   };
-  Operation *op = operand.getOwner();
   WrittenOp written(unit, op);
-  std::string name = unit.getName(operand.get());
+  std::string name = unit.getName(value);
   TokenRow uses;
   written.collectUses(written.tokens, uses);
   llvm::erase_if(uses, [&](TextRange use) {
     return canonical(use.in(written.text)) != canonical(name);
   });
+  return uses;
+}
+
+SmallVector<TextRange>
+loopmap::findUses(const ParsedUnit &unit, Value value,
+                  function_ref<bool(Operation *)> isWanted) {
+  SmallVector<TextRange> uses;
+  for (Operation *user :
+       SetVector<Operation *>(llvm::from_range, value.getUsers()))
+    if (isWanted(user))
+      uses.append(findUsesIn(unit, user, value));
+  return uses;
+}
+
+TextRange loopmap::getOperandRange(const ParsedUnit &unit, OpOperand &operand) {
+  Operation *op = operand.getOwner();
+  TokenRow uses = findUsesIn(unit, op, operand.get());
   if (uses.empty())
-    return written.name;
+    return unit.getNameRange(op);
   size_t earlier = llvm::count(
       op->getOperands().take_front(operand.getOperandNumber()), operand.get());
   return uses[std::min(earlier, uses.size() - 1)];

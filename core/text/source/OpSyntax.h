@@ -17,6 +17,11 @@ enum class BoundKind { Lower, Upper, Step };
 /// Where an operand is used in its op.
 TextRange getOperandRange(const ParsedUnit &unit, OpOperand &operand);
 
+/// Each place where one of the wanted ops names `value`. An op may name one
+/// operand several times, as in `affine.load %a[%i, %i]`.
+SmallVector<TextRange> findUses(const ParsedUnit &unit, Value value,
+                                function_ref<bool(Operation *)> isWanted);
+
 /// Where a bound of a loop is written, as an operand, a number or an affine
 /// expression. For scf.parallel, scf.forall, scf.for and their affine kin.
 TextRange getBoundRange(const ParsedUnit &unit, Operation *loop, unsigned dim,
