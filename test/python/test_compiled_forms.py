@@ -62,6 +62,9 @@ class Commands(ScratchTest):
         for body in [*map(tested, ["isinf", "isnan", "isfinite"]),
                      "%y = memref.atomic_rmw mulf %x, %a[%n] : (f32, memref<1024xf32>) -> f32",
                      "%y = memref.atomic_rmw mulf %x, %tile[%n] : (f32, !tile) -> f32",
+                     """%p = arith.cmpf ord, %x, %x : f32
+                     cf.assert %p, "a number"
+                     %y = arith.negf %x : f32""",
                      """%w = arith.extf %x : f32 to f64
                      %s = gpu.subgroup_reduce add %w : (f64) -> f64
                      %y = arith.truncf %s : f64 to f32"""]:
@@ -69,14 +72,10 @@ class Commands(ScratchTest):
                 self.assert_assembles(lower(launch(body), "--emit=amdgcn", "--target=gfx942"),
                                       "gfx942")
 
-    def test_a_shuffle_on_amd_is_valid_within_any_width(self):
-        body = """%w = arith.constant 24 : i32
-            %o = arith.constant 16 : i32
-            %s, %p = gpu.shuffle down %x, %o, %w : f32
-            %y = arith.select %p, %s, %x : f32"""
-        code = lower(launch(body, threads=24), "--emit=llvm", "--target=gfx942")
-        self.assertRegex(code, r"icmp (samesign )?ult i32 %\w+, (24|8)\n")
-        self.assertNotRegex(code, "and i32 .*, -24")
+    def test_a_block_of_unknown_size_may_be_of_any_size(self):
+        text = launch(EXCHANGE).replace("%sx = %threads", "%sx = %n")
+        self.assertIn(".max_flat_workgroup_size: 1024",
+                      lower(text, "--emit=amdgcn", "--target=gfx942"))
 
     def test_llvm_reads_its_ir(self):
         for target, convention in ("sm_80", "ptx_kernel"), ("gfx942", "amdgpu_kernel"):

@@ -77,7 +77,7 @@ USED_IN_BRACES = """func.func @f(%m: memref<4096xindex>, %z: index, %s: memref<?
     affine.yield %sum, %most : index, index
   }
   acc.parallel num_gangs({%r#1 : index}) { acc.yield }
-  %x = affine.load %s[%r#0, %r#0] : memref<?x?xf32>
+  %x = memref.load %s[%r#0, %r#0] : memref<?x?xf32>
   return %x : f32
 }
 """

@@ -14,10 +14,12 @@
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Verifier.h"
@@ -75,11 +77,13 @@ static LogicalResult checkWholeWaves(Operation *reduction,
          << target.warpSize << " threads, and 'uniform'";
 }
 
-/// MLIR masks a lane by the width, as if that were a power of two. This finds
-/// the source lane itself, and reads it by its index in the whole wave.
+/// MLIR masks a lane by the width, as if that were a power of two, and takes a
+/// lane before the first for valid. This finds the source lane itself, and
+/// reads it by its index in the whole wave.
 static void shuffleInWholeWave(gpu::ShuffleOp shuffle, const Target &target) {
   Value width = shuffle.getWidth(), source = shuffle.getOffset();
-  if (llvm::isPowerOf2_64(getConstantIntValue(width).value_or(0)))
+  if (shuffle.getMode() != gpu::ShuffleMode::UP &&
+      llvm::isPowerOf2_64(getConstantIntValue(width).value_or(0)))
     return;
   ImplicitLocOpBuilder b(shuffle.getLoc(), shuffle);
   Value lane = arith::IndexCastOp::create(
@@ -110,7 +114,6 @@ static LogicalResult lowerWaveOps(gpu::GPUModuleOp kernels,
     if (auto all = dyn_cast<gpu::AllReduceOp>(op))
       all.setUniform(true);
   }
-  kernels.walk([&](gpu::ShuffleOp op) { shuffleInWholeWave(op, target); });
   kernels.walk([&](gpu::NumSubgroupsOp count) {
     ImplicitLocOpBuilder b(count.getLoc(), count);
     Value threads = gpu::BlockDimOp::create(b, gpu::Dimension::x);
@@ -149,6 +152,25 @@ static void lowerAtomicUpdates(gpu::GPUModuleOp kernels) {
   }
 }
 
+/// MLIR would call a function that only CUDA has.
+static void trapUnlessHolds(cf::AssertOp assertion) {
+  ImplicitLocOpBuilder b(assertion.getLoc(), assertion);
+  auto test = scf::IfOp::create(b, assertion.getArg(), /*withElseRegion=*/true);
+  b.setInsertionPointToStart(test.elseBlock());
+  LLVM::Trap::create(b);
+  assertion.erase();
+}
+
+/// Without a bound, LLVM compiles for blocks of at most 256 threads.
+static void allowAnyBlock(gpu::GPUFuncOp kernel, const Target &target) {
+  constexpr StringLiteral range = "rocdl.flat_work_group_size";
+  if (kernel.isKernel() && !kernel.getKnownBlockSize() &&
+      !kernel->hasAttr(range) &&
+      !kernel->hasAttr("rocdl.max_flat_work_group_size"))
+    kernel->setAttr(range, StringAttr::get(kernel.getContext(),
+                                           "1," + Twine(target.maxThreads)));
+}
+
 /// The stack is in an address space of its own.
 static void moveToPrivateSpace(memref::AllocaOp alloca) {
   MemRefType type = alloca.getType();
@@ -170,6 +192,8 @@ static LogicalResult convertToRocdl(ModuleOp module, gpu::GPUModuleOp kernels,
     return failure();
   prepareAllocations(kernels);
   kernels.walk(moveToPrivateSpace);
+  kernels.walk(trapUnlessHolds);
+  kernels.walk([&](gpu::GPUFuncOp kernel) { allowAnyBlock(kernel, target); });
   lowerVectors(kernels);
   lowerAtomicUpdates(kernels);
   bool hasNegativeStrides = mayHaveNegativeStrides(kernels);
@@ -186,6 +210,7 @@ static LogicalResult convertToRocdl(ModuleOp module, gpu::GPUModuleOp kernels,
   RewritePatternSet patterns(kernels.getContext());
   populateGpuRewritePatterns(patterns);
   (void)applyPatternsGreedily(kernels, std::move(patterns));
+  kernels.walk([&](gpu::ShuffleOp op) { shuffleInWholeWave(op, target); });
   lowerLaunchSizes(kernels);
   if (failed(runInOrder(
           kernels, createCSEPass(),
