@@ -1,6 +1,7 @@
 //===- Bufferize.cpp - Gives code on tensors a form that can be judged ----===//
 
 #include "core/base/ir/Bufferize.h"
+#include "core/base/ir/TosaFaults.h"
 
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
 #include "mlir/Conversion/TosaToArith/TosaToArith.h"
@@ -188,7 +189,8 @@ llvm::Error loopmap::bufferizeAsReference(ModuleOp module) {
     copyViewedBuffers(module);
     PassManager toLinalg(context);
     addPassesToLinalg(module, toLinalg);
-    if (failed(toLinalg.run(module)))
+    if (failed(
+            convertTosaSoundly(module, [&] { return toLinalg.run(module); })))
       return fail();
     copyDoubtfulTensors(module);
     copyPassedTensors(module);

@@ -10,4 +10,5 @@ loopmap_add_layer(ir
     Reshapes.cpp
     StockFaults.cpp
     Tidy.cpp
+    TosaFaults.cpp
 )

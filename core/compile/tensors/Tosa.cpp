@@ -1,6 +1,7 @@
 //===- Tosa.cpp - Restates TOSA ops as linalg -----------------------------===//
 
 #include "core/analysis/nest/LoopNest.h"
+#include "core/base/ir/TosaFaults.h"
 #include "core/compile/tensors/Bufferization.h"
 
 #include "mlir/Conversion/TosaToArith/TosaToArith.h"
@@ -65,11 +66,7 @@ struct DropIdleBroadcast : OpRewritePattern<scf::IfOp> {
 };
 } // namespace
 
-LogicalResult loopmap::convertTosa(func::FuncOp function) {
-  if (!holdsOp(function, [](Operation *op) {
-        return op->getName().getDialectNamespace() == "tosa";
-      }))
-    return success();
+static LogicalResult runTosaPasses(func::FuncOp function) {
   MLIRContext *context = function.getContext();
   auto run = [&](auto... each) {
     PassManager passes(function->getName());
@@ -97,4 +94,12 @@ LogicalResult loopmap::convertTosa(func::FuncOp function) {
   addSizePatterns(patterns);
   applyToFunction(function, std::move(patterns));
   return success();
+}
+
+LogicalResult loopmap::convertTosa(func::FuncOp function) {
+  if (!holdsOp(function, [](Operation *op) {
+        return op->getName().getDialectNamespace() == "tosa";
+      }))
+    return success();
+  return convertTosaSoundly(function, [&] { return runTosaPasses(function); });
 }

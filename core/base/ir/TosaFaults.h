@@ -1,0 +1,24 @@
+//===- TosaFaults.h - Ways around the faults of MLIR 22's TOSA ------------===//
+
+#ifndef LOOPMAP_CORE_BASE_IR_TOSAFAULTS_H
+#define LOOPMAP_CORE_BASE_IR_TOSAFAULTS_H
+
+#include "core/base/support/LLVM.h"
+
+#include "mlir/IR/Operation.h"
+
+namespace loopmap {
+
+/// Runs `convert`, which takes the TOSA ops in `root` to linalg by MLIR's
+/// passes, and mends where those part from TOSA's specification:
+///
+/// - `tosa.cast` and `tosa.mul` of constants are folded wrongly.
+/// - A maximum starts from the lowest finite float, and so never is -infinity.
+/// - An integer `tosa.resize` rounds a negative position up.
+/// - `tosa.tile` with two dynamic sizes becomes an invalid op.
+LogicalResult convertTosaSoundly(Operation *root,
+                                 function_ref<LogicalResult()> convert);
+
+} // namespace loopmap
+
+#endif // LOOPMAP_CORE_BASE_IR_TOSAFAULTS_H
