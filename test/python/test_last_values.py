@@ -75,6 +75,19 @@ class LastValues(unittest.TestCase):
                        "--convert-scf-to-cf").stdout
         self.assertEqual(judge(branches.split("// -----\n")), expected)
 
+    def test_a_loop_of_the_host_that_is_not_modelled_leaves_any_value(self):
+        host = """%last = scf.while (%i = %c0) : (index) -> index {
+          %goes = memref.load %flags[%i] : memref<8xi1>
+          scf.condition(%goes) %i : index
+        } do {
+        ^bb0(%old: index):
+          %next = arith.addi %old, %c1 : index
+          scf.yield %next : index
+        }"""
+        text = kernel("%flags: memref<8xi1>", "%x = memref.load %flags[%last] : memref<8xi1>",
+                      host=host)
+        self.assertEqual(judge([text]), ["unknown"])
+
     def test_a_remainder_loop_goes_on_where_the_main_one_ends(self):
         text = kernel("%a: memref<?xf32>", """%n = memref.dim %a, %c0 : memref<?xf32>
           %end = arith.subi %n, %c3 : index

@@ -89,6 +89,11 @@ class PassedViews(unittest.TestCase):
             found, _ = check(text.replace("OFFSET", "69"))
             self.assertRegex(found["reason"], "%a may be a view that reaches past the end")
 
+    def test_a_view_that_another_function_stored_is_assumed_to_fit(self):
+        found, _ = check(kernel(f"%cell: memref<{VIEW}>", f"%x = memref.load %a[%t] : {VIEW}",
+                                host=f"%a = memref.load %cell[] : memref<{VIEW}>"))
+        self.assertIn("%a lies within the buffer that it is a view of", found["assumes"])
+
     def test_verdicts_agree_with_the_elements_that_are_touched(self):
         seen = set()
         for seed in range(COUNT):
@@ -159,6 +164,17 @@ class Positions(unittest.TestCase):
                 with self.subTest(use, threads=threads):
                     text = kernel(self.ARGUMENTS, self.LOAD + use, threads)
                     self.assertEqual((check(text)[0]["verdict"], verify(text)["verdict"]), expected)
+
+    def test_a_position_among_the_elements_that_a_lane_holds_of_a_matrix(self):
+        matrix = '!gpu.mma_matrix<16x16xf32, "COp">'
+        for use in (f"%x = gpu.subgroup_mma_extract_thread_local %m[AT] : {matrix} -> f32",
+                    f"%x = gpu.subgroup_mma_insert_thread_local %one, %m[AT] "
+                    f": f32, {matrix} -> {matrix}"):
+            for position, verdict in [("%c3", "proven"), ("%t", "not decided")]:
+                found, _ = check(kernel(self.ARGUMENTS, self.LOAD + f"""
+                  %m = gpu.subgroup_mma_constant_matrix %one : {matrix}
+                  {use.replace("AT", position)}"""))
+                self.assertEqual(found["verdict"], verdict)
 
     def test_poison_that_is_dropped_is_no_error(self):
         text = kernel(self.ARGUMENTS, self.LOAD + self.EXTRACT.replace("%x", "%any") + """

@@ -227,6 +227,9 @@ static std::optional<Linear> countEarlierTurns(IndexModel &model,
 
 /// A remainder loop starts at what the main loop has left.
 std::optional<Linear> IndexModel::modelLastValue(OpResult result) {
+  // A loop of the host has no counter unless it is modelled.
+  if (getScope(&result.getOwner()->getRegion(0).front()).counters.empty())
+    return std::nullopt;
   BlockArgument carried;
   std::optional<Linear> turns;
   if (auto loop = dyn_cast<scf::ForOp>(result.getOwner())) {
@@ -257,7 +260,7 @@ bool IndexModel::addWhileLoop(Scope &scope) {
   auto loop = cast<scf::WhileOp>(scope.getOp());
   if (scope.block == loop.getAfterBody()) {
     const Scope &before = getScope(loop.getBeforeBody());
-    if (!before.counters.front().iv)
+    if (before.counters.empty() || !before.counters.front().iv)
       return false;
     scope.counters = before.counters;
     vars.splitCondition(before.counters.front().exists, scope.conditions);

@@ -38,6 +38,7 @@ struct UnsharedCollector {
   void addLoops(ArrayRef<Linear> loops);
   void addSlice(const DeclaredSlice &slice);
   void addPosition(Value vector, ArrayRef<OpFoldResult> position, bool writes);
+  void addLanePosition(Value matrix, ValueRange position, bool writes);
   void collectPositions();
 };
 } // namespace
@@ -224,6 +225,22 @@ void UnsharedCollector::addPosition(Value vector,
   accesses.push_back(std::move(access));
 }
 
+/// The target says how many elements of a matrix a lane holds. That is at least
+/// its share in the widest subgroup.
+void UnsharedCollector::addLanePosition(Value matrix, ValueRange position,
+                                        bool writes) {
+  constexpr int64_t maxLanes = 64;
+  int64_t share = llvm::divideCeil(
+      ShapedType::getNumElements(
+          cast<gpu::MMAMatrixType>(matrix.getType()).getShape()),
+      maxLanes);
+  if (position.size() == 1)
+    if (Interval range = model.vars.getRange(model.get(position.front()));
+        range.lo >= 0 && range.hi < share)
+      return;
+  add(matrix, writes, [](Access &) { return false; });
+}
+
 void UnsharedCollector::collectPositions() {
   if (auto extract = dyn_cast<vector::ExtractOp>(op))
     addPosition(extract.getSource(), extract.getMixedPosition(), false);
@@ -233,6 +250,10 @@ void UnsharedCollector::collectPositions() {
     addPosition(extract.getVector(), {Value(extract.getPosition())}, false);
   else if (auto insert = dyn_cast<LLVM::InsertElementOp>(op))
     addPosition(insert.getVector(), {Value(insert.getPosition())}, true);
+  else if (auto extract = dyn_cast<gpu::SubgroupMmaExtractThreadLocalOp>(op))
+    addLanePosition(extract.getMatrix(), extract.getIndices(), false);
+  else if (auto insert = dyn_cast<gpu::SubgroupMmaInsertThreadLocalOp>(op))
+    addLanePosition(insert.getMatrix(), insert.getIndices(), true);
 }
 
 /// Whether nothing of `op` can be a subscript, or a size that may be wrong.

@@ -396,7 +396,10 @@ bool PtxRaiser::raiseStatement(PtxStatement &statement) {
   // Without side effects, any other is dead code, or may be moved.
   if (!assembly.getHasSideEffects())
     return false;
-  if (statement.take({"bar", "barrier"}))
+  // The ops of nvvm ask that a whole warp comes to one instruction.
+  if (statement.take({"bar"}) ||
+      (llvm::is_contained(statement.words, "aligned") &&
+       statement.take({"barrier"})))
     return raiseBarrier(statement);
   if (statement.take({"mbarrier"}))
     return raiseMBarrier(statement);
