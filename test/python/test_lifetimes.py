@@ -93,6 +93,25 @@ print(list(r))""").stdout)
         [freed] = re.findall(r"gpu\.dealloc async \S+ (\S+)", lowered)
         self.assertRegex(lowered, rf"else \{{\s+scf.yield {freed} ")
 
+    def test_a_loop_of_blocks_may_pass_a_tensor_on_unchanged(self):
+        text = f"""func.func @f(%n: index, %v: i32) -> {T} {{
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %start = tensor.splat %v : {T}
+          cf.br ^turn(%c0, %start : index, {T})
+        ^turn(%i: index, %old: {T}):
+          %odd = arith.index_cast %i : index to i1
+          %new = arith.muli %old, %old : {T}
+          %next = scf.if %odd -> {T} {{ scf.yield %new : {T} }} else {{ scf.yield %old : {T} }}
+          %j = arith.addi %i, %c1 : index
+          %goes_on = arith.cmpi ult, %j, %n : index
+          cf.cond_br %goes_on, ^turn(%j, %next : index, {T}), ^end
+        ^end:
+          %r = tensor.insert %v into %next[%c0] : {T}
+          return %r : {T} }}"""
+        self.assertEqual(self.run_on_cpu(text, "--map=auto", "--arg=n=4", "--arg=v=3"),
+                         [3] + [81] * 7)
+
     def test_the_users_buffers_are_neither_freed_nor_copied(self):
         lowered = self.lower(f"""func.func @f(%a: {T}, %out: memref<8xi32>, %c: i1) {{
           %c0 = arith.constant 0 : index

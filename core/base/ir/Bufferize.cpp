@@ -105,7 +105,7 @@ static bool isUpdateOfCarried(OpOperand &use) {
     tensor = start->get();
   }
   Operation *exit = use.getOwner();
-  return !isa<func::ReturnOp>(exit) &&
+  return isa<scf::YieldOp, scf::ConditionOp>(exit) &&
          tensor.getParentBlock() == exit->getBlock() &&
          cast<BlockArgument>(tensor).getArgNumber() +
                  isa<scf::ConditionOp>(exit) ==
@@ -126,7 +126,8 @@ static void copyPassedTensors(ModuleOp module) {
             ? called.contains(SymbolTable::getSymbolName(parent))
             : isa<scf::YieldOp, scf::ConditionOp>(op) &&
                   isa<scf::ForOp, scf::WhileOp, scf::IndexSwitchOp>(parent);
-    if (!isDoubtful)
+    // Its analysis may never end on a loop of blocks.
+    if (!isDoubtful && !isa<BranchOpInterface>(op))
       return;
     for (OpOperand &use : op->getOpOperands())
       if (isa<RankedTensorType>(use.get().getType()) && !isUpdateOfCarried(use))

@@ -77,6 +77,32 @@ static void restateAsBranches(scf::IndexSwitchOp choice) {
   choice.erase();
 }
 
+/// Its analysis never ends at a tensor that goes round a loop of blocks through
+/// an op that may only pass it on. Each such loop has a branch backwards.
+static void breakCycles(Region &region,
+                        const bufferization::AnalysisState &state) {
+  SmallPtrSet<Block *, 8> earlier;
+  for (Block &block : region) {
+    earlier.insert(&block);
+    auto branch = dyn_cast<BranchOpInterface>(block.back());
+    if (!branch)
+      continue;
+    for (OpOperand &use : branch->getOpOperands()) {
+      auto argument = branch.getSuccessorBlockArgument(use.getOperandNumber());
+      Block *head = argument ? argument->getOwner() : nullptr;
+      if (!earlier.contains(head))
+        continue;
+      copyIfAliased(use, state, [&](Value alias) {
+        Operation *op = alias.getDefiningOp();
+        return op && !isa<DestinationStyleOpInterface, scf::ForOp>(op) &&
+               state.getAliasingOpOperands(alias).getNumAliases() != 0 &&
+               op->getParentRegion() == &region &&
+               head->isReachable(op->getBlock());
+      });
+    }
+  }
+}
+
 void loopmap::copyHiddenAliases(func::FuncOp function, bool isCalled) {
   function.walk([](scf::IndexSwitchOp choice) {
     if (llvm::any_of(choice.getResultTypes(), llvm::IsaPred<TensorType>))
@@ -93,6 +119,10 @@ void loopmap::copyHiddenAliases(func::FuncOp function, bool isCalled) {
                (carried && carried.getOwner() == loop.getAfterBody() &&
                 carried.getArgNumber() != next.getOperandNumber());
       });
+  });
+  function.walk([&](Region *region) {
+    if (region->getBlocks().size() > 1)
+      breakCycles(*region, state);
   });
   if (isCalled)
     for (func::ReturnOp exit : function.getOps<func::ReturnOp>())
