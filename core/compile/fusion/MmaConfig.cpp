@@ -139,7 +139,8 @@ bool MmaCosts::hasRoomForAddresses(const MmaConfig &config) const {
     if (factor->getReadWidth() != 1)
       continue;
     copies += size * k / config.getThreads();
-    if (ShapedType::isDynamic(fused.getSize(factor->getMinor())))
+    if (ShapedType::isDynamic(fused.getSize(factor->outer)) ||
+        ShapedType::isDynamic(fused.getSize(factor->depth)))
       most = 8;
     else if (factor->depth.size() > 1)
       most = std::min<int64_t>(most, 16);
