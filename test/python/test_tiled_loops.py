@@ -103,6 +103,12 @@ class TiledLoops(TensorTest):
                 self.assert_right(text, "--kernel", "kernel.mlir")
         self.assertEqual(self.lower(STAGED, *AUTO, "--keep-text").count("gpu.launch"), 1)
 
+    def test_what_is_said_is_true_of_the_schedule(self):
+        text = tile_matmul("tensor", 64, 64, 32)
+        self.assertNotIn("partial-warp", self.assert_proven(text, *AUTO))
+        self.assertIn("partial-warp", self.assert_proven(text))
+        self.assertRegex(self.remarks(text, "--map=auto"), r"side by side in .* and %\w+\.")
+
     def test_other_policies_leave_it_as_it_is(self):
         self.assertEqual(self.launches(STAGED)[0]["block"], [1, 1, 1])
 

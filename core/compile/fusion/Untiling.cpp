@@ -334,7 +334,7 @@ LogicalResult TileJoiner::run() {
 }
 
 bool loopmap::leavesThreadsOpen(Operation *op) {
-  auto loop = dyn_cast<scf::ForallOp>(op);
+  auto loop = dyn_cast_if_present<scf::ForallOp>(op);
   std::optional<Mapping> mapping =
       loop ? readMapping(op, op->getAttr(mappingAttrName)) : std::nullopt;
   if (!mapping || mapping->mask || getOutermostLoop(op) != op ||

@@ -21,6 +21,7 @@
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace loopmap;
 using bufferization::BufferizationDialect;
@@ -322,6 +323,21 @@ static void restateHostCopies(func::FuncOp function) {
   });
 }
 
+/// The reasons for a schedule speak of buffers and counters by their names.
+static void nameNewValues(func::FuncOp function) {
+  auto name = [](Value value, StringRef stem) {
+    if (getStem(value).empty())
+      value.setLoc(nameAfter(stem, "", value.getLoc()));
+  };
+  function.walk([&](Operation *op) {
+    if (op->hasAttr(newBufferAttrName) && isa<memref::AllocOp>(op))
+      name(op->getResult(0), "buffer");
+    if (auto loop = dyn_cast<scf::ForallOp>(op))
+      for (auto [dim, iv] : llvm::enumerate(loop.getInductionVars()))
+        name(iv, "i" + llvm::utostr(dim));
+  });
+}
+
 static void noteJoinedTiles(FusedNest &nest,
                             const DenseMap<Location, Location> &joined) {
   for (Location place : nest.places)
@@ -384,7 +400,10 @@ LogicalResult loopmap::bufferize(ArrayRef<func::FuncOp> functions,
   }
   freeNewBuffers(defined);
   if (options.schedules())
-    llvm::for_each(defined, restateHostCopies);
+    for (func::FuncOp function : defined) {
+      restateHostCopies(function);
+      nameNewValues(function);
+    }
   llvm::erase_if(code.nests, [](const FusedNest &nest) { return !nest.root; });
   for (FusedNest &nest : code.nests)
     noteJoinedTiles(nest, joined);

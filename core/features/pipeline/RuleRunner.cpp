@@ -3,6 +3,7 @@
 #include "core/features/pipeline/RuleRunner.h"
 #include "core/analysis/plan/Description.h"
 #include "core/analysis/plan/KernelProof.h"
+#include "core/compile/fusion/Untiling.h"
 #include "core/compile/schedule/GreedyMapper.h"
 #include "core/features/edits/MeetNeeds.h"
 #include "core/features/pipeline/Rewrite.h"
@@ -242,6 +243,12 @@ void RuleRunner::checkDeviceCode(ArrayRef<Operation *> all) {
                      program);
     std::vector<OpFinding> findings;
     checkKernels(code, [](Operation *) { return false; }, findings);
+    // Such a loop will have another launch than the one that this is about.
+    if (options.plan.schedules())
+      llvm::erase_if(findings, [](const OpFinding &finding) {
+        return finding.severity == Severity::Info &&
+               leavesThreadsOpen(getOutermostLoop(finding.anchor.op));
+      });
     if (isOnTensors) {
       llvm::erase_if(findings, [](const OpFinding &finding) {
         return finding.rule == "cannot-lower";
