@@ -1,6 +1,7 @@
 """Tests of other projects, which their RUN lines cut up or keep whole."""
 
 import json
+import re
 import unittest
 
 from cli_support import DUPLICATE, GOOD, ScratchTest
@@ -50,6 +51,23 @@ class Parts(ScratchTest):
         self.assertTrue(lowered.startswith(PARTS[:PARTS.index("func.func")]), lowered)
         self.assertEqual(lowered.count("gpu.launch"), 2)
 
+    def test_what_only_looks_like_mlir_is_left_alone(self):
+        text = (PARTS + f"#--- gen.py\n{SCRIPT};--- third.mlir\n{GOOD}"
+                "//--- Makefile\nmain.o: main.c\n\tcc -c main.c\n"
+                "//--- script\nsys.stdout.write( 'a' )\n")
+        self.assertEqual(self.loopmap("fmt", "-", stdin=text.replace("  return", "return")).stdout,
+                         text)
+        self.assertEqual(self.verdicts(text), ["proven"] * 3)
+
+    def test_a_part_may_start_with_its_resources(self):
+        self.assertEqual(self.rules(PARTS + "//--- k\n{-# dialect_resources: {} #-}\n" + DUPLICATE),
+                         ["duplicate-processor"])
+
+    def test_only_the_parts_in_mlir_become_modules(self):
+        for flags in ["--with=upstream"], ["--emit=outlined"]:
+            lowered = self.loopmap("lower", *flags, "-", stdin=PARTS).stdout
+            self.assertEqual(len(re.findall("^module", lowered, re.M)), 2, lowered)
+
 
 class Markers(ScratchTest):
     IN_MODULE = f"module {{\n{GOOD}{MARKER}{GOOD.replace('@fill', '@other')}}}\n"
@@ -64,6 +82,11 @@ class Markers(ScratchTest):
                 self.assertEqual(self.rules(RUN + text), [])
                 for header in "", RUN.replace("%s", "--split-input-file %s", 1):
                     self.assertIn("syntax", self.rules(header + text))
+
+    def test_a_marker_in_a_nest_outlasts_its_lowering(self):
+        text = RUN + GOOD.replace("      memref.store", f"      {MARKER}      memref.store")
+        self.assertRegex(self.loopmap("lower", "--keep-text", "-", stdin=text).stdout,
+                         MARKER + " *memref.store")
 
     def test_its_faults_are_found(self):
         text = RUN + self.IN_MODULE.replace(GOOD, DUPLICATE)

@@ -1,5 +1,5 @@
 loopmap_add_layer(commands
-  DEPENDS support target ir runtime execute recovery source nest facts plan equivalence transforms schedule
+  DEPENDS support target ir runtime execute syntax recovery source nest facts plan equivalence transforms schedule
     lowering codegen backends host edits pipeline check
   SOURCES
     BuildLibrary.cpp

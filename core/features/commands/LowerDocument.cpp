@@ -3,6 +3,7 @@
 #include "core/features/commands/LowerDocument.h"
 #include "core/features/pipeline/Rewrite.h"
 #include "core/text/source/Foreign.h"
+#include "core/text/syntax/Lexer.h"
 
 #include "core/analysis/nest/LoopNest.h"
 
@@ -193,6 +194,13 @@ static void appendChunks(Parser &parser, const Document &document,
   bool keepsGaps = options.emit == Emit::Launch &&
                    (options.keepsText || document.hasParts() ||
                     document.findDump(chunks.back().begin));
+  // Around the parts in other languages stand chunks with no ops.
+  if (document.hasParts())
+    llvm::erase_if(chunks, [&](TextRange range) {
+      return Lexer(document.getText().take_front(range.end), range.begin)
+                 .next()
+                 .kind == Token::End;
+    });
   size_t done = 0;
   for (auto [index, range] : llvm::enumerate(chunks)) {
     if (keepsGaps)

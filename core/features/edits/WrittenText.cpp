@@ -269,7 +269,8 @@ void TextMerger::placeGaps(TextRange replaced) {
   size_t gap = replaced.begin;
   for (Token token = lexer.next(); token.kind != Token::End;
        token = lexer.next())
-    placeGap(std::exchange(gap, token.range.end), token.range.begin);
+    if (token.kind != Token::ChunkMarker)
+      placeGap(std::exchange(gap, token.range.end), token.range.begin);
 }
 
 FailureOr<SmallVector<std::string>> TextMerger::run(TextRange replaced,

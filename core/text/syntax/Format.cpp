@@ -142,7 +142,12 @@ static std::vector<TextEdit> findAllEdits(StringRef text) {
     bool isLast = index + 1 == parts.size();
     size_t begin = part.separator.begin;
     size_t end = isLast ? text.size() : parts[index + 1].separator.end;
-    for (TextEdit &edit : findEditsOfMlir(text.slice(begin, end))) {
+    std::string own = text.slice(begin, end).str();
+    if (index != 0)
+      own.replace(0, 2, "//");
+    if (!isLast)
+      own.replace(part.body.end - begin, 2, "//");
+    for (TextEdit &edit : findEditsOfMlir(own)) {
       edit.range = {edit.range.begin + begin, edit.range.end + begin};
       if (isLast || edit.range.end < part.body.end)
         edits.push_back(std::move(edit));

@@ -33,6 +33,7 @@ static bool startsAsMlir(StringRef text) {
   switch (first.kind) {
   case Token::End:
   case Token::ChunkMarker:
+  case Token::MetadataBegin:
     return true;
   case Token::AliasName:
     return second.is('=');
@@ -44,18 +45,24 @@ static bool startsAsMlir(StringRef text) {
     if (word == "module")
       return second.kind == Token::SymbolName || second.is('{') ||
              second.range.in(text) == "attributes";
-    return word.trim('.').contains('.') && !second.is('=');
+    // Other languages assign to such a word, call it, or make it a target.
+    return word.trim('.').contains('.') && !second.is('=') && !second.is('(') &&
+           !second.is(':');
   default:
     return false;
   }
 }
 
 std::vector<TestPart> loopmap::findTestParts(StringRef text) {
-  constexpr StringLiteral mark = "//--- ";
+  constexpr StringLiteral mark = "--- ";
   std::vector<TestPart> parts{{.body = {0, text.size()}}};
-  for (size_t at = text.find(mark); at != StringRef::npos;
-       at = text.find(mark, at + 1)) {
-    if (!text.take_front(at).ends_with('\n'))
+  for (size_t found = text.find(mark); found != StringRef::npos;
+       found = text.find(mark, found + 1)) {
+    // The mark follows `//`, or any one character that starts a comment.
+    StringRef before = text.take_front(found);
+    size_t at = found - (before.ends_with("\n//") ? 2 : 1);
+    if (found == 0 || before.ends_with('\n') ||
+        !text.take_front(at).ends_with('\n'))
       continue;
     size_t end = std::min(text.find_first_of("\r\n", at), text.size());
     size_t next = std::min(text.find('\n', at), text.size() - 1) + 1;
@@ -63,7 +70,7 @@ std::vector<TestPart> loopmap::findTestParts(StringRef text) {
     parts.push_back({{at, end}, {next, text.size()}});
   }
   for (TestPart &part : parts) {
-    StringRef name = part.separator.in(text).substr(mark.size()).trim();
+    StringRef name = part.separator.in(text).split(mark).second.trim();
     part.isMlir = llvm::sys::path::has_extension(name)
                       ? hasMlirExtension(name)
                       : startsAsMlir(part.body.in(text));

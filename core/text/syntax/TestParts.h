@@ -37,7 +37,8 @@ struct TestHeader {
 
 /// A file that `split-file` makes, or the text before the first.
 struct TestPart {
-  /// The line `//--- name`, without its ending. Empty for the first part.
+  /// The line `//--- name` or `#--- name`, without its ending. Empty for the
+  /// first part.
   TextRange separator;
   TextRange body;
   bool isMlir = true;
