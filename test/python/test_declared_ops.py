@@ -41,6 +41,29 @@ def subspan(name, binding, offset="%c0", type=ROW):
     )
 
 
+def exported(blocks="%c8", threads=8, rows=1, name="k", others=""):
+    return f"""hal.executable @e {{
+      hal.executable.variant @v target(<"a", "b">) {{
+        hal.executable.export public @{name} layout(<bindings = []>)
+            count(%device: !hal.device, %n: index) -> (index, index, index) {{
+          %c1 = arith.constant 1 : index
+          %c8 = arith.constant 8 : index
+          %c9 = arith.constant 9 : index
+          hal.return {blocks}, %c1, %c1 : index, index, index
+        }} attributes {{workgroup_size = [{threads} : index, {rows} : index, 1 : index]}}
+        builtin.module {{
+          func.func @k(%a: memref<8x8xf32>, %v: f32) {{
+            %b = hal.interface.workgroup.id[0] : index
+            %t = gpu.thread_id x
+            memref.store %v, %a[%b, %t] : memref<8x8xf32>
+            return
+          }}
+          {others}
+        }}
+      }}
+    }}"""
+
+
 class DeclaredTest(ScratchTest):
     def judge(self, text, ops=OPS):
         """The verdicts on races, bounds and barriers of the one kernel."""
@@ -291,26 +314,8 @@ class Presets(DeclaredTest):
         self.assertEqual(self.judge(text.replace("SIZE", "128"))[1], "found")
 
     def test_an_export_gives_the_launch(self):
-        def judge(blocks="%c8", threads=8, name="k"):
-            return self.judge(f"""hal.executable @e {{
-              hal.executable.variant @v target(<"a", "b">) {{
-                hal.executable.export public @{name} layout(<bindings = []>)
-                    count(%device: !hal.device, %n: index) -> (index, index, index) {{
-                  %c1 = arith.constant 1 : index
-                  %c8 = arith.constant 8 : index
-                  %c9 = arith.constant 9 : index
-                  hal.return {blocks}, %c1, %c1 : index, index, index
-                }} attributes {{workgroup_size = [{threads} : index, 1 : index, 1 : index]}}
-                builtin.module {{
-                  func.func @k(%a: memref<8x8xf32>, %v: f32) {{
-                    %b = hal.interface.workgroup.id[0] : index
-                    %t = gpu.thread_id x
-                    memref.store %v, %a[%b, %t] : memref<8x8xf32>
-                    return
-                  }}
-                }}
-              }}
-            }}""")[1]
+        def judge(**launch):
+            return self.judge(exported(**launch))[1]
 
         self.assertEqual(judge(), "none")
         self.assertIn("it is launched as the op that exports it says", self.kernel["assumes"])
@@ -318,6 +323,17 @@ class Presets(DeclaredTest):
         self.assertEqual(judge(threads=9), "found")
         self.assertEqual(judge(blocks="%n"), "unknown")
         self.assertEqual(judge(name="other"), "unknown")
+        self.assertEqual(self.judge(exported(rows=2048))[0], "found")
+        self.loopmap("check", "--require-proof", "-", stdin=exported())
+
+    def test_an_exported_function_is_a_kernel_though_another_calls_it(self):
+        caller = """func.func @j(%a: memref<8x8xf32>, %v: f32) attributes {
+            gpu.known_block_size = array<i32: 8, 1, 1>, gpu.known_grid_size = array<i32: 8, 1, 1>} {
+          call @k(%a, %v) : (memref<8x8xf32>, f32) -> ()
+          return
+        }"""
+        self.assertEqual(self.rules(exported(others=caller)), [])
+        self.assertEqual(self.rules(exported("%c9", others=caller)), ["out-of-bounds"])
 
     def test_slices_of_dispatch_tensors(self):
         def judge(step=16, rows="16", blocks="4", target="%out", result="tensor<16x8xf32>"):

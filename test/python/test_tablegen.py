@@ -71,6 +71,13 @@ def Mode : I32EnumAttr<"Mode", "", [I32EnumAttrCase<"Fast", 0, "fast">,
                                     I32EnumAttrCase<"Exact", 1, "exact">]>;
 def ModeAttr : EnumAttr<Gen, Mode, "mode"> { let assemblyFormat = "`<` $value `>`"; }
 def KindAttr : EnumAttr<Gen, Mode, "kind">;
+class Holder<string name, AttrOrTypeParameter held> : AttrDef<Gen, name> {
+  let mnemonic = name;
+  let parameters = (ins held:$value);
+  let assemblyFormat = "`<` $value `>`";
+}
+def ModesAttr : Holder<"modes", ArrayRefParameter<"Mode">>;
+def MaybeAttr : Holder<"maybe", OptionalParameter<"std::optional<Mode>">>;
 def Queue : TypeDef<Gen, "Queue"> { let mnemonic = "queue"; }
 def Bits : TypeDef<Gen, "Bits"> { let mnemonic = "bits"; let hasCustomAssemblyFormat = 1; }
 def SetOp : Op<Gen, "set"> {
@@ -205,6 +212,7 @@ class Learnt(ScratchTest):
             ("gen.set fast | exact,", "'gen.set' expects ',' here", None),
             ("gen.set fast, {a = #gen.mode<fast|exact>}", "'#gen.mode' takes only one", None),
             ("gen.set fast, {a = #gen.mode<>}", "'#gen.mode' needs one of", None),
+            ("gen.set fast, {a = #gen.modes<fast, exact>, b = #gen.maybe<>}", None, None),
             ("gen.set fsat,", "'gen.set' has no case 'fsat'; it takes fast, exact", "fast"),
             ("gen.set fast or <slow>,", "'gen.set' has no case 'slow'", None),
             ("gen.set fast, {a = #gen.mode<exakt>}", "'#gen.mode' has no case 'exakt'", "exact"),

@@ -143,8 +143,9 @@ SmallVector<int64_t, 2> loopmap::getDeclaredWarpSizes(Operation *function) {
 }
 
 /// Without the sizes that the target cannot launch, as it may be meant for a
-/// CPU.
+/// CPU. Along an id that is not read, two stand for any number.
 static PartialShape readExportedShape(Operation *function,
+                                      ArrayRef<bool> isRead,
                                       const Target &target) {
   PartialShape shape;
   auto sizes =
@@ -155,6 +156,8 @@ static PartialShape readExportedShape(Operation *function,
     if (size > 0 &&
         size <= (id < firstThreadId ? target.maxGrid[id] : target.maxThreads))
       shape[id] = size;
+    else if (size > 0 && !isRead[id])
+      shape[id] = 2;
   return shape;
 }
 
@@ -185,7 +188,7 @@ PartialShape loopmap::getDeclaredShape(Operation *function, Operation *code,
   bool readsThread =
       llvm::is_contained(ArrayRef(isRead).drop_front(firstThreadId), true);
   for (auto [id, size] :
-       llvm::enumerate(readExportedShape(function, *options.target)))
+       llvm::enumerate(readExportedShape(function, isRead, *options.target)))
     if (!shape[id] && (id < firstThreadId || readsThread))
       shape[id] = size;
   if (SmallVector<int64_t, 3> sizes = readWorkgroupSize(function);

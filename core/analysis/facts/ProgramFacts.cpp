@@ -4,6 +4,7 @@
 #include "core/analysis/facts/Buffers.h"
 #include "core/analysis/facts/CallRecords.h"
 #include "core/analysis/nest/LoopNest.h"
+#include "core/base/ir/ExportedShape.h"
 
 #include "mlir/Analysis/CallGraph.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -336,7 +337,11 @@ bool ProgramFacts::isKernel(Operation *op) {
   if ((function && function.isKernel()) ||
       op->hasAttr(gpu::GPUDialect::getKernelFuncAttrName()))
     return true;
-  if (!needsKernel(op) || (isLinkedTo(op) && linked->isCalled))
+  if (!needsKernel(op))
+    return false;
+  if (op->hasAttr(exportedShapeAttrName))
+    return true;
+  if (isLinkedTo(op) && linked->isCalled)
     return false;
   // The lowering to NVVM gives each device function a wrapper, and calls none.
   if (SymbolTable::getSymbolName(op).getValue().starts_with("_mlir_ciface_") &&

@@ -111,6 +111,7 @@ void loopmap::forgetDeclarations(Operation *root) {
       op->removeDiscardableAttr(writtenTypeAttrName);
     }
     op->removeDiscardableAttr(exportedShapeAttrName);
+    op->removeDiscardableAttr(exportAttrName);
     op->removeDiscardableAttr(op->isRegistered() ? narrowFenceAttrName
                                                  : declaredAttrName);
   });

@@ -13,6 +13,9 @@ namespace loopmap {
 /// its grid, and then those of its block. One that is not stated is 0.
 inline constexpr StringLiteral exportedShapeAttrName = "loopmap.exported_shape";
 
+/// On the op that exports a function. Its regions are code of the host.
+inline constexpr StringLiteral exportAttrName = "loopmap.export";
+
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_BASE_IR_EXPORTEDSHAPE_H

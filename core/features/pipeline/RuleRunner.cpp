@@ -3,6 +3,7 @@
 #include "core/features/pipeline/RuleRunner.h"
 #include "core/analysis/plan/Description.h"
 #include "core/analysis/plan/KernelProof.h"
+#include "core/base/ir/ExportedShape.h"
 #include "core/compile/fusion/Untiling.h"
 #include "core/compile/schedule/GreedyMapper.h"
 #include "core/features/edits/MeetNeeds.h"
@@ -167,9 +168,13 @@ void RuleRunner::countUnknownFunction(Operation *function) {
       function->getName().getDialectNamespace() == "transform" ||
       holdsOp(function, llvm::IsaPred<gpu::LaunchFuncOp>))
     return;
+  auto isExport = [](Operation *op) { return op->hasAttr(exportAttrName); };
   Operation *unknown = nullptr;
   function->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    unknown = isForeignOp(op) ? op : nullptr;
+    if (isExport(op))
+      return WalkResult::skip();
+    // What holds an export is a kind of module.
+    unknown = isForeignOp(op) && !holdsOp(op, isExport) ? op : nullptr;
     return unknown ? WalkResult::interrupt() : WalkResult::advance();
   });
   if (!unknown)

@@ -191,6 +191,17 @@ static const Record *findEnumOfParameter(const Record &owner,
   return nullptr;
 }
 
+/// Shows whether a parameter is a list, or may be left out.
+static std::string spellParameter(const Variable &parameter) {
+  if (parameter.is("ArrayRefParameter") ||
+      parameter.is("OptionalArrayRefParameter"))
+    return parameter.name.str() + ", ...";
+  if (parameter.constraint &&
+      !getString(*parameter.constraint, "defaultValue").empty())
+    return "⟨" + parameter.name.str() + "⟩";
+  return parameter.name.str();
+}
+
 static void addTypeOrAttribute(const Record &record, ReferenceTexts &entries) {
   bool isType = record.isSubClassOf("TypeDef");
   std::string sigil = isType ? "!" : "#", dialect = getDialectName(record);
@@ -200,7 +211,10 @@ static void addTypeOrAttribute(const Record &record, ReferenceTexts &entries) {
                    ? getString(record, isType ? "typeName" : "attrName").str()
                    : dialect + "." + mnemonic.str());
   SmallVector<Variable> parameters = listVariables(record, "parameters");
+  StringRef format = getString(record, "assemblyFormat");
   auto spell = [&](StringRef variable) {
+    if (parameters.size() == 1 && variable != "struct" && !format.contains('?'))
+      return spellParameter(parameters.front());
     if (variable != "params" && variable != "struct")
       return variable.str();
     return llvm::join(llvm::map_range(parameters,
@@ -211,7 +225,6 @@ static void addTypeOrAttribute(const Record &record, ReferenceTexts &entries) {
                                       }),
                       ", ");
   };
-  StringRef format = getString(record, "assemblyFormat");
   std::string syntax = parameters.empty() && !mnemonic.empty() ? name : "";
   if (!format.trim().empty())
     syntax = hasBareValue(record) && !format.trim().starts_with('(')

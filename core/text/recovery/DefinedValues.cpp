@@ -8,7 +8,8 @@
 
 using namespace loopmap;
 
-/// `#acme.mode<fast>`, or `#acme<mode fast>`, in the brackets at `open`.
+/// `#acme.mode<fast>`, or `#acme<mode fast>`, in the brackets at `open`. A
+/// list, or a value that may be left out, has another syntax.
 static std::optional<DefinitionFault>
 checkEnum(const SyntaxTree &tree, size_t open, const ReferenceEntry &entry) {
   bool holdsMnemonic = !tree.spell(open - 1).contains('.');

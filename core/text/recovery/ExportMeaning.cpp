@@ -56,6 +56,7 @@ static ExportedSizes readExportedBlock(const SyntaxTree &tree,
 
 void loopmap::markExportedFunction(Operation *op, const SyntaxTree &tree,
                                    const Statement &statement) {
+  op->setDiscardableAttr(exportAttrName, UnitAttr::get(op->getContext()));
   std::optional<size_t> symbol = tree.findSymbol(statement);
   ExportedSizes grid = readExportedGrid(op),
                 block = readExportedBlock(tree, statement);
