@@ -173,6 +173,24 @@ class Writing(ServerTest):
         self.assertEqual(result["edits"], [])
         self.assertIn("cannot print again", result["left"][0]["message"])
 
+    def test_text_that_mlir_would_reject_is_not_written(self):
+        # The results become `%0#0` and `%0#1`, which MLIR cannot read in one affine map.
+        file = self.open("""func.func @f(%m: memref<4096xindex>, %z: index) -> index {
+          %a, %b = affine.for %i = 0 to 4096 iter_args(%p = %z, %q = %z) -> (index, index) {
+            %v = affine.load %m[%i] : memref<4096xindex>
+            %sum = arith.addi %p, %v : index
+            %most = arith.maxsi %q, %v : index
+            affine.yield %sum, %most : index, index
+          }
+          %x = affine.load %m[%a + %b] : memref<4096xindex>
+          return %x : index
+        }""")
+        self.assertEqual([title for title in file.actions("affine.f|or") if "auto" in title], [])
+        for place in "affine.f|or", None:
+            result = self.map(file, place)
+            self.assertEqual(result["edits"], [])
+            self.assertIn("MLIR would reject", result["left"][0]["message"])
+
     def test_a_greedy_nest_that_upstream_cannot_take_is_counted(self):
         between = kernel("", "").replace("    scf.parallel (%j)", """\
     %old = memref.load %a[%i, %c0] : memref<?x32xf32>

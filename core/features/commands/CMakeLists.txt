@@ -13,6 +13,7 @@ loopmap_add_layer(commands
     MapDocument.cpp
     MeasureKernels.cpp
     PrintChunk.cpp
+    Reread.cpp
     ProofJob.cpp
     PtxStage.cpp
     VerifyDocument.cpp

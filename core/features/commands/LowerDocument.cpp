@@ -14,6 +14,7 @@
 #include "core/features/commands/ChunkPipeline.h"
 #include "core/features/commands/Launchers.h"
 #include "core/features/commands/PrintChunk.h"
+#include "core/features/commands/Reread.h"
 #include "core/features/pipeline/Scheduling.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -55,16 +56,10 @@ printRewritten(Parser &parser, const ParsedUnit &chunk,
     moveToDocument(edit, chunk.getLayout(), document);
     edit.range = range;
   }
-  std::string text = applyEdits(chunk.getText(), edits);
-  // Out of its dump, a fragment would lack its symbols.
-  if (!edits.empty() && !chunk.getLayout().isFragment) {
-    Document result(text);
-    for (const Finding &fault : parser.parseChunk(result, {0, text.size()})
-                                    .getObstacles(options.release))
-      return {{"cannot-lower", Severity::Error, place,
-               "MLIR would reject the lowered text: " + fault.message}};
-  }
-  lowered.text += text;
+  if (auto fault = findRejection(parser, chunk, edits, options.release))
+    return {{"cannot-lower", Severity::Error, place,
+             "MLIR would reject the lowered text: " + *fault}};
+  lowered.text += applyEdits(chunk.getText(), edits);
   return {};
 }
 

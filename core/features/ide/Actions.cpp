@@ -5,6 +5,7 @@
 #include "core/compile/schedule/Coalescing.h"
 #include "core/features/check/CheckDocument.h"
 #include "core/features/commands/MapDocument.h"
+#include "core/features/commands/Reread.h"
 #include "core/features/edits/Tiling.h"
 #include "core/features/ide/Scheduling.h"
 #include "core/text/source/Insertion.h"
@@ -146,10 +147,15 @@ std::optional<LoopActions> loopmap::getLoopActions(Analysis &analysis,
     return fix;
   };
   auto place = [&](Fix fix) { return placeFrom(*view, std::move(fix)); };
+  auto isReadable = [&](const UnitView &origin, const std::optional<Fix> &fix) {
+    return fix && !findRejection(analysis.getParser(), *origin.parsed,
+                                 fix->edits, options.release);
+  };
   LoopActions actions{offset};
   if (auto whole = findViewToSchedule(analysis, offset, options)) {
     if (std::optional<Fix> fix = suggestSchedule(
-            *whole->parsed, whole->findOp(offset), options, ide.lowering))
+            *whole->parsed, whole->findOp(offset), options, ide.lowering);
+        isReadable(*whole, fix))
       actions.mappings.push_back(placeFrom(*whole, *fix));
     if (std::optional<Fix> fix =
             suggestScheduleAttr(*whole->parsed, whole->findOp(offset), options))
@@ -177,9 +183,11 @@ std::optional<LoopActions> loopmap::getLoopActions(Analysis &analysis,
         place({getMappingTitle(loop, options, policy, usual), false, edits}));
   }
   if (std::optional<Fix> fix =
-          suggestTiling(*view->parsed, loop, options.release))
+          suggestTiling(*view->parsed, loop, options.release);
+      isReadable(*view, fix))
     actions.tiling = place(*fix);
-  if (std::optional<Fix> fix = rewriteAsLaunch(*view->parsed, op, options))
+  if (std::optional<Fix> fix = rewriteAsLaunch(*view->parsed, op, options);
+      isReadable(*view, fix))
     actions.rewrite = place(*fix);
   return actions;
 }

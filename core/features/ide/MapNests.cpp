@@ -4,6 +4,7 @@
 #include "core/compile/schedule/GreedyMapper.h"
 #include "core/features/check/CheckDocument.h"
 #include "core/features/check/CheckUnit.h"
+#include "core/features/commands/Reread.h"
 #include "core/features/ide/NearestNest.h"
 #include "core/features/pipeline/Scheduling.h"
 #include "core/features/pipeline/Tensors.h"
@@ -27,6 +28,22 @@ static void addMapped(MappedDocument &all, MappedDocument own,
 static PlanOptions withPolicy(PlanOptions options, MappingPolicy policy) {
   options.map = policy;
   return options;
+}
+
+/// Leaves the code as it is, and says so, if its schedule would not be valid.
+static MappedDocument rereadSchedule(MappedDocument own, Parser &parser,
+                                     const ParsedUnit &unit, unsigned release) {
+  std::optional<std::string> fault =
+      findRejection(parser, unit, own.edits, release);
+  if (!fault)
+    return own;
+  size_t place = own.edits.back().range.begin;
+  own.findings.push_back(
+      {leftOnCpuRule.str(),
+       Severity::Info,
+       {place, place},
+       "this stays as it is, as MLIR would reject the mapped text: " + *fault});
+  return {.findings = std::move(own.findings)};
 }
 
 /// The ops on tensors of one function are scheduled together.
@@ -71,8 +88,10 @@ MappedDocument loopmap::mapNearestNest(Analysis &analysis, size_t offset,
   if (!nest->root) {
     own.findings = unit.getObstacles(options.plan.release);
   } else if (nest->needsSchedule) {
-    own = scheduleNest(unit, nest->root,
-                       withPolicy(options.plan, MappingPolicy::Auto));
+    own = rereadSchedule(
+        scheduleNest(unit, nest->root,
+                     withPolicy(options.plan, MappingPolicy::Auto)),
+        analysis.getParser(), unit, options.plan.release);
   } else if (!options.schedules()) {
     Operation *root = getOutermostLoop(nest->root);
     own.edits = mapLoops(unit, root, options.policy);
@@ -121,8 +140,10 @@ MappedDocument loopmap::mapAllNests(Analysis &analysis,
     if (!options.schedules())
       add(mapParallelLoops(unit, options));
     if (!inKernels.contains(written.ownItems.front()))
-      add(scheduleLoops(unit, unit.getOps(),
-                        withPolicy(options.plan, MappingPolicy::Auto)));
+      add(rereadSchedule(
+          scheduleLoops(unit, unit.getOps(),
+                        withPolicy(options.plan, MappingPolicy::Auto)),
+          analysis.getParser(), unit, options.plan.release));
   }
   return mapped;
 }
