@@ -3,7 +3,7 @@
 import re
 import unittest
 
-from cli_support import mlir_opt
+from cli_support import ROOT, mlir_opt
 from editor import ServerTest
 from tensor_support import AUTO, TensorTest
 
@@ -85,6 +85,18 @@ class TiledLoops(TensorTest):
                 [launch] = self.launches(other, *AUTO)
                 self.assertIn(SHARED, "".join(launch["remarks"]))
                 self.assertGreaterEqual(launch["block"][0], 32)
+                self.assert_proven(self.lower(other, *AUTO))
+                self.assert_right(other, *AUTO)
+
+    def test_a_sum_may_be_cut_too(self):
+        text = (ROOT / "test/python/inputs/tensors/tiled-twice.mlir").read_text()
+        self.assertIn("mma.sync", self.lower(text, *AUTO))
+        # These leave out terms, and start each part anew. The ragged tile then needs a buffer.
+        for other in (text.replace("%c0 to %c48", "%c16 to %c48"),
+                      text.replace("extract_slice %arg6", "extract_slice %5")):
+            with self.subTest(other):
+                self.assertIn(SHARED, self.remarks(other, *AUTO))
+                self.assertNotIn("sequentially", self.remarks(other, *AUTO))
                 self.assert_proven(self.lower(other, *AUTO))
                 self.assert_right(other, *AUTO)
 

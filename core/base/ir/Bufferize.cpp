@@ -137,10 +137,10 @@ static void copyPassedTensors(ModuleOp module) {
 
 static void addPassesToLinalg(ModuleOp module, PassManager &passes) {
   if (hasOpOfDialect(module, "tosa")) {
+    passes.addNestedPass<func::FuncOp>(createTosaToSCFPass());
     tosa::addTosaToLinalgPasses(passes, {}, {}, std::nullopt);
     passes.addNestedPass<func::FuncOp>(
         createTosaToArithPass({.includeApplyRescale = true}));
-    passes.addNestedPass<func::FuncOp>(createTosaToSCFPass());
     passes.addNestedPass<func::FuncOp>(createTosaToTensorPass());
     passes.addPass(createCanonicalizerPass());
   }

@@ -11,10 +11,12 @@
 
 using namespace loopmap;
 
-TileIndices::TileIndices(scf::ForallOp loop) : loop(loop) {
-  for (auto [iv, lower, upper, step] :
-       llvm::zip(loop.getInductionVars(), loop.getMixedLowerBound(),
-                 loop.getMixedUpperBound(), loop.getMixedStep())) {
+TileIndices::TileIndices(LoopLikeOpInterface loop) : loop(loop) {
+  SmallVector<Value> ivs = *loop.getLoopInductionVars();
+  SmallVector<OpFoldResult> lowers = *loop.getLoopLowerBounds(),
+                            uppers = *loop.getLoopUpperBounds(),
+                            steps = *loop.getLoopSteps();
+  for (auto [iv, lower, upper, step] : llvm::zip(ivs, lowers, uppers, steps)) {
     Counter counter{getSymbol(iv, -1), get(lower), get(step), {}};
     counter.trips = (get(upper) - counter.lower).ceilDiv(counter.step);
     known[iv] = counter.trips == 1 ? counter.lower : counter.symbol;

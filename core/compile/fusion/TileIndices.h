@@ -5,15 +5,17 @@
 
 #include "core/base/support/LLVM.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 namespace loopmap {
 
-/// States the indices in and around one loop as affine expressions. Each
-/// counter of the loop, each dynamic size and each other value is a symbol.
+/// States the indices in and around an scf.forall or an scf.for as affine
+/// expressions. Each counter of the loop, each dynamic size and each other
+/// value is a symbol.
 class TileIndices {
 public:
-  explicit TileIndices(scf::ForallOp loop);
+  explicit TileIndices(LoopLikeOpInterface loop);
 
   AffineExpr get(OpFoldResult index);
   AffineExpr getExtent(Value shaped, int64_t dim);
@@ -46,7 +48,7 @@ private:
   AffineExpr findWhole(const Counter &counter, AffineExpr offset,
                        OpFoldResult size);
 
-  scf::ForallOp loop;
+  LoopLikeOpInterface loop;
   SmallVector<Counter> counters;
   /// An index with -1, or a tensor or memref with one of its dimensions.
   SmallVector<std::pair<Value, int64_t>> symbols;

@@ -31,15 +31,18 @@ using Cuts = SmallVector<Cut, 4>;
 /// of their own, so that an attempt that fails leaves nothing.
 class TileJoiner {
 public:
-  explicit TileJoiner(scf::ForallOp loop)
+  explicit TileJoiner(LoopLikeOpInterface loop)
       : loop(loop), indices(loop), builder(loop.getContext()) {
     builder.setInsertionPointToEnd(&joined);
   }
 
-  LogicalResult run();
+  LogicalResult joinForall();
+  LogicalResult joinSum();
 
 private:
   bool isOutside(Value value) { return loop.isDefinedOutsideOfLoop(value); }
+  /// What `value` starts from, if the loop carries it. Otherwise itself.
+  Value getStart(Value value);
   bool require(AffineExpr a, AffineExpr b);
   std::optional<Cuts> readWrittenCuts(OffsetSizeAndStrideOpInterface slice);
   bool hasCuts(OffsetSizeAndStrideOpInterface slice, Value source,
@@ -49,13 +52,16 @@ private:
   Value getWhole(Value tile, const Cuts &cuts);
   Value writeWhole(Value tile, const Cuts &cuts);
   Value writeEmpty(tensor::EmptyOp tile, const Cuts &cuts);
-  Operation *writeStructured(linalg::LinalgOp op, const Cuts &cuts);
+  /// `depth` is the cut of its outermost reduction loop.
+  Operation *writeStructured(linalg::LinalgOp op, const Cuts &cuts,
+                             Cut depth = {});
+  std::optional<Cut> readDepth(linalg::LinalgOp op);
   Operation *cloneWith(Operation *op, ValueRange operands);
   LogicalResult joinWrite(Operation *op);
   bool areWritesApart() const;
   void replaceLoop(ValueRange results);
 
-  scf::ForallOp loop;
+  LoopLikeOpInterface loop;
   TileIndices indices;
   Block joined;
   OpBuilder builder;
@@ -66,6 +72,14 @@ private:
   SetVector<Value> writtenMemrefs;
 };
 } // namespace
+
+Value TileJoiner::getStart(Value value) {
+  for (auto [carried, start] :
+       llvm::zip(loop.getRegionIterArgs(), loop.getInitsMutable()))
+    if (carried == value)
+      return start.get();
+  return value;
+}
 
 bool TileJoiner::require(AffineExpr a, AffineExpr b) {
   if (indices.areEqual(a, b))
@@ -78,7 +92,7 @@ bool TileJoiner::require(AffineExpr a, AffineExpr b) {
 std::optional<Cuts>
 TileJoiner::readWrittenCuts(OffsetSizeAndStrideOpInterface slice) {
   Cuts cuts;
-  llvm::SmallBitVector used(loop.getRank());
+  llvm::SmallBitVector used(loop.getLoopInductionVars()->size());
   for (auto [offset, size] :
        llvm::zip(slice.getMixedOffsets(), slice.getMixedSizes())) {
     if (indices.get(offset) == 0) {
@@ -156,8 +170,17 @@ static std::optional<Cut> getCutOfSubscript(AffineExpr subscript,
   return Cut();
 }
 
-Operation *TileJoiner::writeStructured(linalg::LinalgOp op, const Cuts &cuts) {
+static unsigned getOutermostReduction(linalg::LinalgOp op) {
+  SmallVector<unsigned> reduced;
+  op.getReductionDims(reduced);
+  return reduced.front();
+}
+
+Operation *TileJoiner::writeStructured(linalg::LinalgOp op, const Cuts &cuts,
+                                       Cut depth) {
   Cuts ofLoops(op.getNumLoops());
+  if (depth.offset)
+    ofLoops[getOutermostReduction(op)] = depth;
   AffineMap written = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
   if (cuts.size() != written.getNumResults())
     return nullptr;
@@ -211,6 +234,8 @@ Value TileJoiner::writeEmpty(tensor::EmptyOp tile, const Cuts &cuts) {
 }
 
 Value TileJoiner::writeWhole(Value tile, const Cuts &cuts) {
+  if (isa<scf::ForOp>(loop))
+    tile = getStart(tile);
   if (isOutside(tile) && llvm::all_of(cuts, isWholeDimension))
     return tile;
   auto type = dyn_cast<ShapedType>(tile.getType());
@@ -219,10 +244,7 @@ Value TileJoiner::writeWhole(Value tile, const Cuts &cuts) {
       type.getRank() != int64_t(cuts.size()))
     return {};
   if (isa<tensor::ExtractSliceOp, memref::SubViewOp>(op)) {
-    Value source = op->getOperand(0);
-    if (auto shared = dyn_cast<BlockArgument>(source);
-        shared && shared.getOwner() == loop.getBody())
-      source = loop.getTiedOpOperand(shared)->get();
+    Value source = getStart(op->getOperand(0));
     return isOutside(source) &&
                    hasCuts(cast<OffsetSizeAndStrideOpInterface>(op), source,
                            cuts)
@@ -294,35 +316,35 @@ void TileJoiner::replaceLoop(ValueRange results) {
   if (!covers) {
     loop->getBlock()->getOperations().splice(loop->getIterator(),
                                              joined.getOperations());
-    loop.replaceAllUsesWith(results);
+    loop->replaceAllUsesWith(results);
     return loop.erase();
   }
-  auto choice = scf::IfOp::create(b, loop.getResultTypes(), covers);
-  loop.replaceAllUsesWith(choice.getResults());
+  auto choice = scf::IfOp::create(b, loop->getResultTypes(), covers);
+  loop->replaceAllUsesWith(choice.getResults());
   Block *then = b.createBlock(&choice.getThenRegion());
   then->getOperations().splice(then->end(), joined.getOperations());
   scf::YieldOp::create(b, results);
   b.createBlock(&choice.getElseRegion());
-  loop->moveBefore(scf::YieldOp::create(b, loop.getResults()));
+  loop->moveBefore(scf::YieldOp::create(b, loop->getResults()));
   loop->setAttr(otherSizesAttrName, b.getUnitAttr());
 }
 
-LogicalResult TileJoiner::run() {
-  for (Operation &op : loop.getBody()->without_terminator())
+LogicalResult TileJoiner::joinForall() {
+  auto forall = cast<scf::ForallOp>(loop);
+  for (Operation &op : forall.getBody()->without_terminator())
     if (!isMemoryEffectFree(&op) &&
-        (loop.getNumResults() != 0 || failed(joinWrite(&op))))
+        (loop->getNumResults() != 0 || failed(joinWrite(&op))))
       return failure();
   SmallVector<Value> results;
   for (BlockArgument shared : loop.getRegionIterArgs()) {
-    SmallVector<Operation *> writes = loop.getCombiningOps(shared);
+    SmallVector<Operation *> writes = forall.getCombiningOps(shared);
     auto slice = writes.size() == 1
                      ? dyn_cast<tensor::ParallelInsertSliceOp>(writes.front())
                      : nullptr;
     std::optional<Cuts> cuts = slice ? readWrittenCuts(slice) : std::nullopt;
-    Value whole =
-        cuts && hasCuts(slice, loop.getTiedOpOperand(shared)->get(), *cuts)
-            ? getWhole(slice.getSource(), *cuts)
-            : Value();
+    Value whole = cuts && hasCuts(slice, getStart(shared), *cuts)
+                      ? getWhole(slice.getSource(), *cuts)
+                      : Value();
     if (!whole || whole.getType() != shared.getType())
       return failure();
     results.push_back(whole);
@@ -330,6 +352,65 @@ LogicalResult TileJoiner::run() {
   if (joined.empty() || !areWritesApart())
     return failure();
   replaceLoop(results);
+  return success();
+}
+
+/// How the loop cuts the outermost reduction loop of `op`. Cuts of an inner one
+/// would change the order of the terms.
+std::optional<Cut> TileJoiner::readDepth(linalg::LinalgOp op) {
+  Value operand;
+  unsigned dim = 0;
+  if (failed(op.mapIterationSpaceDimToOperandDim(getOutermostReduction(op),
+                                                 operand, dim)) ||
+      !isa_and_present<tensor::ExtractSliceOp, memref::SubViewOp>(
+          operand.getDefiningOp()))
+    return std::nullopt;
+  auto slice = operand.getDefiningOp<OffsetSizeAndStrideOpInterface>();
+  OpFoldResult offset = slice.getMixedOffsets()[dim];
+  auto tiling = indices.readTiling(offset, slice.getMixedSizes()[dim]);
+  return tiling ? std::optional(Cut{indices.get(offset), tiling->whole})
+                : std::nullopt;
+}
+
+/// Takes an scf.for whose turns each add a part of the terms of one op.
+LogicalResult TileJoiner::joinSum() {
+  Block *body = cast<scf::ForOp>(loop).getBody();
+  auto ops = llvm::to_vector(body->getOps<linalg::LinalgOp>());
+  if (ops.size() != 1 || !isFusable(ops[0]) || ops[0].getNumDpsInits() != 1 ||
+      ops[0].getNumReductionLoops() == 0 ||
+      ops[0]->getNumResults() != loop->getNumResults() ||
+      !llvm::all_of(body->without_terminator(), [&](Operation &op) {
+        return &op == ops[0] || isMemoryEffectFree(&op);
+      }))
+    return failure();
+  linalg::LinalgOp op = ops[0];
+  Cuts uncut(op.getRank(op.getDpsInitOperand(0)));
+  if (op->getNumResults() != 0) {
+    // Each turn must go on from all that the last has left, and only read that.
+    Value carried = loop.getRegionIterArgs().front(),
+          next = loop.getYieldedValues().front(), soFar = op.getDpsInits()[0];
+    auto taken = soFar.getDefiningOp<tensor::ExtractSliceOp>();
+    auto put = next.getDefiningOp<tensor::InsertSliceOp>();
+    if (put &&
+        (put.getDest() != carried || !hasCuts(put, getStart(carried), uncut)))
+      return failure();
+    if ((put ? put.getSource() : next) != op->getResult(0) ||
+        (taken ? taken.getSource() : soFar) != carried ||
+        (taken && !taken->hasOneUse()) ||
+        carried.getNumUses() != (put ? 2U : 1U))
+      return failure();
+  }
+  std::optional<Cut> depth = readDepth(op);
+  Operation *whole = depth ? writeStructured(op, uncut, *depth) : nullptr;
+  if (!whole || !conditions.empty() ||
+      whole->getResultTypes() != loop->getResultTypes() ||
+      llvm::any_of(whole->getOperands().drop_back(), [&](Value input) {
+        return isa<MemRefType>(input.getType()) &&
+               mayAlias(input, whole->getOperands().back(),
+                        ArgumentAliasing::None);
+      }))
+    return failure();
+  replaceLoop(whole->getResults());
   return success();
 }
 
@@ -363,8 +444,13 @@ LogicalResult loopmap::joinTiles(scf::ForallOp loop) {
         (op->hasAttr(mappingAttrName) && !leavesThreadsOpen(op)))
       return failure();
   loop.getContext()->loadDialect<arith::ArithDialect>();
-  for (auto constant :
-       llvm::to_vector(loop.getBody()->getOps<arith::ConstantOp>()))
-    constant->moveBefore(loop);
-  return TileJoiner(loop).run();
+  loop.walk([&](arith::ConstantOp constant) {
+    if (!isa<linalg::LinalgOp>(constant->getParentOp()))
+      constant->moveBefore(loop);
+  });
+  loop.walk([](scf::ForOp sum) {
+    if (sum.getInductionVar().getType().isIndex() && !sum.getUnsignedCmp())
+      (void)TileJoiner(sum).joinSum();
+  });
+  return TileJoiner(loop).joinForall();
 }

@@ -13,7 +13,8 @@
 //
 //   %c = linalg.matmul ins(%a, %b) outs(%e)
 //
-// Subviews of memrefs are taken in the same way. Where only dynamic sizes can
+// Subviews of memrefs are taken in the same way, as is an scf.for inside that
+// cuts a sum into parts. Where only dynamic sizes can
 // tell whether the tiles cover their sources, an scf.if picks the ops or the
 // loop.
 //

@@ -6,6 +6,9 @@
 #include "core/compile/transforms/Reductions.h"
 #include "core/compile/transforms/ScalarReplacement.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Interfaces/ValueBoundsOpInterface.h"
+
 using namespace loopmap;
 
 /// The outermost parallel loops inside `loop`.
@@ -48,11 +51,62 @@ static void mapToThreads(scf::ParallelOp band, const Target &target) {
   mapLastDims(band, Level::Thread);
 }
 
+/// Whether the uses of `view` still hold if it gets other strides.
+static bool takesAnyLayout(Value view) {
+  return llvm::all_of(view.getUsers(), [](Operation *user) {
+    return isa<memref::SubViewOp>(user)
+               ? takesAnyLayout(user->getResult(0))
+               : isa<memref::LoadOp, memref::StoreOp, memref::DimOp,
+                     memref::DeallocOp, memref::CopyOp, linalg::LinalgOp>(user);
+  });
+}
+
+static void inferViewTypes(Value source) {
+  for (Operation *user : source.getUsers())
+    if (auto view = dyn_cast<memref::SubViewOp>(user)) {
+      view.getResult().setType(memref::SubViewOp::inferRankReducedResultType(
+          view.getType().getShape(), view.getSourceType(),
+          view.getMixedOffsets(), view.getMixedSizes(),
+          view.getMixedStrides()));
+      inferViewTypes(view);
+    }
+}
+
+/// Threads can share only a buffer of a static size, so that of a ragged tile
+/// becomes a part of one for a full tile.
+static void allocateFullTile(memref::AllocOp buffer) {
+  MemRefType type = buffer.getType();
+  if (type.hasStaticShape() || !type.getLayout().isIdentity() ||
+      !takesAnyLayout(buffer))
+    return;
+  SmallVector<int64_t> shape;
+  for (OpFoldResult size : buffer.getMixedSizes()) {
+    FailureOr<int64_t> most = ValueBoundsConstraintSet::computeConstantBound(
+        presburger::BoundType::UB, size, nullptr, /*closedUB=*/true);
+    if (failed(most) || *most <= 0)
+      return;
+    shape.push_back(*most);
+  }
+  ImplicitLocOpBuilder b(buffer.getLoc(), buffer);
+  Value full = memref::AllocOp::create(
+      b, MemRefType(MemRefType::Builder(type).setShape(shape)),
+      buffer.getAlignmentAttr());
+  Value part = memref::SubViewOp::create(
+      b, full, SmallVector<OpFoldResult>(shape.size(), b.getIndexAttr(0)),
+      buffer.getMixedSizes(),
+      SmallVector<OpFoldResult>(shape.size(), b.getIndexAttr(1)));
+  for (OpOperand &use : llvm::make_early_inc_range(buffer->getUses()))
+    use.set(isa<memref::DeallocOp>(use.getOwner()) ? full : part);
+  buffer.erase();
+  inferViewTypes(part);
+}
+
 Operation *loopmap::giveThreadsToTiles(Draft &draft, const PlanOptions &options,
                                        ProgramFacts &program,
                                        Reasons &reasons) {
   Operation *written = *draft.getBody().getOps<scf::ForallOp>().begin();
   Mapping blocks = *readMapping(written, written->removeAttr(mappingAttrName));
+  written->walk(allocateFullTile);
   draft.restateCopies();
   if (failed(expandOverlappingOps(*draft.code, program)) ||
       failed(draft.normalize()))

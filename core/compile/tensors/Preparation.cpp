@@ -266,8 +266,9 @@ static void joinTiledLoops(func::FuncOp function,
                            DenseMap<Location, Location> &joined) {
   function.walk([&](scf::ForallOp loop) {
     SmallVector<std::pair<Location, Location>> places;
-    for (Operation &op : *loop.getBody())
+    loop.walk([&](DestinationStyleOpInterface op) {
       places.emplace_back(getPlace(op.getLoc()), getPlace(loop.getLoc()));
+    });
     if (loop.getNumResults() != 0 && succeeded(joinTiles(loop)))
       joined.insert_range(places);
   });
