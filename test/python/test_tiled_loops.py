@@ -75,6 +75,25 @@ class TiledLoops(TensorTest):
                     self.assert_right(text, *AUTO, "--arg=0=20x24", "--arg=1=24x40",
                                       f"--arg=2={result}")
 
+    def test_a_dynamic_number_of_tiles_may_be_none(self):
+        text = """func.func @f(%x: memref<?xf32>, %n: index) {
+          %c0 = arith.constant 0 : index
+          %size = memref.dim %x, %c0 : memref<?xf32>
+          scf.forall (%i) in (%n) {
+            %at = affine.apply affine_map<(i)[s, n] -> (i * (s ceildiv n))>(%i)[%size, %n]
+            %left = affine.min affine_map<(i)[s, n] -> (s ceildiv n, s - i * (s ceildiv n))>
+                (%i)[%size, %n]
+            %count = affine.max affine_map<(i) -> (0, i)>(%left)
+            %t = memref.subview %x[%at] [%count] [1]
+                : memref<?xf32> to memref<?xf32, strided<[1], offset: ?>>
+            linalg.negf ins(%t : memref<?xf32, strided<[1], offset: ?>>)
+                outs(%t : memref<?xf32, strided<[1], offset: ?>>)
+          } {mapping = [#gpu.block<x>]}
+          return }"""
+        self.assertIn(WHOLE, self.remarks(text, *AUTO))
+        for n in (0, 4):
+            self.assert_right(text, *AUTO, "--arg=x=21", f"--arg=n={n}")
+
     def test_other_tiles_get_threads(self):
         text = tile_matmul("memref", 32, 64, 16)
         # These leave out a column of tiles, and take other rows than they give.

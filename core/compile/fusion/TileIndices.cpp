@@ -152,9 +152,9 @@ static Value peelClamp(OpFoldResult size) {
              : Value();
 }
 
-/// Null unless the tiles of `counter` cover something.
-AffineExpr TileIndices::findWhole(const Counter &counter, AffineExpr offset,
-                                  OpFoldResult size) {
+std::optional<TileIndices::Tiling>
+TileIndices::findTiling(unsigned number, AffineExpr offset, OpFoldResult size) {
+  const Counter &counter = counters[number];
   Value unclamped = peelClamp(size);
   SmallVector<AffineExpr> limits = getLimits(unclamped ? unclamped : size);
   if (limits.size() == 2 && !isInvariant(limits.front()))
@@ -165,27 +165,29 @@ AffineExpr TileIndices::findWhole(const Counter &counter, AffineExpr offset,
       (fixed && fixed.getValue() <= 0) ||
       !((counter.step == tile && offset == steps) ||
         areEqual(offset * counter.step, steps * tile)))
-    return {};
+    return std::nullopt;
   if (limits.size() == 1)
-    return fixed ? counter.trips * tile : AffineExpr();
+    return fixed ? std::optional(Tiling{number, counter.trips * tile, tile})
+                 : std::nullopt;
   // With the offset as one symbol, what is left of the whole is linear.
   AffineExpr rest = limits.back().replace(offset, counter.symbol);
   AffineExpr whole = rest.replace(counter.symbol, offset * 0);
   if (!isInvariant(whole) ||
       !(areEqual(limits.back(), whole - offset) ||
         (!offset.isPureAffine() && areEqual(rest, whole - counter.symbol))))
-    return {};
-  // A fixed number of tiles may reach past the end, where they are empty.
-  return areEqual(counter.trips, whole.ceilDiv(tile)) ||
-                 (unclamped && areEqual(tile, whole.ceilDiv(counter.trips)))
-             ? whole
-             : AffineExpr();
+    return std::nullopt;
+  if (areEqual(counter.trips, whole.ceilDiv(tile)))
+    return Tiling{number, whole, tile};
+  // A given number of tiles may reach past the end, where they are empty.
+  if (unclamped && areEqual(tile, whole.ceilDiv(counter.trips)))
+    return Tiling{number, whole, counter.trips};
+  return std::nullopt;
 }
 
 std::optional<TileIndices::Tiling> TileIndices::readTiling(OpFoldResult offset,
                                                            OpFoldResult size) {
-  for (auto [number, counter] : llvm::enumerate(counters))
-    if (AffineExpr whole = findWhole(counter, get(offset), size))
-      return Tiling{unsigned(number), whole};
+  for (unsigned number : llvm::seq<unsigned>(counters.size()))
+    if (std::optional<Tiling> tiling = findTiling(number, get(offset), size))
+      return tiling;
   return std::nullopt;
 }

@@ -29,6 +29,8 @@ public:
   struct Tiling {
     unsigned counter;
     AffineExpr whole;
+    /// The tiles cover it only if this is positive.
+    AffineExpr divisor;
   };
   /// Nothing unless the tiles follow one another from 0, and are no more than
   /// cover `whole`.
@@ -45,8 +47,8 @@ private:
   SmallVector<AffineExpr> apply(AffineMap map, ValueRange operands);
   /// The terms of a minimum, or else `size` itself.
   SmallVector<AffineExpr> getLimits(OpFoldResult size);
-  AffineExpr findWhole(const Counter &counter, AffineExpr offset,
-                       OpFoldResult size);
+  std::optional<Tiling> findTiling(unsigned number, AffineExpr offset,
+                                   OpFoldResult size);
 
   LoopLikeOpInterface loop;
   SmallVector<Counter> counters;

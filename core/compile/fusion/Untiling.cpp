@@ -66,7 +66,8 @@ private:
   Block joined;
   OpBuilder builder;
   DenseMap<Value, std::pair<Cuts, Value>> wholes;
-  /// The sizes that must turn out to be equal.
+  /// The sizes that must turn out to be equal. One that stands alone must be
+  /// positive.
   SetVector<std::pair<AffineExpr, AffineExpr>> conditions;
   SmallVector<std::pair<Value, Cuts>> usedMemrefs;
   SetVector<Value> writtenMemrefs;
@@ -129,6 +130,9 @@ bool TileJoiner::hasCuts(OffsetSizeAndStrideOpInterface slice, Value source,
       std::optional<TileIndices::Tiling> own = indices.readTiling(offset, size);
       if (!own || !indices.areEqual(own->whole, cut.whole))
         return false;
+      if (auto fixed = dyn_cast<AffineConstantExpr>(own->divisor);
+          !fixed || fixed.getValue() <= 0)
+        conditions.insert({own->divisor, {}});
       whole = cut.whole;
     }
     if (!require(whole, indices.getExtent(source, int64_t(dim))))
@@ -309,9 +313,10 @@ void TileJoiner::replaceLoop(ValueRange results) {
   Value covers;
   for (auto [first, second] : conditions) {
     Value size = write(first);
-    Value isSame =
-        arith::CmpIOp::create(b, arith::CmpIPredicate::eq, size, write(second));
-    covers = covers ? arith::AndIOp::create(b, covers, isSame) : isSame;
+    Value holds = arith::CmpIOp::create(
+        b, second ? arith::CmpIPredicate::eq : arith::CmpIPredicate::sgt, size,
+        write(second ? second : b.getAffineConstantExpr(0)));
+    covers = covers ? arith::AndIOp::create(b, covers, holds) : holds;
   }
   if (!covers) {
     loop->getBlock()->getOperations().splice(loop->getIterator(),
