@@ -2,9 +2,11 @@
 
 import json
 
+from cli_support import ROOT
 from mock_driver import MockDriverTest
 
 AUTO = ("--map=auto", "--reassociate")
+MODELS = {path.stem: path.read_text() for path in sorted((ROOT / "test/models").glob("*.mlir"))}
 
 
 class TensorTest(MockDriverTest):

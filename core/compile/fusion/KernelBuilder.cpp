@@ -149,7 +149,8 @@ Value KernelBuilder::clamp(Value value, int64_t size, int64_t count,
 }
 
 Value KernelBuilder::name(Value value, const Twine &stem) {
-  if (getStem(value).empty() && !matchPattern(value, m_Constant()))
+  if (getStem(value).empty() && !matchPattern(value, m_Constant()) &&
+      getBufferKind(value) != BufferKind::Argument)
     value.setLoc(nameAfter(stem.str(), "", value.getLoc()));
   return value;
 }
@@ -258,6 +259,45 @@ Value KernelBuilder::getAlignedBuffer(Value tensor, unsigned joinedDims) {
   return aligned;
 }
 
+/// Whether `subscript` is a sum of dimensions with positive factors.
+static bool isRisingSum(AffineExpr subscript) {
+  auto binary = dyn_cast<AffineBinaryOpExpr>(subscript);
+  if (auto number = dyn_cast<AffineConstantExpr>(subscript))
+    return number.getValue() >= 0;
+  return !binary ||
+         (binary.getKind() <= AffineExprKind::Mul &&
+          isRisingSum(binary.getLHS()) && isRisingSum(binary.getRHS()));
+}
+
+void KernelBuilder::assertWindowsFit(Value tensor, int64_t dim,
+                                     AffineExpr subscript) {
+  DimList used;
+  for (unsigned each : llvm::seq<unsigned>(fused.dims.size()))
+    if (subscript.isFunctionOfDim(each))
+      used.push_back(each);
+  if (used.empty() || !isRisingSum(subscript) ||
+      (!cast<ShapedType>(tensor.getType()).isDynamicDim(dim) &&
+       ShapedType::isStatic(fused.getSize(used))))
+    return;
+  Point last(fused.dims.size());
+  for (unsigned each : used)
+    last[each] = add(getExtent(each), -1);
+  Value reach = evaluate(subscript, last);
+  Value fits =
+      isLess(reach, linalg::createOrFoldDimOp(
+                        *this, getLoc(), peelOtherPadding(tensor, dim), dim));
+  // Without results, nothing is read.
+  for (auto [each, extent] : llvm::enumerate(fused.dims))
+    if (extent.isDynamic() && llvm::is_contained(used, each))
+      fits = createOrFold<arith::OrIOp>(fits, isLess(last[each], index(0)));
+  StringRef stem = getStem(tensor);
+  cf::AssertOp::create(
+      *this, fits,
+      llvm::formatv("dimension {0} of {1} is too short for the windows", dim,
+                    stem.empty() ? "an operand" : "%" + stem.str())
+          .str());
+}
+
 void KernelBuilder::assertSizes() {
   InsertionGuard host = enterHost();
   for (const auto &[tensor, subscripts] :
@@ -268,8 +308,10 @@ void KernelBuilder::assertSizes() {
       continue;
     for (auto [index, subscript] : llvm::enumerate(subscripts)) {
       auto dim = dyn_cast<AffineDimExpr>(subscript);
-      if (!dim)
+      if (!dim) {
+        assertWindowsFit(tensor, int64_t(index), subscript);
         continue;
+      }
       const Extent &extent = fused.dims[dim.getPosition()];
       // A static slice reads only a part of its static source.
       if ((!type.isDynamicDim(index) && !extent.isDynamic()) ||

@@ -58,7 +58,7 @@ public:
   /// The nearest index at which `count` elements lie within `size`. `isInside`
   /// then also says whether `value` lies there itself.
   Value clamp(Value value, int64_t size, int64_t count, Value &isInside);
-  /// Leaves a constant, or a value that has a name, as it is.
+  /// Leaves a constant, an argument, or a value that has a name, as it is.
   Value name(Value value, const Twine &stem);
 
   /// The product of the sizes of `dims`, and how many tiles cover it. The host
@@ -112,6 +112,7 @@ public:
 private:
   InsertionGuard enterHost();
   Value getExtent(unsigned dim);
+  void assertWindowsFit(Value tensor, int64_t dim, AffineExpr subscript);
 
   DenseMap<Attribute, Value> constants;
   DenseMap<Value, Value> buffers;
