@@ -107,7 +107,7 @@ class Program:
         plain += [self.select, self.constant]
         nested = [self.branch, self.branch, self.slices, self.switch, self.loop, self.repeat,
                   self.region] * (depth < 2)
-        nested += [self.diamond, self.cycle, self.leave] * (has_blocks and depth < 2)
+        nested += [self.diamond, self.fork, self.cycle, self.leave] * (has_blocks and depth < 2)
         for _ in range(self.random.randint(0, 2) + (depth == 0)):
             step = self.random.choice(plain + nested)
             step(depth + 1) if step in nested else step()
@@ -187,6 +187,16 @@ class Program:
                    f"{a}, {b} = {two}", f"if {condition}:")
         self.scope(depth, f"cf.br {label}end(@@ : {self.pair})", f"{a}, {b} = @@", has_blocks=True)
         self.write(f"{label}end({a}: {self.type}, {b}: {self.type}):")
+        self.tensors += [a, b]
+
+    def fork(self, depth):
+        """Both ways lead to one block."""
+        condition, taken, other = self.condition(), self.two(), self.two()
+        a, b = self.name(), self.name()
+        label = "^" + a[1:]
+        self.write(f"cf.cond_br {condition}, {label}({taken} : {self.pair}), "
+                   f"{label}({other} : {self.pair})\n{label}({a}: {self.type}, {b}: {self.type}):",
+                   f"{a}, {b} = ({taken}) if {condition} else ({other})")
         self.tensors += [a, b]
 
     def cycle(self, depth):

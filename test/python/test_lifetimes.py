@@ -112,6 +112,56 @@ print(list(r))""").stdout)
         self.assertEqual(self.run_on_cpu(text, "--map=auto", "--arg=n=4", "--arg=v=3"),
                          [3] + [81] * 7)
 
+    def test_a_branch_may_name_one_block_twice(self):
+        text = f"""func.func @f(%n: index, %size: index) -> {T} {{
+          %c = arith.index_cast %n : index to i1
+          %k = arith.constant dense<[0, 1, 2, 3, 4, 5, 6, 7]> : {T}
+          %square = arith.muli %k, %k : {T}
+          cf.cond_br %c, ^end(%square : {T}), ^end(%k : {T})
+        ^end(%x: {T}):
+          %r = arith.addi %x, %x : {T}
+          return %r : {T} }}"""
+        self.assertEqual(self.run_library(text, 0), [2 * i for i in range(8)])
+        self.assertEqual(self.run_on_cpu(text, "--map=auto", "--arg=n=1"),
+                         [2 * i * i for i in range(8)])
+
+    def test_the_size_of_a_buffer_counts_only_in_its_branch(self):
+        text = f"""func.func @f(%n: index, %size: index) -> {T} {{
+          %one = arith.constant 1 : i32
+          %length = arith.subi %n, %size : index
+          %is_long = arith.cmpi sgt, %n, %size : index
+          %twos = arith.constant dense<2> : {T}
+          %other = tensor.cast %twos : {T} to tensor<?xi32>
+          %x = scf.if %is_long -> tensor<?xi32> {{
+            %ones = tensor.splat %one[%length] : tensor<?xi32>
+            scf.yield %ones : tensor<?xi32>
+          }} else {{
+            scf.yield %other : tensor<?xi32>
+          }}
+          %y = tensor.extract_slice %x[0] [8] [1] : tensor<?xi32> to {T}
+          %r = arith.addi %y, %y : {T}
+          return %r : {T} }}"""
+        self.assertEqual([self.run_library(text, n) for n in (0, 20)], [[4] * 8, [2] * 8])
+
+    def test_a_loop_may_carry_a_tensor_without_a_rank(self):
+        text = f"""func.func @f(%n: index, %v: i32) -> {T} {{
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %fixed = tensor.splat %v : {T}
+          %start = tensor.cast %fixed : {T} to tensor<*xi32>
+          %end = scf.for %i = %c0 to %n step %c1 iter_args(%old = %start) -> tensor<*xi32> {{
+            %x = tensor.cast %old : tensor<*xi32> to {T}
+            %y = arith.addi %x, %x : {T}
+            %new = tensor.cast %y : {T} to tensor<*xi32>
+            scf.yield %new : tensor<*xi32>
+          }}
+          %r = tensor.cast %end : tensor<*xi32> to {T}
+          return %r : {T} }}"""
+        lowered = self.lower(text)
+        self.assertEqual(self.run_on_cpu(lowered, "--arg=n=4", "--arg=v=3"), [48] * 8)
+        self.assertEqual(*(self.count_alive_in_last_launch(lowered, f"--arg=n={n}")
+                           for n in (2, 5)))
+
     def test_the_users_buffers_are_neither_freed_nor_copied(self):
         lowered = self.lower(f"""func.func @f(%a: {T}, %out: memref<8xi32>, %c: i1) {{
           %c0 = arith.constant 0 : index

@@ -1,6 +1,7 @@
 //===- Bufferize.cpp - Gives code on tensors a form that can be judged ----===//
 
 #include "core/base/ir/Bufferize.h"
+#include "core/base/ir/Edges.h"
 #include "core/base/ir/TosaFaults.h"
 
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
@@ -194,6 +195,7 @@ llvm::Error loopmap::bufferizeAsReference(ModuleOp module) {
             convertTosaSoundly(module, [&] { return toLinalg.run(module); })))
       return fail();
     copyDoubtfulTensors(module);
+    splitRepeatedEdges(module);
     copyPassedTensors(module);
     passes.addPass(bufferization::createOneShotBufferizePass(
         {.allowReturnAllocsFromLoops = true,

@@ -5,6 +5,7 @@ loopmap_add_layer(ir
     Builders.cpp
     Combiners.cpp
     DeclaredOps.cpp
+    Edges.cpp
     InlinePtx.cpp
     NativeCode.cpp
     Reshapes.cpp

@@ -4,6 +4,7 @@
 #include "core/analysis/facts/Buffers.h"
 #include "core/analysis/facts/Inliner.h"
 #include "core/analysis/nest/LoopNest.h"
+#include "core/base/ir/Edges.h"
 #include "core/base/ir/Reshapes.h"
 #include "core/compile/fusion/KernelBuilder.h"
 #include "core/compile/fusion/ScheduleAttr.h"
@@ -234,6 +235,7 @@ static LogicalResult runOneShot(ArrayRef<func::FuncOp> functions,
           function.setArgAttr(index, BufferizationDialect::kWritableAttrName,
                               rewriter.getBoolAttr(false));
     keepUnwrittenElements(function);
+    splitRepeatedEdges(function);
     copyHiddenAliases(function, called.contains(function.getSymNameAttr()));
     // An op in a loop then writes its slice of the result, with no buffer.
     if (holdsOp(function, llvm::IsaPred<tensor::ParallelInsertSliceOp>) &&

@@ -22,6 +22,7 @@
 
 #include "core/analysis/facts/Buffers.h"
 #include "core/analysis/nest/IndexBuilder.h"
+#include "core/base/ir/Edges.h"
 #include "core/compile/fusion/KernelBuilder.h"
 #include "core/compile/tensors/Bufferization.h"
 #include "core/compile/tensors/Ownership.h"
@@ -29,7 +30,6 @@
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 
 using namespace loopmap;
 
@@ -45,13 +45,14 @@ void loopmap::markGivenBuffers(func::FuncOp function) {
   };
   function.walk([&](bufferization::ToBufferOp view) {
     Value buffer = view.getBuffer();
-    if (!isa<MemRefType>(buffer.getType()) ||
-        llvm::none_of(traceUses(buffer).uses, goesFurther))
+    if (llvm::none_of(traceUses(buffer).uses, goesFurther))
       return;
     ImplicitLocOpBuilder b(view.getLoc(), view->getNextNode());
-    auto mark = memref::AssumeAlignmentOp::create(b, buffer, 1);
+    // With one operand it would be folded.
+    auto mark = UnrealizedConversionCastOp::create(b, buffer.getType(),
+                                                   ValueRange{buffer, buffer});
     mark->setAttr(givenAwayAttrName, b.getUnitAttr());
-    buffer.replaceAllUsesExcept(mark, mark);
+    buffer.replaceAllUsesExcept(mark.getResult(0), mark);
   });
 }
 
@@ -68,7 +69,6 @@ static bool collectHoisted(Value value, Operation *branch,
   if (!branch->isAncestor(value.getParentBlock()->getParentOp()))
     return true;
   Operation *op = value.getDefiningOp();
-  // A size that is computed may make sense only in its branch.
   if (!op ||
       !(op->hasAttr(newBufferAttrName) ||
         isa<memref::DimOp, arith::ConstantOp>(op)) ||
@@ -80,8 +80,38 @@ static bool collectHoisted(Value value, Operation *branch,
        parent = parent->getParentOp())
     if (!picksOneRegion(parent))
       return false;
+  // Its sizes may make sense only in its branch, so the other must get none.
+  if (isa<memref::AllocOp>(op) && op->getNumOperands() != 0 &&
+      (op->getParentOp() != branch || !isa<scf::IfOp>(branch)))
+    return false;
   ops.insert(op);
   return true;
+}
+
+/// Whether other buffers have `size` in the dimension `dim`, as in a broadcast.
+static bool isSizeOfOthers(Value size, int64_t dim) {
+  if (auto larger = size.getDefiningOp<arith::MaxUIOp>())
+    return isSizeOfOthers(larger.getLhs(), dim) &&
+           isSizeOfOthers(larger.getRhs(), dim);
+  auto measured = size.getDefiningOp<memref::DimOp>();
+  return measured && measured.getConstantIndex() == dim;
+}
+
+static void moveBeforeBranch(Operation *op, Operation *branch) {
+  ImplicitLocOpBuilder b(getPlace(op->getLoc()), branch);
+  if (auto buffer = dyn_cast<memref::AllocOp>(op))
+    for (auto [dim, size] : llvm::enumerate(buffer.getMixedSizes())) {
+      if (isa<Attribute>(size) ||
+          isSizeOfOthers(cast<Value>(size), int64_t(dim)))
+        continue;
+      std::array<Value, 2> sides{cast<Value>(size),
+                                 arith::ConstantIndexOp::create(b, 0)};
+      unsigned own = op->getParentRegion()->getRegionNumber();
+      op->setOperand(buffer.getType().getDynamicDimIndex(dim),
+                     arith::SelectOp::create(b, branch->getOperand(0),
+                                             sides[own], sides[1 - own]));
+    }
+  op->moveBefore(branch);
 }
 
 /// Where only some branches give a new buffer, it is allocated before them, so
@@ -100,41 +130,8 @@ static void hoistOutOfBranches(Operation *branch) {
           return ops.contains(origin.getDefiningOp());
         }))
       for (Operation *op : ops)
-        op->moveBefore(branch);
+        moveBeforeBranch(op, branch);
   }
-}
-
-/// Gives each way out of a choice of blocks a block of its own, in which a
-/// buffer can be freed or copied.
-static void splitEdges(BranchOpInterface choice,
-                       SmallVectorImpl<Block *> &added) {
-  OpBuilder builder(choice.getContext());
-  for (BlockOperand &edge : choice->getBlockOperands()) {
-    Block *target = edge.get();
-    MutableOperandRange passed =
-        choice.getSuccessorOperands(edge.getOperandNumber())
-            .getMutableForwardedOperands();
-    if (passed.size() != target->getNumArguments())
-      continue;
-    added.push_back(builder.createBlock(
-        target->getParent(), std::next(choice->getBlock()->getIterator())));
-    cf::BranchOp::create(builder, choice.getLoc(), target,
-                         passed.getAsOperandRange());
-    passed.clear();
-    edge.set(added.back());
-  }
-}
-
-static void joinEdgeIfIdle(Block *added) {
-  if (!llvm::hasSingleElement(*added))
-    return;
-  auto jump = cast<cf::BranchOp>(added->front());
-  BlockOperand &edge = *added->use_begin();
-  cast<BranchOpInterface>(edge.getOwner())
-      .getSuccessorOperands(edge.getOperandNumber())
-      .append(jump.getDestOperands());
-  edge.set(jump.getDest());
-  added->erase();
 }
 
 /// A new buffer with the type and the sizes of `like`.
@@ -177,14 +174,17 @@ static Value allocateLike(IndexBuilder &b, Value like) {
 static void passCopy(OpOperand &use) {
   OpBuilder at(use.getOwner());
   IndexBuilder b(at, getPlace(use.getOwner()->getLoc()));
-  auto view = use.get().getDefiningOp<bufferization::ToTensorOp>();
-  Value source = view ? view.getBuffer() : use.get();
+  // A tensor, or a memref without a rank, is made again from the copy.
+  Operation *view = isa<MemRefType>(use.get().getType())
+                        ? nullptr
+                        : use.get().getDefiningOp();
+  Value source = view ? view->getOperand(0) : use.get();
   Value copy = allocateLike(b, source);
   memref::CopyOp::create(b, source, copy);
   if (view) {
-    view = cast<bufferization::ToTensorOp>(b.clone(*view));
-    view.getBufferMutable().set(copy);
-    copy = view;
+    view = b.clone(*view);
+    view->setOperand(0, copy);
+    copy = view->getResult(0);
   }
   use.set(copy);
 }
@@ -326,7 +326,7 @@ void Deallocator::write() {
     ImplicitLocOpBuilder b(getPlace((last ? last : before)->getLoc()), before);
     auto end = memref::DeallocOp::create(b, buffer);
     if (!buffer.getDefiningOp<memref::AllocOp>() &&
-        !cast<MemRefType>(buffer.getType()).getMemorySpace())
+        !cast<BaseMemRefType>(buffer.getType()).getMemorySpace())
       end->setAttr(newBufferAttrName, b.getUnitAttr());
   };
   for (auto [buffer, before] : ends)
@@ -337,6 +337,7 @@ void Deallocator::write() {
 }
 
 void loopmap::freeNewBuffers(ArrayRef<func::FuncOp> functions) {
+  // A buffer may have to be freed, or copied, on one way out of a block.
   SmallVector<Block *> edges;
   for (func::FuncOp function : functions) {
     SmallVector<Operation *> choices;
@@ -356,10 +357,10 @@ void loopmap::freeNewBuffers(ArrayRef<func::FuncOp> functions) {
   deallocator.write();
   llvm::for_each(edges, joinEdgeIfIdle);
   for (func::FuncOp function : functions)
-    function.walk([](memref::AssumeAlignmentOp mark) {
+    function.walk([](UnrealizedConversionCastOp mark) {
       if (!mark->hasAttr(givenAwayAttrName))
         return;
-      mark.replaceAllUsesWith(mark.getMemref());
+      mark.getResult(0).replaceAllUsesWith(mark.getOperand(0));
       mark.erase();
     });
 }

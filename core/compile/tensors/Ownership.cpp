@@ -33,7 +33,18 @@ Value loopmap::peelFreeableViews(Value view) {
 }
 
 void Ownership::addEdge(OpOperand &use, ArrayRef<Value> values) {
-  if (!isa<MemRefType>(use.get().getType()) || !canBeOwned(use.get()))
+  // Without a rank, only what is cast from one can be copied.
+  auto isCastFromRank = [](Value incoming) {
+    auto view = incoming.getDefiningOp<memref::CastOp>();
+    return view && canBeOwned(view.getSource());
+  };
+  if (isa<UnrankedMemRefType>(use.get().getType())
+          ? !llvm::all_of(values,
+                          [&](Value value) {
+                            return llvm::all_of(getIncoming(value),
+                                                isCastFromRank);
+                          })
+          : !isa<MemRefType>(use.get().getType()) || !canBeOwned(use.get()))
     return;
   for (Value value : values) {
     targets[&use].push_back(value);

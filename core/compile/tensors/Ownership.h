@@ -19,7 +19,7 @@
 
 namespace loopmap {
 
-/// On a view through which the user's code takes a tensor's buffer further than
+/// On a cast through which the user's code takes a tensor's buffer further than
 /// its owner can be followed. No buffer behind it is freed.
 inline constexpr StringLiteral givenAwayAttrName = "loopmap.given_away";
 

@@ -20,10 +20,15 @@ bool loopmap::touchesElements(Operation *user) {
 
 static void freeOnDevice(memref::DeallocOp end) {
   ImplicitLocOpBuilder host(end.getLoc(), end);
+  Value buffer = end.getMemref();
+  // gpu.dealloc needs a rank, and takes only the pointer.
+  if (auto type = dyn_cast<UnrankedMemRefType>(buffer.getType()))
+    buffer = memref::ReinterpretCastOp::create(
+        host, MemRefType::get({}, type.getElementType()), buffer, 0,
+        ArrayRef<int64_t>(), ArrayRef<int64_t>());
   writeAndWait(host, [&](Value &token) {
-    token =
-        gpu::DeallocOp::create(host, token.getType(), token, end.getMemref())
-            .getAsyncToken();
+    token = gpu::DeallocOp::create(host, token.getType(), token, buffer)
+                .getAsyncToken();
   });
   end.erase();
 }
