@@ -14,6 +14,7 @@ from test_running_ops import BARRIERS, SHARED, descriptor, kernel
 
 ALL = "memref<32x32xf32>"
 FAT = "memref<32x32xf32, #amdgpu.address_space<fat_raw_buffer>>"
+SUMS = "!sums = !nvgpu.warpgroup.accumulator<fragmented = vector<64x32xf32>>\n"
 KEEP = "\nvector.store %v, %more[%t, %c0] : memref<128x32xf32>, vector<4xf32>"
 MAP = f"""%any = memref.cast BUFFER : {ALL} to memref<*xf32>
   %map = nvgpu.tma.create.descriptor %any box[%c32, %c32] : memref<*xf32> -> !map"""
@@ -81,6 +82,11 @@ OPS = {
       %d = nvgpu.mma.sp.sync(%a, %a, %zeros) metadata(%where) {mmaShape = [16, 8, 16], tf32Enabled}
           : (vector<4x1xf32>, vector<4x1xf32>, vector<2x2xf32>) -> vector<2x2xf32>"""
                           + FLATTEN + KEEP, "pad"),
+    "nvgpu.warpgroup.mma.store": ("sm_90", """
+      %sums = nvgpu.warpgroup.mma.init.accumulator -> !sums
+      nvgpu.warpgroup.mma.store %sums, %tile : !sums to !tile""", None),
+    "nvvm.exit": ("sm_80", """%leaves = arith.cmpi uge, %t, %c32 : index
+      scf.if %leaves { nvvm.exit }""", "pad"),
     "gpu.warp_execute_on_lane_0": ("sm_80", """
       %v = gpu.warp_execute_on_lane_0(%t)[32] -> (vector<4xf32>) {
         %one = vector.load <%c3, %c4> : !tile, vector<4xf32>
@@ -121,8 +127,9 @@ TOUCHES_MEMORY = r"async|ldmatrix|_matrix|raw_buffer_load|gather|vector\."
 def write(op, columns=32, flip="0", slots=1):
     """`flip` is an expression of the row d0, with which each column is xored."""
     target, body, _ = OPS[op]
+    is_group = "warpgroup" in op
     is_box = ".tma." in op
-    tile = f"memref<{32 * slots}x{columns}xf32, {3 if is_box else SHARED}>"
+    tile = f"memref<{64 if is_group else 32 * slots}x{columns}xf32, {3 if is_box else SHARED}>"
     text = f"""%false = arith.constant false
     %tile = memref.get_global @tile : !tile
     %row = {{d0 mod 32}}(%t)
@@ -149,10 +156,11 @@ def write(op, columns=32, flip="0", slots=1):
                                           f"{place[2] if flip == '0' else f'%at{number}'}]")
         lines.append(line)
     return kernel(f"%in: {ALL}, %out: {ALL}, %box: {ALL}, %more: memref<128x32xf32>",
-                  "\n".join(lines), threads=64 if target == "gfx942" else 32,
+                  "\n".join(lines),
+                  threads=128 if is_group else 64 if target == "gfx942" or "exit" in op else 32,
                   cluster=int("cluster" in op),
                   host=MAP.replace("BUFFER", "%box") * is_box,
-                  before=f"""!tile = {tile}\n{BARRIERS}!map = {descriptor("32x32xf32")}
+                  before=f"""!tile = {tile}\n{BARRIERS}{SUMS}!map = {descriptor("32x32xf32")}
 memref.global "private" @tile : !tile {{alignment = 128 : i64}}""")
 
 
@@ -206,6 +214,36 @@ class EachOp(ServerTest):
                    ("nvgpu.device_async_copy", "nvgpu.ldmatrix", "nvvm.barrier", "vector.load")}
         self.assertEqual([op for op, advice in advised.items() if advice != "swizzle"],
                          ["vector.load"])
+
+    def test_a_factor_of_a_warpgroup_keeps_its_layout(self):
+        tile = "memref<64x64xf16, 3>"
+        text = kernel("%in: memref<64x64xf16>, %out: memref<64x64xf32>", f"""
+          %tile = memref.get_global @tile : {tile}
+          %row = {{d0 floordiv 2}}(%t)
+          scf.for %j = %c0 to %c32 step %c1 {{
+            %column = {{d0 mod 2 * 32 + d1}}(%t, %j)
+            %given = memref.load %in[%row, %column] : memref<64x64xf16>
+            memref.store %given, %tile[%row, %column] : {tile}
+          }}
+          gpu.barrier
+          %x = nvgpu.warpgroup.generate.descriptor %tile, %map : {tile}, !map -> !x
+          %zeros = nvgpu.warpgroup.mma.init.accumulator -> !sums
+          %sums = nvgpu.warpgroup.mma %x, %x, %zeros {{transposeB, waitGroup = 0}}
+              : !x, !x, !sums -> !sums
+          nvgpu.warpgroup.mma.store %sums, %out : !sums to memref<64x64xf32>""", threads=128,
+                      host=MAP.replace("BUFFER", "%in").replace("32", "64").replace("f64", "f16"),
+                      before=SUMS.replace("64x32", "64x64") + f"""
+          !map = {descriptor("64x64xf16", "swizzle_128b")}
+          !x = !nvgpu.warpgroup.descriptor<tensor = {tile}>
+          memref.global "private" @tile : {tile} {{alignment = 1024 : i64}}""")
+        found = {each["rule"]: each["message"] for each in self.check(text, "sm_90")}
+        self.assertNotRegex(found["bank-conflict"], "pad|xor")
+        self.assertNotIn("redundant-barrier", found)
+        self.verify(text, "sm_90")
+        # Without that, MLIR's steps along the depth leave the tile.
+        text = text.replace("transposeB, ", "")
+        self.assertIn("1 not decided", run(text, "loopmap", "check", "--target", "sm_90").stderr)
+        self.assertIn("outside any", run(text, "loopmap", "verify", "--target", "sm_90").stderr)
 
     def test_each_has_a_hover_and_a_place_in_the_launch_view(self):
         for op, (target, _, _) in OPS.items():

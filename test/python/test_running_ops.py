@@ -304,6 +304,19 @@ class TensorCores(RunTest):
                 if chunks < 16:
                     other = text.replace(f"Selector = {selector}", f"Selector = {1 - selector}")
                     self.assertEqual(self.run_both(loops, other)["verdict"], "different")
+                if (factor, k) == ("f16", 16):
+                    self.assert_same(loops, re.sub(r"(?s)%d = nvgpu.*?-> \S+", self.SPARSE, text))
+
+    SPARSE = "".join(f"%{name}{n} = vector.extract %{name}[{n}] : vector<2xf16> "
+                     "from vector<2x2xf16>\n" for name in "ax" for n in (0, 1)) + """
+    %z = arith.constant 0.0 : f32
+    %selector = arith.constant 0 : i32
+    %r = nvvm.mma.sp.sync A[%a0, %a1] B[%x0, %x1] C[%z, %z, %z, %z]
+        sparseMetadata[%word] selector[%selector] {shape = #nvvm.shape<m = 16, n = 8, k = 16>}
+        : (vector<2xf16>, vector<2xf16>, f32) -> !llvm.struct<(f32, f32, f32, f32)>
+    """ + "".join(f"%r{n} = llvm.extractvalue %r[{n}] : !llvm.struct<(f32, f32, f32, f32)>\n"
+                  for n in range(4)) + """
+    %d = vector.from_elements %r0, %r1, %r2, %r3 : vector<2x2xf32>"""
 
     def test_wmma_as_mlir_lowers_it(self):
         for (m, n), factor, sums in (((16, 16), "f16", "f32"), ((16, 16), "f16", "f16"),

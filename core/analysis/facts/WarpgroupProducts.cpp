@@ -17,9 +17,13 @@
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
 
+#include <array>
+
 using namespace loopmap;
 
-static constexpr int64_t chunkBytes = 16;
+static constexpr int64_t chunkBytes = 16, linesInGroup = 8;
+/// Each product is 32 bytes deep.
+static constexpr int64_t depthBits = 256;
 static constexpr uint64_t fieldMask = 0x3fff;
 
 namespace {
@@ -116,7 +120,7 @@ decodeDescriptor(IndexModel &model, Value value, unsigned effort = 64) {
 /// along the depth, or across it if the matrix is transposed.
 bool SyncReader::addFactor(Value descriptor, bool isTransposed, int64_t rows,
                            int64_t depth, int64_t elementBits) {
-  constexpr int64_t linesInGroup = 8, patternStep = 128;
+  constexpr int64_t patternStep = 128;
   VarTable &vars = model.vars;
   std::optional<MatrixDescriptor> matrix = decodeDescriptor(model, descriptor);
   std::optional<ByteAddress> base =
@@ -156,10 +160,50 @@ bool SyncReader::addFactor(Value descriptor, bool isTransposed, int64_t rows,
   return true;
 }
 
+/// Whether the last of the products that MLIR makes of `mma` reads within the
+/// tile of `made`. MLIR's steps and strides suit only some shapes.
+static bool staysInTile(nvgpu::WarpgroupMmaOp mma,
+                        nvgpu::WarpgroupGenerateDescriptorOp made, bool isLhs) {
+  constexpr int64_t rowsInBand = 64;
+  MemRefType lhs = mma.getDescriptorA().getType().getTensor();
+  MemRefType rhs = mma.getDescriptorB().getType().getTensor();
+  MemRefType tile = made.getTensor().getType();
+  nvgpu::TensorMapDescriptorType map = made.getTensorMap().getType();
+  if (!llvm::all_of(std::array{lhs, rhs, tile, map.getTensor()},
+                    [](MemRefType type) {
+                      return type.hasStaticShape() && type.getRank() != 0 &&
+                             type.getElementType().isIntOrFloat();
+                    }))
+    return false;
+  int64_t bits = lhs.getElementTypeBitWidth(), depth = depthBits / bits;
+  int64_t lastDepth = lhs.getDimSize(1) - depth;
+  int64_t start = isLhs ? lastDepth + (lhs.getDimSize(0) / rowsInBand - 1) *
+                                          lhs.getDimSize(1) * lhs.getDimSize(1)
+                        : lastDepth * rhs.getDimSize(0);
+  int64_t rows = isLhs ? rowsInBand : rhs.getDimSize(1);
+  bool isTransposed =
+      (isLhs ? mma.getTransposeA() : mma.getTransposeB()).value_or(false);
+
+  int64_t inLine = int64_t(1) << unsigned(map.getSwizzle());
+  int64_t width = inLine == 1 ? 1 : inLine * chunkBytes;
+  int64_t leading = map.getTensor().getDimSize(0) * width / chunkBytes;
+  int64_t stride = linesInGroup * width / chunkBytes;
+  if (isTransposed && inLine == 1)
+    std::swap(leading, stride);
+  auto countChunks = [&](int64_t elements) {
+    return elements * bits / 8 / chunkBytes;
+  };
+  int64_t along = countChunks(isTransposed ? rows : depth) - 1;
+  int64_t last = countChunks(start) +
+                 ((isTransposed ? depth : rows) / linesInGroup - 1) * stride +
+                 (linesInGroup - 1) * inLine + along / inLine * leading +
+                 along % inLine;
+  return ((last | (inLine - 1)) + 1) * chunkBytes * 8 <=
+         tile.getNumElements() * tile.getElementTypeBitWidth();
+}
+
 bool SyncReader::readWarpgroupProduct() {
   if (auto mma = dyn_cast<NVVM::WgmmaMmaAsyncOp>(op)) {
-    // Each product is 32 bytes deep.
-    constexpr int64_t depthBits = 256;
     NVVM::MMAShapeAttr shape = mma.getShape();
     int64_t depth = shape.getK();
     return depth > 0 &&
@@ -171,10 +215,11 @@ bool SyncReader::readWarpgroupProduct() {
                      depth, depthBits / depth);
   }
   auto mma = cast<nvgpu::WarpgroupMmaOp>(op);
-  for (Value descriptor : {mma.getDescriptorA(), mma.getDescriptorB()}) {
-    auto made =
-        descriptor.getDefiningOp<nvgpu::WarpgroupGenerateDescriptorOp>();
-    if (!made || !addTile(made.getTensor(), /*writes=*/false, Queue::Matrices))
+  for (bool isLhs : {true, false}) {
+    auto made = (isLhs ? mma.getDescriptorA() : mma.getDescriptorB())
+                    .getDefiningOp<nvgpu::WarpgroupGenerateDescriptorOp>();
+    if (!made || !staysInTile(mma, made, isLhs) ||
+        !addTile(made.getTensor(), /*writes=*/false, Queue::Matrices))
       return false;
     accesses.back().maker = Access::Maker::Warp;
   }

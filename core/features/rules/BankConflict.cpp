@@ -66,10 +66,13 @@ static bool startsAtChunk(VarTable &vars, const Access &access,
 
 /// Whether an op would do something else if the rows of its tile were longer.
 static bool readsRowLength(const Access &access) {
-  auto transfer = dyn_cast<VectorTransferOpInterface>(access.op);
-  return transfer ? transfer.hasOutOfBoundsDim()
-                  : isa<memref::CopyOp>(access.op) ||
-                        access.op->getName().getDialectNamespace() == "linalg";
+  if (auto transfer = dyn_cast<VectorTransferOpInterface>(access.op))
+    return transfer.hasOutOfBoundsDim();
+  // An op with no subscripts takes the tile as a whole.
+  return access.op->getName().getDialectNamespace() == "linalg" ||
+         (!access.elements.empty() &&
+          llvm::none_of(access.op->getOperandTypes(),
+                        llvm::IsaPred<IndexType>));
 }
 
 /// Nothing if some use of `tile` may not survive another layout.
