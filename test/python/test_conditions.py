@@ -358,6 +358,10 @@ class Faults(unittest.TestCase):
             ("", "spirv.entry_point_abi = #spirv.entry_point_abi<subgroup_size = 64>",
              ["out-of-bounds"]),
             ("", f"translation_info = {iree}", ["out-of-bounds"]),
+            ("[#spirv.target_env<#spirv.vce<v1.3, [Shader], []>, "
+             "#spirv.resource_limits<subgroup_size = 64>>]", "", ["out-of-bounds"]),
+            ('[#rocdl.target<chip = "gfx1100">]',
+             'target_features = #llvm.target_features<["+wavefrontsize64"]>', ["out-of-bounds"]),
         ]:
             stated = text.replace("@kernels {", f"@kernels {target} {{")
             self.assertEqual(errors(stated.replace("ATTRS", f"attributes {{{attribute}}}")),

@@ -437,6 +437,34 @@ class Copies(SyncTest):
                                  (verdict, {"proven": "same", "not decided": "out-of-bounds"}
                                   .get(verdict, verdict)))
 
+    def test_a_buffer_counts_in_32_bits_and_tests_only_its_own_accesses(self):
+        plain = "memref<32xf32>"
+        fat = "memref<32xf32, #amdgpu.address_space<fat_raw_buffer>>"
+        start = f"""%x = arith.constant 1.0 : f32
+    %step = arith.constant {2 ** 30} : index
+    %wraps = arith.muli %t, %step : index
+    %word = arith.index_cast %wraps : index to i32
+    %bytes = arith.constant {2 ** 32 + 128} : i64
+    %more = arith.constant 256 : i64
+    %fat = amdgpu.fat_raw_buffer_cast %all validBytes(%bytes) : {plain} to {fat}\n"""
+        for body, verdict in [
+                (f"memref.store %x, %fat[%t] : {fat}", "proven"),
+                (f"memref.store %x, %fat[%wraps] : {fat}", "not decided"),
+                (f"amdgpu.raw_buffer_store %x -> %all[%word] : f32 -> {plain}, i32", "not decided"),
+                (f"""%again = amdgpu.fat_raw_buffer_cast %fat validBytes(%more) : {fat} to {fat}
+                 memref.store %x, %again[%t] : {fat}""", "out-of-bounds"),
+                (f"""%bare = memref.memory_space_cast %fat : {fat} to {plain}
+                 memref.store %x, %bare[%t] : {plain}""", "out-of-bounds")]:
+            text = launch(start + body, arguments=f", %all: {plain}")
+            self.assertEqual(judge(text), verdict, body)
+
+    def test_a_named_barrier_counts_whole_warps(self):
+        for count, verdict in [("128", "proven"), ("0200", "proven"), ("0", "not decided"),
+                               ("100", "not decided")]:
+            self.assertEqual(judge(launch(f"""memref.store %v, %tile[%t] : !tile
+    llvm.inline_asm has_side_effects "bar.sync 1, {count};", "" : () -> ()
+    %x = memref.load %tile[%c0] : !tile""")), verdict, count)
+
     def test_warpgroup_mma_reads_until_its_wait(self):
         head = """!a = memref<64x64xf16, 3>
 !map = !nvgpu.tensormap.descriptor<tensor = !a, swizzle = swizzle_128b, l2promo = none,

@@ -94,6 +94,36 @@ class PassedViews(unittest.TestCase):
                                 host=f"%a = memref.load %cell[] : memref<{VIEW}>"))
         self.assertIn("%a lies within the buffer that it is a view of", found["assumes"])
 
+    def test_views_that_are_no_subviews(self):
+        dense, given = "memref<32xf32>", "memref<32xf32, strided<[?]>>"
+        reshape = f"""%some = memref.alloc(%cN) : memref<?xf32>
+          %shape = memref.alloca() : memref<1xindex>
+          memref.store %c32, %shape[%c0] : memref<1xindex>
+          %a = memref.reshape %some(%shape) : (memref<?xf32>, memref<1xindex>) -> {dense}"""
+        cast = f"""%any = memref.reinterpret_cast %all to offset: [0], sizes: [32], strides: [%cN]
+              : memref<100xf32> to {given}
+          %a = memref.cast %any : {given} to {dense}"""
+        shift = f"""%bytes = memref.alloc() : memref<256xi8>
+          %a = memref.view %bytes[%cN][] : memref<256xi8> to {dense}"""
+        call = f"\n%view = memref.cast %a : {dense} to {VIEW}\n" + CALL
+        for made, right, wrong in [(reshape, 32, 31), (cast, 1, 0), (shift, 4, 2)]:
+            for number, verdict in [(right, "proven"), (wrong, "not decided")]:
+                found, _ = check(program(made.replace("%cN", f"%c{number}") + call))
+                self.assertEqual(found["verdict"], verdict, made)
+        found, _ = check(program(
+            f"%a = builtin.unrealized_conversion_cast %all : memref<100xf32> to {dense}" + call))
+        self.assertIn("%a lies within the buffer that it is a view of", found["assumes"])
+
+    def test_a_choice_between_views_keeps_their_alignment(self):
+        for shift, expected in [(4, ("proven", "same")), (2, ("faulty", "misaligned-access"))]:
+            text = kernel("%bytes: memref<256xi8>, %out: memref<32xf32>", f"""
+              %x = memref.view %bytes[%c0][] : memref<256xi8> to memref<32xf32>
+              %y = memref.view %bytes[%c{shift}][] : memref<256xi8> to memref<32xf32>
+              %either = arith.select %first, %x, %y : memref<32xf32>
+              %v = memref.load %either[%t] : memref<32xf32>
+              memref.store %v, %out[%t] : memref<32xf32>""")
+            self.assertEqual((check(text)[0]["verdict"], verify(text)["verdict"]), expected)
+
     def test_verdicts_agree_with_the_elements_that_are_touched(self):
         seen = set()
         for seed in range(COUNT):
@@ -175,6 +205,18 @@ class Positions(unittest.TestCase):
                   %m = gpu.subgroup_mma_constant_matrix %one : {matrix}
                   {use.replace("AT", position)}"""))
                 self.assertEqual(found["verdict"], verdict)
+
+    def test_a_narrow_position_is_unsigned(self):
+        text = kernel(self.ARGUMENTS, self.LOAD + """%low = arith.trunci %n : i32 to i3
+          %x = llvm.extractelement %v[%low : i3] : vector<8xf32>""" + self.SCALAR)
+        self.assertEqual((check(text)[0]["verdict"], verify(text)["verdict"]), ("proven", "same"))
+
+    def test_poison_that_a_fat_buffer_drops_is_no_error(self):
+        fat = "memref<8xf32, #amdgpu.address_space<fat_raw_buffer>>"
+        text = kernel("%in: memref<8xf32>, %out: memref<8xf32>", self.LOAD + self.EXTRACT + f"""
+          %fat = amdgpu.fat_raw_buffer_cast %out : memref<8xf32> to {fat}
+          memref.store %x, %fat[%t] : {fat}""")
+        self.assertEqual((check(text)[1], verify(text)["verdict"]), ([], "same"))
 
     def test_poison_that_is_dropped_is_no_error(self):
         text = kernel(self.ARGUMENTS, self.LOAD + self.EXTRACT.replace("%x", "%any") + """

@@ -5,6 +5,7 @@
 #include "core/analysis/facts/ByteAddress.h"
 #include "core/analysis/facts/Effects.h"
 #include "core/analysis/facts/Locator.h"
+#include "core/analysis/facts/MemoryTypes.h"
 #include "core/analysis/facts/Views.h"
 #include "core/base/ir/DeclaredOps.h"
 
@@ -101,6 +102,18 @@ static bool lookThroughView(IndexModel &model, Place &place) {
   return true;
 }
 
+bool loopmap::mayWrapInBuffer(const VarTable &vars, const Linear &element,
+                              ShapedType type) {
+  int64_t count = (int64_t(1) << 32) / getElementBytes(type).value_or(1);
+  Interval range = vars.getRange(element);
+  return (range.lo < -count / 2 || range.hi >= count) &&
+         llvm::all_of(vars.collectVars(element), [&](Var var) {
+           return vars[var].isDerived() ||
+                  (vars[var].kind == VarInfo::Kind::Counter &&
+                   vars[var].range.hi < INT32_MAX / 2);
+         });
+}
+
 /// The hardware drops what leaves the buffer of `cast`, and code counts on
 /// that. Adds that as conditions, and says whether it could.
 static bool dropOutside(IndexModel &model, Operation *cast, Access &access) {
@@ -130,6 +143,8 @@ static bool dropOutside(IndexModel &model, Operation *cast, Access &access) {
     element.add(vars.multiply(index, stride));
     span = vars.multiply(size, stride);
   }
+  if (mayWrapInBuffer(vars, element, type))
+    return false;
   const Linear &row = place.subscripts.front();
   auto valid = llvm::find_if(cast->getOperands(), [](Value operand) {
     return operand.getType().isInteger(64);
@@ -144,8 +159,10 @@ static bool dropOutside(IndexModel &model, Operation *cast, Access &access) {
   std::optional<int64_t> unit = getElementBytes(type);
   if (!unit)
     return false;
-  // The hardware reads a negative count as a large one.
+  // The hardware has 32 bits for it, and reads a negative count as a large one.
   Linear bytes = model.get(*valid);
+  if (std::optional<int64_t> stated = bytes.getConstant())
+    bytes = int64_t(uint32_t(*stated));
   vars.splitCondition(vars.max(vars.min(row, bytes - (element + 1) * *unit),
                                negateCondition(bytes)),
                       access.conditions);
@@ -155,12 +172,18 @@ static bool dropOutside(IndexModel &model, Operation *cast, Access &access) {
 void loopmap::resolveAccess(IndexModel &model, Access &access, bool isLocated) {
   if (isLocated) {
     Place &place = access.resolved = access.written;
+    // Only the cast that gives the access its memory space tests it.
+    bool isInOwnSpace = true;
     // In a graph region, views may form a circle.
     for (Value view = place.memref;
          view != access.buffer && lookThroughView(model, place);
-         view = place.memref)
-      if (isFatBufferCast(view.getDefiningOp()))
-        access.isExact &= dropOutside(model, view.getDefiningOp(), access);
+         view = place.memref) {
+      Operation *op = view.getDefiningOp();
+      if (isInOwnSpace && isFatBufferCast(op))
+        access.isExact &= dropOutside(model, op, access);
+      isInOwnSpace &=
+          !isFatBufferCast(op) && !isa<memref::MemorySpaceCastOp>(op);
+    }
     auto type = dyn_cast<MemRefType>(place.memref.getType());
     if (place.isFlat || !type || !hasOverlappingLayout(type))
       return;

@@ -49,6 +49,8 @@ struct ViewFit {
     Inside,
     /// That depends on values which are not known.
     AssumedInside,
+    /// Its elements may start between two addresses that suit them.
+    MayBeShifted,
     MayOverrun
   } kind = Inside;
   /// A dimension, and its first index that is sure to lie past the buffer.

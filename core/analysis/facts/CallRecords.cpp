@@ -8,7 +8,6 @@
 #include "core/analysis/facts/Views.h"
 #include "core/analysis/nest/LoopNest.h"
 
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -230,12 +229,6 @@ Provenance CallTracer::traceWithFit(Value memref, Operation *user) {
   for (Value value : found.handedOn)
     if (isa<BaseMemRefType>(value.getType()))
       found.source.fit.join(findViewFit(model, value));
-  // Another function may have stored the view that is loaded here.
-  for (Value origin : found.locals)
-    if (Operation *op = origin.getDefiningOp();
-        op && isa<BaseMemRefType>(origin.getType()) &&
-        isa<memref::LoadOp, affine::AffineLoadOp>(op))
-      found.source.fit.join({ViewFit::AssumedInside});
   return found;
 }
 

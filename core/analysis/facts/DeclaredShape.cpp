@@ -116,6 +116,11 @@ static int64_t getWarpSizeOf(Attribute target) {
                    !amd.getFeatures().contains("+wavefrontsize64")
                ? 32
                : 64;
+  // Its default of 32 cannot be told from a size that is stated.
+  if (auto env = dyn_cast<spirv::TargetEnvAttr>(target))
+    if (int size = env.getResourceLimits().getSubgroupSize();
+        size > 0 && size != 32)
+      return size;
   return isa<NVVM::NVVMTargetAttr>(target) ? 32 : 0;
 }
 
@@ -133,6 +138,11 @@ SmallVector<int64_t, 2> loopmap::getDeclaredWarpSizes(Operation *function) {
     findTranslationInfo(function, "subgroup_size").consumeInteger(10, size);
   if (size > 0 && size < INT32_MAX)
     return {size};
+  if (auto own =
+          function->getAttrOfType<LLVM::TargetFeaturesAttr>("target_features"))
+    for (int64_t lanes : {32, 64})
+      if (own.contains("+wavefrontsize" + std::to_string(lanes)))
+        return {lanes};
   auto module = function->getParentOfType<gpu::GPUModuleOp>();
   ArrayAttr targets = module ? module.getTargetsAttr() : nullptr;
   if (!targets || targets.empty())

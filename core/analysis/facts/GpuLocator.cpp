@@ -201,6 +201,9 @@ bool Locator::locateRawBuffer() {
   if (auto vector = dyn_cast<VectorType>(data.getType()))
     element.add(addElement(vector.getNumElements()));
 
+  if (mayWrapInBuffer(vars, element - start, type))
+    return false;
+
   auto passesTest = [&] {
     return vars.min(element - start, span - 1 - (element - start));
   };

@@ -81,6 +81,11 @@ private:
   ShapedType type;
 };
 
+/// Whether the byte offset of `element` in a buffer of AMD's may wrap around in
+/// its 32 bits. As elsewhere, that is not assumed of unknown values.
+bool mayWrapInBuffer(const VarTable &vars, const Linear &element,
+                     ShapedType type);
+
 /// Restates a located access behind its views, or forgets where it goes.
 void resolveAccess(IndexModel &model, Access &access, bool isLocated);
 

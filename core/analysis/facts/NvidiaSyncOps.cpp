@@ -118,6 +118,10 @@ bool SyncReader::readNvvm() {
     return addWait(Queue::Matrices, int64_t(wait.getGroup()));
 
   auto addNamed = [&](Kind kind, Value id, Value threads) {
+    // PTX defines only counts of whole warps.
+    if (auto count = threads ? model.get(threads).getConstant() : std::nullopt;
+        count && (*count <= 0 || *count % 32 != 0))
+      return false;
     SyncOp &sync = add(kind);
     sync.index = id ? model.get(id) : 0;
     sync.count = threads ? model.get(threads) : 0;

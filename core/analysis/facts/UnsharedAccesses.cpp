@@ -177,6 +177,12 @@ void UnsharedCollector::addSlice(const DeclaredSlice &slice) {
     addRequirement(slice.tensor, size - own);
 }
 
+static bool mayDropStores(Type type) {
+  auto memref = dyn_cast<MemRefType>(type);
+  Attribute space = memref ? memref.getMemorySpace() : Attribute();
+  return space && space.getDialect().getNamespace() == "amdgpu";
+}
+
 /// Whether what `op` gives is sure to count. It is only poison that a position
 /// outside a vector gives, and code may drop that again.
 static bool isSurelyUsed(Operation *op) {
@@ -185,7 +191,8 @@ static bool isSurelyUsed(Operation *op) {
   reached.insert(op);
   for (size_t next = 0; next < std::min(reached.size(), maxOps); ++next)
     for (Operation *user : reached[next]->getUsers()) {
-      if (user->getBlock() != op->getBlock() || user->getNumRegions() != 0)
+      if (user->getBlock() != op->getBlock() || user->getNumRegions() != 0 ||
+          llvm::any_of(user->getOperandTypes(), mayDropStores))
         continue;
       if (isa<memref::StoreOp, memref::AtomicRMWOp, vector::StoreOp,
               affine::AffineStoreOp, LLVM::StoreOp>(user))
@@ -215,6 +222,11 @@ void UnsharedCollector::addPosition(Value vector,
     // The verifier has seen a number, and -1 asks for poison.
     if (isa<Value>(index))
       subscript = model.get(index);
+    // LLVM reads a position as unsigned.
+    if (auto value = dyn_cast<Value>(index))
+      if (auto word = dyn_cast<IntegerType>(value.getType());
+          word && word.getWidth() < 32)
+        subscript = model.vars.mod(subscript, int64_t(1) << word.getWidth());
     Interval range = model.vars.getRange(subscript);
     isInside &= range.lo >= 0 && range.hi < size;
   }

@@ -2,9 +2,12 @@
 
 #include "core/analysis/facts/ViewBounds.h"
 #include "core/analysis/facts/Buffers.h"
+#include "core/analysis/facts/MemoryTypes.h"
 #include "core/analysis/facts/Sizes.h"
 #include "core/analysis/facts/Views.h"
 
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/CallInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace loopmap;
@@ -85,6 +88,43 @@ static ViewNeeds getViewNeeds(IndexModel &, memref::CollapseShapeOp view) {
   return SmallVector<Linear>();
 }
 
+static ViewNeeds getViewNeeds(IndexModel &model, memref::ReshapeOp view) {
+  if (!isa<MemRefType>(view.getSource().getType()) ||
+      !isa<MemRefType>(view.getType()))
+    return std::nullopt;
+  return {{multiplyAll(model.vars, getSizes(model, view.getSource())) -
+           multiplyAll(model.vars, getSizes(model, view))}};
+}
+
+/// Any other view is known to fit only if it has the elements of its source.
+static ViewNeeds getViewNeeds(Value view) {
+  auto type = dyn_cast<BaseMemRefType>(view.getType());
+  auto given = dyn_cast<BaseMemRefType>(getViewSource(view).getType());
+  if (isa<memref::TransposeOp, memref::ExtractStridedMetadataOp>(
+          view.getDefiningOp()) ||
+      (type && given && type.getElementType() == given.getElementType() &&
+       succeeded(verifyCompatibleShape(type, given))))
+    return SmallVector<Linear>();
+  return std::nullopt;
+}
+
+/// Whether `view` is a cast that states a stride which its source leaves open.
+static bool claimsStride(Value view) {
+  auto type = dyn_cast<MemRefType>(view.getType());
+  auto given = dyn_cast<MemRefType>(stripCasts(view).getType());
+  if (!view.getDefiningOp<memref::CastOp>() || !type || !given ||
+      given.getLayout().isIdentity() || !type.isStrided() || !given.isStrided())
+    return false;
+  return llvm::any_of(llvm::zip(type.getStridesAndOffset().first,
+                                given.getStridesAndOffset().first),
+                      [&](auto strides) {
+                        auto [stated, known] = strides;
+                        return ShapedType::isDynamic(known) &&
+                               (ShapedType::isStatic(stated) ||
+                                type.getLayout().isIdentity());
+                      });
+}
+
 /// A cast may give a dynamic size a number that it does not have.
 static ViewNeeds getViewNeeds(IndexModel &model, memref::CastOp view) {
   SmallVector<Linear> needs;
@@ -99,6 +139,12 @@ static ViewNeeds getViewNeeds(IndexModel &model, memref::CastOp view) {
   for (auto [dim, size] : llvm::enumerate(type.getShape()))
     if (ShapedType::isStatic(size))
       needs.push_back(model.getSize(source, dim) - size);
+  if (auto made = source.getDefiningOp<memref::ReinterpretCastOp>();
+      made && type.isStrided())
+    for (auto [stated, stride] :
+         llvm::zip(type.getStridesAndOffset().first, made.getMixedStrides()))
+      if (ShapedType::isStatic(stated))
+        needs.append({model.get(stride) - stated, -model.get(stride) + stated});
   return needs;
 }
 
@@ -106,20 +152,22 @@ static ViewFit::Kind checkView(IndexModel &model, Value view, Operation *at) {
   ViewNeeds needs =
       llvm::TypeSwitch<Operation *, ViewNeeds>(view.getDefiningOp())
           .Case<memref::SubViewOp, memref::ReinterpretCastOp, memref::ViewOp,
-                memref::ExpandShapeOp, memref::CollapseShapeOp, memref::CastOp>(
+                memref::ExpandShapeOp, memref::CollapseShapeOp,
+                memref::ReshapeOp, memref::CastOp>(
               [&](auto op) { return getViewNeeds(model, op); })
-          .Default([](Operation *) { return SmallVector<Linear>(); });
+          .Default([&](Operation *) { return getViewNeeds(view); });
   if (!needs)
     return ViewFit::AssumedInside;
   const VarTable &vars = model.vars;
   llvm::erase_if(
       *needs, [&](const Linear &need) { return vars.getRange(need).lo >= 0; });
+  ViewFit::Kind kind =
+      claimsStride(view) ? ViewFit::AssumedInside : ViewFit::Inside;
   if (needs->empty())
-    return ViewFit::Inside;
+    return kind;
   SmallVector<Linear> known;
   model.getScope(at->getBlock()).collectConditions(known);
   model.collectFacts(at, known);
-  ViewFit::Kind kind = ViewFit::Inside;
   for (const Linear &need : *needs) {
     if (llvm::any_of(known, [&](const Linear &condition) {
           return vars.getRange(need - condition).lo >= 0;
@@ -189,6 +237,32 @@ findEnd(IndexModel &model, Value memref, Operation *user) {
   return std::nullopt;
 }
 
+/// Whether `value` is loaded, or made of a memref in a way that is not known.
+static bool isMadeOfMemref(Value value) {
+  Operation *op = value.getDefiningOp();
+  return op && !isa<CallOpInterface>(op) &&
+         !hasEffect<MemoryEffects::Allocate>(op, value) &&
+         llvm::any_of(op->getOperandTypes(), llvm::IsaPred<BaseMemRefType>);
+}
+
+bool loopmap::mayBeShifted(IndexModel &model, Value memref) {
+  llvm::SmallSetVector<Value, 4> reached;
+  reached.insert(memref);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Value value = reached[next];
+    if (auto view = value.getDefiningOp<memref::ViewOp>();
+        view && getElementBytes(view.getType()) &&
+        model.vars.mod(model.get(Value(view.getByteShift())),
+                       getAlignmentInBytes(view.getType())) != 0)
+      return true;
+    if (Value source = getViewSource(value))
+      reached.insert(source);
+    else if (getBufferKind(value) == BufferKind::Unknown)
+      reached.insert_range(getIncoming(value));
+  }
+  return false;
+}
+
 ViewFit loopmap::findViewFit(IndexModel &model, Value memref, Operation *user) {
   ViewFit fit;
   llvm::SmallSetVector<Value, 4> reached;
@@ -203,9 +277,14 @@ ViewFit loopmap::findViewFit(IndexModel &model, Value memref, Operation *user) {
       reached.insert(source);
     } else if (getBufferKind(view) == BufferKind::Unknown) {
       isHandedOn = true;
-      reached.insert_range(getIncoming(view));
+      SmallVector<Value> incoming = getIncoming(view);
+      reached.insert_range(incoming);
+      if (incoming.empty() && isMadeOfMemref(view))
+        fit.join({ViewFit::AssumedInside});
     }
   }
+  if (mayBeShifted(model, memref))
+    fit.join({ViewFit::MayBeShifted});
   if (user && fit.kind == ViewFit::MayOverrun)
     fit.end = findEnd(model, memref, user);
   return fit;

@@ -17,6 +17,10 @@ namespace loopmap {
 /// given, it counts only where that runs.
 ViewFit findViewFit(IndexModel &model, Value memref, Operation *user = nullptr);
 
+/// Whether a `memref.view` on the way to `memref` may shift it by a part of an
+/// element.
+bool mayBeShifted(IndexModel &model, Value memref);
+
 } // namespace loopmap
 
 #endif // LOOPMAP_CORE_ANALYSIS_FACTS_VIEWBOUNDS_H

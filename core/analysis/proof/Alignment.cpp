@@ -5,6 +5,7 @@
 #include "core/analysis/facts/Buffers.h"
 #include "core/analysis/facts/ByteAddress.h"
 #include "core/analysis/facts/PassedValues.h"
+#include "core/analysis/facts/ViewBounds.h"
 #include "core/analysis/proof/AnyLaunch.h"
 #include "core/analysis/proof/Conflicts.h"
 #include "core/analysis/proof/HiddenControl.h"
@@ -116,8 +117,9 @@ int64_t AlignmentCheck::getKnownFactor(const Linear &form, int64_t limit,
   return form.hasOverflowed() ? 1 : common;
 }
 
-static bool isBehindView(const Access &access) {
-  return bool(access.resolved.memref.getDefiningOp<memref::ViewOp>());
+static bool isBehindView(IndexModel &model, const Access &access) {
+  return access.resolved.memref.getDefiningOp<memref::ViewOp>() ||
+         mayBeShifted(model, access.resolved.memref);
 }
 
 /// A pointer may lead between two elements.
@@ -286,7 +288,8 @@ void AlignmentCheck::check(const Access &access, int64_t bytes) {
       getElementBytes(cast<ShapedType>(access.resolved.memref.getType()));
   // The elements of a memref are aligned to their size, unless a view shifts
   // it.
-  if (unit && *unit % bytes == 0 && access.isExact && !isBehindView(access))
+  if (unit && *unit % bytes == 0 && access.isExact &&
+      !isBehindView(model, access))
     return;
   UnknownReason reason{UnknownCause::MaybeMisaligned, access.op, access.buffer};
   std::optional<Linear> address = findOffset(access, bytes);
@@ -375,8 +378,8 @@ AlignmentReport loopmap::findMisalignments(Kernel &kernel,
       continue;
     int64_t bytes = getRequiredAlignment(access, kernel.model.getTarget());
     if (auto type = cast<ShapedType>(access.resolved.memref.getType());
-        isBehindView(access) && getElementBytes(type) && !isByPointer(access) &&
-        !isa<memref::CopyOp>(access.op))
+        isBehindView(kernel.model, access) && getElementBytes(type) &&
+        !isByPointer(access) && !isa<memref::CopyOp>(access.op))
       bytes = std::max(bytes, getAlignmentInBytes(type));
     check.checkClaims(access);
     if (access.isAsync() && access.reads)

@@ -484,6 +484,8 @@ static void checkOrigins(const Kernel &kernel,
                                                          : ViewFit::Inside;
       if (kind == ViewFit::MayOverrun)
         report.doubt.add({UnknownCause::GivenPastEnd, access.op, origin});
+      else if (kind == ViewFit::MayBeShifted)
+        report.doubt.add({UnknownCause::MaybeMisaligned, access.op, origin});
       else if (kind == ViewFit::AssumedInside)
         report.assumedInside.push_back(origin);
     }

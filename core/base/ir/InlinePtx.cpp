@@ -84,7 +84,7 @@ PtxStatement::PtxStatement(StringRef text) {
 Value PtxRaiser::get(StringRef text) {
   bool isName = text.consume_front("$");
   uint32_t number = 0;
-  if (text.getAsInteger(10, number))
+  if (text.getAsInteger(isName ? 10 : 0, number))
     return {};
   if (!isName)
     return arith::ConstantIntOp::create(builder, int32_t(number), 32);

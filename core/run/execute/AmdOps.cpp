@@ -99,7 +99,7 @@ static bool expandFatCast(Emitter &emitter, amdgpu::FatRawBufferCastOp cast) {
   return true;
 }
 
-static bool isFatBuffer(Type type) {
+bool execute::isFatBuffer(Type type) {
   auto memref = dyn_cast<MemRefType>(type);
   auto space = dyn_cast_if_present<amdgpu::AddressSpaceAttr>(
       memref ? memref.getMemorySpace() : Attribute());

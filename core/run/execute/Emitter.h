@@ -142,6 +142,8 @@ void countWork(Emitter &emitter, bool isKernel);
 void checkMemoryAccesses(Emitter &emitter, bool isWatched);
 /// Tests positions in vectors, and that what is collapsed is contiguous.
 void checkUndefinedValues(Emitter &emitter);
+/// Whether the hardware drops a store that leaves a memref of this type.
+bool isFatBuffer(Type type);
 /// These build such a test. `text` says what the access does: "reads %a".
 void checkIndex(Emitter &emitter, Value index, Value size, const Twine &text);
 void checkElement(Emitter &emitter, Value memref, ValueRange indices,

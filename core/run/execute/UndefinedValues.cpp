@@ -42,7 +42,9 @@ static void checkCollapse(Emitter &emitter, memref::CollapseShapeOp op) {
 /// through arithmetic. Poison that code drops again is no fault.
 static bool isStoredAtOnce(Operation *op, unsigned depth = 8) {
   return llvm::any_of(op->getUsers(), [&](Operation *user) {
-    if (user->getBlock() != op->getBlock())
+    Operation *written = getOriginal(user);
+    if (user->getBlock() != op->getBlock() ||
+        (written && llvm::any_of(written->getOperandTypes(), isFatBuffer)))
       return false;
     if (auto write = dyn_cast<vector::TransferWriteOp>(user))
       return !write.getMask();
@@ -61,9 +63,14 @@ static void checkPosition(Emitter &emitter, Operation *op, Value vector,
     return;
   emitter.moveTo(op);
   for (auto [index, size] : llvm::zip(position, type.getShape()))
-    if (auto value = dyn_cast<Value>(index))
+    if (auto value = dyn_cast<Value>(index)) {
+      // LLVM reads a position as unsigned.
+      if (auto word = dyn_cast<IntegerType>(value.getType());
+          word && word.getWidth() < 32)
+        value = arith::ExtUIOp::create(emitter, emitter.getI32Type(), value);
       checkIndex(emitter, emitter.toWord(value), emitter.index(size),
                  verb + " " + emitter.nameOperand(op, vector, "a vector"));
+    }
 }
 
 void execute::checkUndefinedValues(Emitter &emitter) {
