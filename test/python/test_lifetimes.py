@@ -221,22 +221,25 @@ print(*r)""")
                 ^turn(%t: {T}, %i: index):
                   scf.yield %x, %c1 : {T}, index
                 }}""",
-            "call": f"%t = call @constant() : () -> {T}\n{update}"
+            "call": f"%t = call @constant() : () -> {T}\n{update}",
+            "results": f"%t, %same = call @twice(%k) : ({T}) -> ({T}, {T})\n{update}"
         }.items():
             with self.subTest(name):
                 text = f"""func.func private @constant() -> {T} attributes {{no_inline}} {{
                   %k = arith.constant dense<1> : {T}
                   return %k : {T} }}
+                func.func private @twice(%x: {T}) -> ({T}, {T}) attributes {{no_inline}} {{
+                  return %x, %x : {T}, {T} }}
                 func.func @f(%n: index, %size: index) -> {T} {{
                   %c0 = arith.constant 0 : index
+                  %one = arith.index_cast %n : index to i32
                   %c1 = arith.index_cast %one : i32 to index
                   %nine = arith.constant 9 : i32
                   %k = arith.constant dense<1> : {T}
                   %x = tensor.splat %one : {T}
                   {body}
-                  %r = arith.addi %u, {"%same" if name == "switch" else "%x"} : {T}
-                  return %r : {T} }}""".replace(
-                    "%c1 =", "%one = arith.index_cast %n : index to i32\n%c1 =")
+                  %r = arith.addi %u, {"%same" if "%same" in body else "%x"} : {T}
+                  return %r : {T} }}"""
                 self.assertEqual(self.run_library(text, 1), [10] + [2] * 7)
                 self.assertEqual(self.run_on_cpu(text, "--map=auto", "--arg=n=1"), [10] + [2] * 7)
 

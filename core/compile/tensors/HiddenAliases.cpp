@@ -124,8 +124,16 @@ void loopmap::copyHiddenAliases(func::FuncOp function, bool isCalled) {
     if (region->getBlocks().size() > 1)
       breakCycles(*region, state);
   });
-  if (isCalled)
-    for (func::ReturnOp exit : function.getOps<func::ReturnOp>())
-      for (OpOperand &result : exit->getOpOperands())
-        copyIfAliased(result, state, isReadOnly);
+  if (!isCalled)
+    return;
+  for (func::ReturnOp exit : function.getOps<func::ReturnOp>()) {
+    // A caller that copies an argument takes the results to be apart.
+    DenseSet<Value> returned;
+    for (OpOperand &result : exit->getOpOperands())
+      copyIfAliased(result, state, [&](Value alias) {
+        return isReadOnly(alias) ||
+               (alias.getParentBlock() == &function.front() &&
+                isa<BlockArgument>(alias) && !returned.insert(alias).second);
+      });
+  }
 }
