@@ -109,8 +109,10 @@ print(list(r))""").stdout)
         ^end:
           %r = tensor.insert %v into %next[%c0] : {T}
           return %r : {T} }}"""
-        self.assertEqual(self.run_on_cpu(text, "--map=auto", "--arg=n=4", "--arg=v=3"),
-                         [3] + [81] * 7)
+        idle = re.sub("%next = scf.if.*", f"cf.br ^on(%old : {T})\n^on(%next: {T}):", text)
+        for each, last in [(text, 81), (idle, 3)]:
+            self.assertEqual(self.run_on_cpu(each, "--map=auto", "--arg=n=4", "--arg=v=3"),
+                             [3] + [last] * 7)
 
     def test_a_branch_may_name_one_block_twice(self):
         text = f"""func.func @f(%n: index, %size: index) -> {T} {{
@@ -227,7 +229,9 @@ print(*r)""")
             with self.subTest(name):
                 text = f"""func.func private @constant() -> {T} attributes {{no_inline}} {{
                   %k = arith.constant dense<1> : {T}
-                  return %k : {T} }}
+                  cf.br ^end(%k : {T})
+                ^end(%r: {T}):
+                  return %r : {T} }}
                 func.func private @twice(%x: {T}) -> ({T}, {T}) attributes {{no_inline}} {{
                   return %x, %x : {T}, {T} }}
                 func.func @f(%n: index, %size: index) -> {T} {{

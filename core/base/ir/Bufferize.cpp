@@ -66,9 +66,13 @@ static void copyViewedBuffers(ModuleOp module) {
 }
 
 static Value copyTensor(OpBuilder builder, Location place, Value tensor) {
-  return bufferization::AllocTensorOp::create(
+  auto copy = bufferization::AllocTensorOp::create(
       builder, place, cast<RankedTensorType>(tensor.getType()), ValueRange(),
       tensor);
+  // In a loop of blocks, the search for its source's space may go round.
+  if (!copy->getParentRegion()->hasOneBlock())
+    copy.setMemorySpaceAttr(builder.getI64IntegerAttr(0));
+  return copy;
 }
 
 /// One-Shot Bufferize takes a slice of dynamic width for a dense buffer. It

@@ -9,6 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "core/analysis/facts/Buffers.h"
 #include "core/compile/tensors/Bufferization.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -31,13 +32,19 @@ static void copyIfAliased(OpOperand &use,
     Value alias = aliases[next];
     if (isHidden(alias)) {
       OpBuilder builder(use.getOwner());
-      return use.set(bufferization::AllocTensorOp::create(
-          builder, use.getOwner()->getLoc(), type, ValueRange(), use.get()));
+      auto copy = bufferization::AllocTensorOp::create(
+          builder, use.getOwner()->getLoc(), type, ValueRange(), use.get());
+      // In a loop of blocks, the search for its source's space may go round.
+      if (use.getOwner()->hasSuccessors())
+        copy.setMemorySpaceAttr(builder.getI64IntegerAttr(0));
+      return use.set(copy);
     }
     // The arguments of a region lead to values that its op's results do too.
-    if (isa<OpResult>(alias) || !alias.getParentBlock()->isEntryBlock())
+    if (isa<OpResult>(alias))
       for (const auto &source : state.getAliasingOpOperands(alias))
         aliases.insert(source.opOperand->get());
+    else if (!alias.getParentBlock()->isEntryBlock())
+      aliases.insert_range(getIncoming(alias));
   }
 }
 
@@ -94,7 +101,12 @@ static void breakCycles(Region &region,
         continue;
       copyIfAliased(use, state, [&](Value alias) {
         Operation *op = alias.getDefiningOp();
-        return op && !isa<DestinationStyleOpInterface, scf::ForOp>(op) &&
+        // Nor does it find a type for one that only blocks pass on.
+        if (Block *owner = alias.getParentBlock(); !op)
+          return owner != head && owner->getParent() == &region &&
+                 head->isReachable(owner) &&
+                 llvm::all_of(getIncoming(alias), llvm::IsaPred<BlockArgument>);
+        return !isa<DestinationStyleOpInterface, scf::ForOp>(op) &&
                state.getAliasingOpOperands(alias).getNumAliases() != 0 &&
                op->getParentRegion() == &region &&
                head->isReachable(op->getBlock());
