@@ -10,7 +10,7 @@ import unittest
 
 from editor import ServerTest
 from snippets import apply, run
-from test_running_ops import BARRIERS, SHARED, descriptor, kernel
+from running_support import BARRIERS, SHARED, descriptor, kernel
 
 ALL = "memref<32x32xf32>"
 FAT = "memref<32x32xf32, #amdgpu.address_space<fat_raw_buffer>>"

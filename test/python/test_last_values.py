@@ -7,7 +7,7 @@ import random
 import unittest
 
 from snippets import run
-from test_running_ops import kernel
+from running_support import kernel
 
 COUNT = int(os.environ.get("LOOPMAP_LAST_VALUES", 150))
 THREADS, MIDDLE = 8, 200

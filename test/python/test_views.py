@@ -6,7 +6,7 @@ import random
 import unittest
 
 from snippets import run
-from test_running_ops import function, kernel
+from running_support import function, kernel
 
 VIEW = "memref<32xf32, strided<[?], offset: ?>>"
 COUNT = int(os.environ.get("LOOPMAP_VIEW_CASES", 60))
