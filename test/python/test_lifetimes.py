@@ -224,6 +224,15 @@ print(*r)""")
                   scf.yield %x, %c1 : {T}, index
                 }}""",
             "call": f"%t = call @constant() : () -> {T}\n{update}",
+            "blocks": f"""%ones = arith.muli %x, %x : {T}
+                  %c = arith.cmpi eq, %n, %c1 : index
+                  cf.cond_br %c, ^join(%ones : {T}), ^join(%x : {T})
+                ^join(%t: {T}):
+                  %same = tensor.cast %t : {T} to {T}
+                  %again = arith.cmpi ugt, %size, %c0 : index
+                  cf.cond_br %again, ^write, ^write
+                ^write:
+                  {update}""",
             "results": f"%t, %same = call @twice(%k) : ({T}) -> ({T}, {T})\n{update}"
         }.items():
             with self.subTest(name):

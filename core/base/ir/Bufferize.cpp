@@ -140,6 +140,20 @@ static void copyPassedTensors(ModuleOp module) {
   });
 }
 
+/// And it looks for the writes to a block's argument only within that block.
+static void copyBlockArguments(ModuleOp module) {
+  module.walk([](Block *block) {
+    if (block->isEntryBlock())
+      return;
+    for (Value argument : block->getArguments())
+      if (isa<RankedTensorType>(argument.getType())) {
+        Value copy = copyTensor(OpBuilder::atBlockBegin(block),
+                                argument.getLoc(), argument);
+        argument.replaceAllUsesExcept(copy, copy.getDefiningOp());
+      }
+  });
+}
+
 static void addPassesToLinalg(ModuleOp module, PassManager &passes) {
   if (hasOpOfDialect(module, "tosa")) {
     passes.addNestedPass<func::FuncOp>(createTosaToSCFPass());
@@ -201,6 +215,7 @@ llvm::Error loopmap::bufferizeAsReference(ModuleOp module) {
     copyDoubtfulTensors(module);
     splitRepeatedEdges(module);
     copyPassedTensors(module);
+    copyBlockArguments(module);
     passes.addPass(bufferization::createOneShotBufferizePass(
         {.allowReturnAllocsFromLoops = true,
          .bufferizeFunctionBoundaries = true,

@@ -115,6 +115,33 @@ static void breakCycles(Region &region,
   }
 }
 
+/// It looks for the writes to a block's argument only within that block.
+static void copyForLaterBlocks(Region &region,
+                               const bufferization::AnalysisState &state) {
+  auto function = dyn_cast<func::FuncOp>(region.getParentOp());
+  auto isWritable = [&](BlockArgument argument) {
+    if (!function || !argument.getOwner()->isEntryBlock())
+      return true;
+    auto stated = function.getArgAttrOfType<BoolAttr>(
+        argument.getArgNumber(),
+        bufferization::BufferizationDialect::kWritableAttrName);
+    return stated && stated.getValue();
+  };
+  for (Block &block : region)
+    block.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (op->hasTrait<OpTrait::IsTerminator>())
+        return;
+      for (OpOperand &use : op->getOpOperands())
+        if (isa<TensorType>(use.get().getType()) &&
+            state.bufferizesToMemoryWrite(use))
+          copyIfAliased(use, state, [&](Value alias) {
+            auto argument = dyn_cast<BlockArgument>(alias);
+            return argument && argument.getParentRegion() == &region &&
+                   argument.getOwner() != &block && isWritable(argument);
+          });
+    });
+}
+
 void loopmap::copyHiddenAliases(func::FuncOp function, bool isCalled) {
   function.walk([](scf::IndexSwitchOp choice) {
     if (llvm::any_of(choice.getResultTypes(), llvm::IsaPred<TensorType>))
@@ -133,8 +160,10 @@ void loopmap::copyHiddenAliases(func::FuncOp function, bool isCalled) {
       });
   });
   function.walk([&](Region *region) {
-    if (region->getBlocks().size() > 1)
-      breakCycles(*region, state);
+    if (region->empty() || region->hasOneBlock())
+      return;
+    copyForLaterBlocks(*region, state);
+    breakCycles(*region, state);
   });
   if (!isCalled)
     return;
