@@ -7,4 +7,5 @@ loopmap_add_layer(nest
     IndexBuilder.cpp
     LoopNest.cpp
     Mapping.cpp
+    PackedLayout.cpp
 )

@@ -4,6 +4,7 @@
 #include "core/analysis/facts/Buffers.h"
 #include "core/analysis/facts/MemoryTypes.h"
 #include "core/analysis/nest/IndexBuilder.h"
+#include "core/analysis/nest/PackedLayout.h"
 #include "core/base/ir/Builders.h"
 #include "core/base/ir/Tidy.h"
 #include "core/compile/host/Footprints.h"
@@ -108,9 +109,8 @@ public:
 private:
   bool isStrided() const { return !type.getLayout().isIdentity(); }
   bool mayShareWith(const MirrorWriter &other) const;
-  /// These give the elements that the copy spans.
+  /// Gives the elements that the copy spans.
   Expr keepLayout(IndexBuilder &builder);
-  Expr packLayout(IndexBuilder &builder);
   void chooseLayout(IndexBuilder &builder);
   Value writeView(ImplicitLocOpBuilder &builder, Value flat,
                   Location name) const {
@@ -152,32 +152,19 @@ Expr MirrorWriter::keepLayout(IndexBuilder &builder) {
   return Expr::of(offset) + above + 1;
 }
 
-/// Keeps the static strides, and packs the other dimensions around them.
-Expr MirrorWriter::packLayout(IndexBuilder &builder) {
-  auto [known, knownOffset] = type.getStridesAndOffset();
-  int64_t first = ShapedType::isDynamic(knownOffset) ? 0 : knownOffset;
-  offset = builder.getIndexAttr(first);
-  strides = getAsIndexOpFoldResult(builder.getContext(), known);
-  Expr span = 1;
-  for (bool isStatic : {true, false})
-    for (auto [stride, given, size] :
-         llvm::reverse(llvm::zip(strides, known, sizes))) {
-      if (ShapedType::isStatic(given) != isStatic)
-        continue;
-      if (!isStatic)
-        stride = builder.write(span);
-      span =
-          builder.share(span + maxOf(Expr::of(size) - 1, 0) * Expr::of(stride));
-    }
-  return span + first;
-}
-
 void MirrorWriter::chooseLayout(IndexBuilder &builder) {
   auto [known, knownOffset] = type.getStridesAndOffset();
   bool isOpen =
       ShapedType::isDynamicShape(known) || ShapedType::isDynamic(knownOffset);
-  Expr span =
-      isOpen && mirror.keepsLayout ? keepLayout(builder) : packLayout(builder);
+  Expr span;
+  if (isOpen && mirror.keepsLayout) {
+    span = keepLayout(builder);
+  } else {
+    PackedLayout packed = packLayout(builder, type, sizes);
+    offset = packed.offset;
+    strides = packed.strides;
+    span = packed.elements;
+  }
   memoryType = MemRefType::get(
       span.getConstant().value_or(ShapedType::kDynamic), type.getElementType(),
       AffineMap(), type.getMemorySpace());

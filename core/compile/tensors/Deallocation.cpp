@@ -21,7 +21,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "core/analysis/facts/Buffers.h"
-#include "core/analysis/nest/IndexBuilder.h"
+#include "core/analysis/nest/PackedLayout.h"
 #include "core/base/ir/Edges.h"
 #include "core/compile/fusion/KernelBuilder.h"
 #include "core/compile/tensors/Bufferization.h"
@@ -151,24 +151,10 @@ static Value allocateLike(IndexBuilder &b, Value like) {
       (type.getLayout().isIdentity() || type.getRank() < 2 ||
        ShapedType::isStaticShape(type.getShape().drop_front())))
     return b.createOrFold<memref::CastOp>(type, allocate(sizes));
-  // The strides that the type leaves open step over all others.
-  auto [known, offset] = type.getStridesAndOffset();
-  offset = ShapedType::isDynamic(offset) ? 0 : offset;
-  SmallVector<OpFoldResult> strides =
-      getAsIndexOpFoldResult(b.getContext(), known);
-  Expr span = 1;
-  for (bool isStatic : {true, false})
-    for (auto [stride, given, size] :
-         llvm::reverse(llvm::zip(strides, known, sizes))) {
-      if (ShapedType::isStatic(given) != isStatic)
-        continue;
-      if (!isStatic)
-        stride = b.write(span);
-      span = b.share(span + maxOf(Expr::of(size) - 1, 0) * Expr::of(stride));
-    }
+  auto [offset, strides, elements] = packLayout(b, type, sizes);
   return memref::ReinterpretCastOp::create(
-      b, type, allocate(getAsOpFoldResult(b.write(span + offset))),
-      b.getIndexAttr(offset), sizes, strides);
+      b, type, allocate(getAsOpFoldResult(b.write(elements))), offset, sizes,
+      strides);
 }
 
 static void passCopy(OpOperand &use) {
