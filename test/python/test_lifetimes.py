@@ -164,6 +164,25 @@ print(list(r))""").stdout)
         self.assertEqual(*(self.count_alive_in_last_launch(lowered, f"--arg=n={n}")
                            for n in (2, 5)))
 
+    def test_the_buffers_that_map_writes_are_freed(self):
+        mapped = self.loopmap("map", "--policy=auto", "-", stdin=f"""
+        func.func private @twice(%a: {T}) -> {T} {{
+          %r = arith.addi %a, %a : {T}
+          return %r : {T} }}
+        func.func @f(%a: {T}) -> {T} {{
+          %x = call @twice(%a) : ({T}) -> {T}
+          %r = call @twice(%x) : ({T}) -> {T}
+          return %r : {T} }}""").stdout
+        self.assertIn("call @twice", mapped)
+        # With one more op to map, the file is bufferized as a whole.
+        lowered = self.lower(mapped.replace("%r = call @twice(%x)", f"""
+            %y = call @twice(%x) : ({T}) -> {T}
+            %z = arith.muli %y, %y : {T}
+            %r = call @twice(%z)"""))
+        caller = lowered[lowered.index("@f"):]
+        self.assertEqual((caller.count(".alloc"), caller.count(".dealloc")), (3, 2))
+        self.loopmap("verify", "--function=f", "-", stdin=lowered)
+
     def test_the_users_buffers_are_neither_freed_nor_copied(self):
         lowered = self.lower(f"""func.func @f(%a: {T}, %out: memref<8xi32>, %c: i1) {{
           %c0 = arith.constant 0 : index

@@ -364,7 +364,8 @@ LogicalResult loopmap::bufferize(ArrayRef<func::FuncOp> functions,
     inlineTensorCalls(function, options.schedules(), symbols);
   for (func::FuncOp function : defined) {
     function.walk([&](Operation *op) {
-      if (isa<memref::AllocOp, memref::CastOp>(op))
+      auto buffer = dyn_cast<memref::AllocOp>(op);
+      if (buffer ? !isLeftToTensor(buffer) : isa<memref::CastOp>(op))
         op->setAttr(ownMarkName, UnitAttr::get(context));
     });
     markGivenBuffers(function);

@@ -48,6 +48,10 @@ LogicalResult bufferize(ArrayRef<func::FuncOp> functions,
                         const PlanOptions &options, Signatures signatures,
                         FusedCode &code);
 
+/// Whether the user makes a tensor of `buffer` and then keeps no hold on it, as
+/// the text that `map` writes does. It then counts as a new buffer.
+bool isLeftToTensor(memref::AllocOp buffer);
+
 /// On the allocations that `bufferize` has made, and where it frees them under
 /// another name, until `placeNewBuffers`.
 inline constexpr StringLiteral newBufferAttrName = "loopmap.new_buffer";

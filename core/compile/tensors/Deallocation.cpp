@@ -30,8 +30,30 @@
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 using namespace loopmap;
+
+bool loopmap::isLeftToTensor(memref::AllocOp buffer) {
+  bool isTensor = false;
+  for (OpOperand *use : traceUses(buffer).uses) {
+    Operation *user = use->getOwner();
+    if (!isa<BaseMemRefType>(use->get().getType()))
+      continue;
+    if (auto view = dyn_cast<bufferization::ToTensorOp>(user)) {
+      if (!view.getRestrict())
+        return false;
+      isTensor = true;
+    } else if (!user->isRegistered() || hasEffect<MemoryEffects::Free>(user) ||
+               isa<CallOpInterface, func::ReturnOp, gpu::HostRegisterOp,
+                   memref::ExtractAlignedPointerAsIndexOp>(user) ||
+               (isa<memref::StoreOp, affine::AffineStoreOp>(user) &&
+                use->getOperandNumber() == 0)) {
+      return false;
+    }
+  }
+  return isTensor;
+}
 
 void loopmap::markGivenBuffers(func::FuncOp function) {
   auto goesFurther = [](OpOperand *use) {
