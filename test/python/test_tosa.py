@@ -6,6 +6,7 @@ import unittest
 from cli_support import ScratchTest
 
 INFINITY, MINUS_INFINITY, NAN = "0x7F800000", "0xFF800000", "0x7FC00000"
+BYTE, PAIR = "tensor<1xi8>", "tensor<2xi8>"
 
 
 def constant(name, values, type):
@@ -27,6 +28,23 @@ def product(left, right, source, result):
             + f"%r = tosa.mul %a, %b, %shift : ({source}, {source}, tensor<1xi8>) -> {result}")
 
 
+def rescale(input_zero, output_zero, input_unsigned, output_unsigned):
+    """With zero points that are no constants of TOSA's."""
+    return (constant("a", "[-128, 5]", PAIR) + constant("one", 1 << 30, "tensor<1xi32>")
+            + constant("shift", 30, BYTE) + f"""%in_zero = arith.constant {input_zero} : i8
+        %out_zero = arith.constant {output_zero} : i8
+        %empty = tensor.empty() : {BYTE}
+        %in = linalg.fill ins(%in_zero : i8) outs(%empty : {BYTE}) -> {BYTE}
+        %out = linalg.fill ins(%out_zero : i8) outs(%empty : {BYTE}) -> {BYTE}
+        %r = tosa.rescale %a, %one, %shift, %in, %out {{scale32 = true, per_channel = false,
+            rounding_mode = SINGLE_ROUND, input_unsigned = {input_unsigned},
+            output_unsigned = {output_unsigned}}}
+            : ({PAIR}, tensor<1xi32>, {BYTE}, {BYTE}, {BYTE}) -> {PAIR}""")
+
+
+NEGATIONS = constant("a", "[-128, 5]", PAIR) + constant("zero", 0, BYTE) + f"""
+    %b = tosa.negate %a, %zero, %zero : ({PAIR}, {BYTE}, {BYTE}) -> {PAIR}
+    %r = tosa.negate %b, %zero, %zero : ({PAIR}, {BYTE}, {BYTE}) -> {PAIR}"""
 RESIZE = (constant("a", "[[[[0], [100]]]]", "tensor<1x1x2x1xi8>") + shape("scale", [1, 1, 4, 2])
           + shape("offset", [0, -1]) + shape("border", [0, 1])
           + """%r = tosa.resize %a, %scale, %offset, %border {mode = BILINEAR}
@@ -47,6 +65,15 @@ CASES = [
            "tensor<2x2xf32>", "tensor<2x1xf32>", "{axis = 1 : i32}"), f"[[{INFINITY}], [1.0]]"),
     (unary("tosa.max_pool2d", f"[[[[{MINUS_INFINITY}], [1.0]]]]", IMAGE, IMAGE, WINDOW),
      f"[[[[{MINUS_INFINITY}], [1.0]]]]"),
+    (unary("tosa.max_pool2d", f"[[[[{NAN}], [1.0]]]]", IMAGE, IMAGE,
+           WINDOW.replace("}", ", nan_mode = IGNORE}")), f"[[[[{NAN}], [1.0]]]]"),
+    (unary("tosa.argmax", "[[0xFC00, -65504.0]]", "tensor<1x2xf16>", "tensor<1xi32>",
+           "{axis = 1 : i32}"), "1"),
+    (unary("tosa.argmax", f"[[{NAN}, {MINUS_INFINITY}, {NAN}], [1.0, 2.0, 2.0]]", "tensor<2x3xf32>",
+           "tensor<2xi32>", "{axis = 1 : i32, nan_mode = IGNORE}"), "1"),
+    (NEGATIONS, "[-127, 5]"),
+    (rescale(128, 0, "true", "false"), "[0, -123]"),
+    (rescale(0, 128, "false", "true"), "[0, -123]"),
     (RESIZE, "[[[[0], [100], [300], [400]]]]")]
 
 TILE = """func.func @f(%a: !any) -> !any {
@@ -83,6 +110,30 @@ class Tosa(ScratchTest):
 
     def test_a_tile_may_have_several_dynamic_sizes(self):
         self.assert_computes(TILE, CONCATENATION)
+
+    def test_a_reduction_may_have_a_dynamic_size_along_its_axis(self):
+        total = """func.func @f(%a: tensor<?x?xi32>) -> tensor<?x?xi32> {
+          %s = tosa.reduce_sum %a {axis = 0 : i32} : (tensor<?x?xi32>) -> tensor<ROWSx?xi32>
+          %r = tensor.cast %s : tensor<ROWSx?xi32> to tensor<?x?xi32>
+          return %r : tensor<?x?xi32>
+        }"""
+        self.assert_computes(total.replace("ROWS", "?"), total.replace("ROWS", "1"))
+
+    def test_adding_zeros_may_broadcast(self):
+        text = f"""func.func @f(%a: tensor<1x3xi32>) -> tensor<?x3xi32> {{
+          {constant("zeros", 0, "tensor<2x3xi32>")}
+          %rows = call @open(%a) : (tensor<1x3xi32>) -> tensor<?x3xi32>
+          %r = tosa.add %rows, %zeros : (tensor<?x3xi32>, tensor<2x3xi32>) -> tensor<?x3xi32>
+          return %r : tensor<?x3xi32>
+        }}
+        func.func private @open(%a: tensor<1x3xi32>) -> tensor<?x3xi32> {{
+          %r = tensor.cast %a : tensor<1x3xi32> to tensor<?x3xi32>
+          return %r : tensor<?x3xi32>
+        }}"""
+        self.assert_computes(text, """func.func @f(%a: tensor<1x3xi32>) -> tensor<?x3xi32> {
+          %r = tensor.concat dim(0) %a, %a : (tensor<1x3xi32>, tensor<1x3xi32>) -> tensor<?x3xi32>
+          return %r : tensor<?x3xi32>
+        }""")
 
 
 if __name__ == "__main__":

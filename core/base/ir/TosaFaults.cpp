@@ -10,32 +10,67 @@
 
 using namespace loopmap;
 
-/// Marks the location of a TOSA op, and so the ops that it becomes.
+/// On a cast that hides a value from folders. In the location of a TOSA op, and
+/// so of the ops that it becomes, it holds their `Repair`s.
 static constexpr StringLiteral tosaMarkName = "loopmap.tosa";
 
+namespace {
+enum Repair : uint8_t {
+  StartAtInfinity = 1,
+  StartAtNan = 2,
+  RoundDown = 4,
+  UnsignedInputZero = 8,
+  UnsignedOutputZero = 16
+};
+} // namespace
+
 /// A cast with two operands has no folder, so nothing sees through it.
-static void hideConstantOperands(Operation *root) {
-  DenseSet<Value> foldable;
+static void hideFromFolders(OpOperand &operand) {
+  OpBuilder builder(operand.getOwner());
+  Value value = operand.get();
+  auto screen = UnrealizedConversionCastOp::create(
+      builder, operand.getOwner()->getLoc(), value.getType(),
+      ValueRange{value, value});
+  screen->setAttr(tosaMarkName, builder.getUnitAttr());
+  operand.set(screen.getResult(0));
+}
+
+static void preventWrongFolds(Operation *root) {
+  DenseSet<Value> constants;
   root->walk([&](Operation *op) {
-    auto isFoldable = [&](Value value) { return foldable.contains(value); };
+    auto isConstant = [&](Value value) { return constants.contains(value); };
     if (op->hasTrait<OpTrait::ConstantLike>() ||
         (op->getNumOperands() != 0 &&
-         llvm::all_of(op->getOperands(), isFoldable)))
-      foldable.insert_range(op->getResults());
-    if (!isa<tosa::CastOp, tosa::MulOp>(op))
-      return;
-    OpBuilder builder(op);
+         llvm::all_of(op->getOperands(), isConstant)))
+      constants.insert_range(op->getResults());
     // The third operand of a product is its shift.
-    for (OpOperand &operand : op->getOpOperands().take_front(2)) {
-      Value value = operand.get();
-      if (!isFoldable(value))
-        continue;
-      auto screen = UnrealizedConversionCastOp::create(
-          builder, op->getLoc(), value.getType(), ValueRange{value, value});
-      screen->setAttr(tosaMarkName, builder.getUnitAttr());
-      operand.set(screen.getResult(0));
-    }
+    if (isa<tosa::AddOp, tosa::CastOp, tosa::MulOp, tosa::SubOp>(op))
+      for (OpOperand &operand : op->getOpOperands().take_front(2))
+        if (isConstant(operand.get()))
+          hideFromFolders(operand);
+    if (isa<tosa::NegateOp>(op) &&
+        op->getOperand(0).getDefiningOp<tosa::NegateOp>())
+      hideFromFolders(op->getOpOperand(0));
   });
+}
+
+/// Gives a reduction's result the size 1 along its axis, and casts it back.
+static void fixReducedSize(Operation *op) {
+  if (!isa<tosa::ReduceAllOp, tosa::ReduceAnyOp, tosa::ReduceMaxOp,
+           tosa::ReduceMinOp, tosa::ReduceProductOp, tosa::ReduceSumOp>(op))
+    return;
+  Value result = op->getResult(0);
+  auto type = dyn_cast<RankedTensorType>(result.getType());
+  int64_t axis = op->getAttrOfType<IntegerAttr>("axis").getInt();
+  if (!type || axis >= type.getRank() || !type.isDynamicDim(axis))
+    return;
+  op->getContext()->loadDialect<tensor::TensorDialect>();
+  SmallVector<int64_t> shape(type.getShape());
+  shape[axis] = 1;
+  result.setType(type.clone(shape));
+  OpBuilder builder(op->getNextNode());
+  auto open = tensor::CastOp::create(builder, op->getLoc(), type, result);
+  result.replaceAllUsesExcept(open, open);
 }
 
 ///   tosa.tile %a  =>  linalg.generic { %a[%i mod rows, %j mod columns] }
@@ -73,54 +108,116 @@ static void expandDynamicTile(tosa::TileOp tile) {
   tile.erase();
 }
 
-/// For an op that a maximum, a minimum or a resize has become.
-static void mendConvertedOp(Operation *op) {
-  OpBuilder builder(op);
-  if (auto quotient = dyn_cast<arith::DivSIOp>(op)) {
-    op->replaceAllUsesWith(arith::FloorDivSIOp::create(
-        builder, op->getLoc(), quotient.getLhs(), quotient.getRhs()));
-    return op->erase();
-  }
-  if (!isa<linalg::FillOp, tensor::YieldOp>(op))
-    return;
+static unsigned chooseRepairs(Operation *op) {
+  if (auto mode = op->getAttrOfType<tosa::NanPropagationModeAttr>("nan_mode");
+      isa<tosa::ArgMaxOp, tosa::MaxPool2dOp>(op) && mode &&
+      mode.getValue() == tosa::NanPropagationMode::IGNORE)
+    return StartAtNan;
+  if (auto rescale = dyn_cast<tosa::RescaleOp>(op))
+    return (rescale.getInputUnsigned() ? UnsignedInputZero : 0) |
+           (rescale.getOutputUnsigned() ? UnsignedOutputZero : 0);
+  if (isa<tosa::ArgMaxOp, tosa::MaxPool2dOp, tosa::ReduceMaxOp,
+          tosa::ReduceMinOp>(op))
+    return StartAtInfinity;
+  return isa<tosa::ResizeOp>(op) ? RoundDown : 0;
+}
+
+/// For the fill that a maximum or a minimum starts from, or its padding.
+static void replaceStart(Operation *op, bool byNan) {
   FloatAttr start;
   if (!matchPattern(op->getOperand(0), m_Constant(&start)))
     return;
   APFloat value = start.getValue();
-  if (!value.isLargest() || !APFloat::semanticsHasInf(value.getSemantics()))
+  const llvm::fltSemantics &format = value.getSemantics();
+  if (!value.isLargest() || !(byNan ? APFloat::semanticsHasNaN(format)
+                                    : APFloat::semanticsHasInf(format)))
     return;
-  if (isa<tensor::YieldOp>(op))
-    builder.setInsertionPoint(op->getParentOp());
-  op->setOperand(
-      0, arith::ConstantOp::create(
-             builder, op->getLoc(),
-             builder.getFloatAttr(
-                 start.getType(),
-                 APFloat::getInf(value.getSemantics(), value.isNegative()))));
+  OpBuilder builder(isa<tensor::YieldOp>(op) ? op->getParentOp() : op);
+  value = byNan ? APFloat::getQNaN(format)
+                : APFloat::getInf(format, value.isNegative());
+  op->setOperand(0, arith::ConstantOp::create(
+                        builder, op->getLoc(),
+                        builder.getFloatAttr(start.getType(), value)));
+}
+
+/// A zero point that is no constant is an argument of the body, after the
+/// element.
+static void extendZeroPointsAsUnsigned(Operation *op) {
+  OpBuilder builder(op);
+  for (OpOperand &operand : op->getOpOperands())
+    if (auto wide = operand.get().getDefiningOp<arith::ExtSIOp>())
+      if (auto zero = dyn_cast<BlockArgument>(wide.getIn());
+          zero && zero.getArgNumber() != 0)
+        operand.set(arith::ExtUIOp::create(builder, op->getLoc(),
+                                           wide.getType(), zero));
+}
+
+template <typename NewOp>
+static void replaceBinaryOp(Operation *op) {
+  OpBuilder builder(op);
+  op->replaceAllUsesWith(NewOp::create(builder, op->getLoc(), op->getOperand(0),
+                                       op->getOperand(1)));
+  op->erase();
+}
+
+/// Lets any number beat the NaN that the body of `search` now starts from.
+static void preferNumbers(Operation *search) {
+  search->walk([](Operation *op) {
+    auto beats = dyn_cast<arith::CmpFOp>(op);
+    if (isa<arith::MaximumFOp>(op)) {
+      replaceBinaryOp<arith::MaxNumFOp>(op);
+    } else if (beats && beats.getPredicate() == arith::CmpFPredicate::OGT) {
+      ImplicitLocOpBuilder b(op->getLoc(), op);
+      Value next = beats.getLhs();
+      Value isNumber =
+          arith::CmpFOp::create(b, arith::CmpFPredicate::ORD, next, next);
+      Value isMore = arith::CmpFOp::create(b, arith::CmpFPredicate::UGT, next,
+                                           beats.getRhs());
+      op->replaceAllUsesWith(arith::AndIOp::create(b, isNumber, isMore));
+      op->erase();
+    }
+  });
+}
+
+static void mendConvertedOp(Operation *op, unsigned repairs) {
+  if (isa<linalg::FillOp, tensor::YieldOp>(op) &&
+      (repairs & (StartAtInfinity | StartAtNan)))
+    replaceStart(op, repairs & StartAtNan);
+  else if (isa<linalg::GenericOp>(op) && (repairs & StartAtNan))
+    preferNumbers(op);
+  else if (isa<arith::DivSIOp>(op) && (repairs & RoundDown))
+    replaceBinaryOp<arith::FloorDivSIOp>(op);
+  else if ((isa<arith::SubIOp>(op) && (repairs & UnsignedInputZero)) ||
+           (isa<arith::AddIOp>(op) && (repairs & UnsignedOutputZero)))
+    extendZeroPointsAsUnsigned(op);
 }
 
 LogicalResult
 loopmap::convertTosaSoundly(Operation *root,
                             function_ref<LogicalResult()> convert) {
-  MLIRContext *context = root->getContext();
+  Builder b(root->getContext());
   root->walk(expandDynamicTile);
-  hideConstantOperands(root);
+  root->walk(fixReducedSize);
+  preventWrongFolds(root);
   root->walk([&](Operation *op) {
-    if (isa<tosa::ReduceMaxOp, tosa::ReduceMinOp, tosa::MaxPool2dOp,
-            tosa::ResizeOp>(op))
-      op->setLoc(FusedLoc::get(context, ArrayRef<Location>{op->getLoc()},
-                               StringAttr::get(context, tosaMarkName)));
+    if (unsigned repairs = chooseRepairs(op))
+      op->setLoc(
+          FusedLoc::get(b.getContext(), ArrayRef<Location>{op->getLoc()},
+                        b.getDictionaryAttr(b.getNamedAttr(
+                            tosaMarkName, b.getI64IntegerAttr(repairs)))));
   });
   if (failed(convert()))
     return failure();
   root->walk([](Operation *op) {
+    auto marked = dyn_cast<FusedLocWith<DictionaryAttr>>(op->getLoc());
     if (op->hasAttr(tosaMarkName)) {
       op->getResult(0).replaceAllUsesWith(op->getOperand(0));
       op->erase();
-    } else if (auto marked = dyn_cast<FusedLocWith<StringAttr>>(op->getLoc());
-               marked && marked.getMetadata() == tosaMarkName) {
+    } else if (auto repairs = marked ? marked.getMetadata().getAs<IntegerAttr>(
+                                           tosaMarkName)
+                                     : nullptr) {
       op->setLoc(marked.getLocations().front());
-      mendConvertedOp(op);
+      mendConvertedOp(op, repairs.getInt());
     }
   });
   return success();

@@ -12,10 +12,14 @@ namespace loopmap {
 /// Runs `convert`, which takes the TOSA ops in `root` to linalg by MLIR's
 /// passes, and mends where those part from TOSA's specification:
 ///
-/// - `tosa.cast` and `tosa.mul` of constants are folded wrongly.
-/// - A maximum starts from the lowest finite float, and so never is -infinity.
+/// - Casts, sums and products of constants are folded wrongly, as is a negation
+/// of a negation.
+/// - A maximum starts from the lowest finite float, and so never is -infinity
+/// or, where NaNs are ignored, NaN.
 /// - An integer `tosa.resize` rounds a negative position up.
-/// - `tosa.tile` with two dynamic sizes becomes an invalid op.
+/// - `tosa.rescale` takes an unsigned zero point for signed, unless it is a
+/// constant.
+/// - Some tiles and reductions of dynamic size become invalid ops.
 LogicalResult convertTosaSoundly(Operation *root,
                                  function_ref<LogicalResult()> convert);
 
