@@ -242,8 +242,9 @@ std::optional<Linear> IndexModel::modelLastValue(OpResult result) {
          llvm::zip(open.getBeforeArguments(), open.getYieldOp().getResults()))
       if (!carried && (passed == own || passed == skipCondition(next, open)))
         carried = own;
-    if (carried && (turns = countEarlierTurns(*this, open)) &&
-        passed != carried)
+    if (carried)
+      turns = countEarlierTurns(*this, open);
+    if (turns && passed != carried)
       turns->add(1);
   }
   std::optional<Recurrence> change =

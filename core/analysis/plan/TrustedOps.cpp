@@ -55,8 +55,9 @@ SmallVector<std::string> loopmap::describeTrustedOps(Operation *kernel) {
   for (Operation *op = kernel; (op = op->getParentOp());)
     outside.insert_range(op->getOperands());
 
-  for (size_t next = 0; next < outside.size(); ++next) {
-    Value value = outside[next];
+  // The list grows on the way.
+  for (size_t next = 0; next < outside.size();) {
+    Value value = outside[next++];
     Operation *op = value.getDefiningOp();
     if (op && op->hasTrait<OpTrait::ConstantLike>())
       continue;

@@ -187,8 +187,10 @@ bool PtxRaiser::raiseBarrier(PtxStatement &statement) {
   if (reduces) {
     if ((!needsAll && !statement.take({"or"})) || !statement.take({"pred"}) ||
         predicate || outputs != 1 || operands.size() < 3 ||
-        operands[0] != "$0" || !assembly.getRes().getType().isInteger(1) ||
-        !(vote = getInteger(operands.back(), 1)))
+        operands[0] != "$0" || !assembly.getRes().getType().isInteger(1))
+      return false;
+    vote = getInteger(operands.back(), 1);
+    if (!vote)
       return false;
     operands = operands.drop_front().drop_back();
   } else if (outputs != 0 || (!waits && !statement.take({"arrive"}))) {
@@ -389,8 +391,11 @@ bool PtxRaiser::raiseSpin(StringRef text) {
 }
 
 bool PtxRaiser::raiseStatement(PtxStatement &statement) {
-  if (!statement.guard.empty() && !(predicate = getInteger(statement.guard, 1)))
-    return false;
+  if (!statement.guard.empty()) {
+    predicate = getInteger(statement.guard, 1);
+    if (!predicate)
+      return false;
+  }
   if (statement.take({"mov"}))
     return raiseRegister(statement);
   // Without side effects, any other is dead code, or may be moved.

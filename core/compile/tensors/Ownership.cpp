@@ -104,7 +104,7 @@ SmallVector<Value> Ownership::getLenders(Value value) {
   Operation *op = value.getDefiningOp();
   if (!mayNameBuffer(value) || isOwner(value))
     return {};
-  if (auto merge = merges.find(value); merge != merges.end())
+  if (auto *merge = merges.find(value); merge != merges.end())
     return llvm::map_to_vector(merge->second,
                                [](OpOperand *use) { return use->get(); });
   if (Result *result = findResult(value))
