@@ -59,6 +59,10 @@ class Parts(ScratchTest):
                          text)
         self.assertEqual(self.verdicts(text), ["proven"] * 3)
 
+    def test_a_part_may_start_with_an_op_whose_operands_are_in_brackets(self):
+        part = "//--- k\nacme.scope(%x: f32) {\n}\n" + DUPLICATE
+        self.assertEqual(self.rules(PARTS + part), ["duplicate-processor"])
+
     def test_a_part_may_start_with_its_resources(self):
         self.assertEqual(self.rules(PARTS + "//--- k\n{-# dialect_resources: {} #-}\n" + DUPLICATE),
                          ["duplicate-processor"])

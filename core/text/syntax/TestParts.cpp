@@ -46,7 +46,8 @@ static bool startsAsMlir(StringRef text) {
       return second.kind == Token::SymbolName || second.is('{') ||
              second.range.in(text) == "attributes";
     // Other languages assign to such a word, call it, or make it a target.
-    return word.trim('.').contains('.') && !second.is('=') && !second.is('(') &&
+    return word.trim('.').contains('.') && !second.is('=') &&
+           (!second.is('(') || lexer.next().kind == Token::ValueName) &&
            !second.is(':');
   default:
     return false;
