@@ -164,6 +164,25 @@ print(list(r))""").stdout)
         self.assertEqual(*(self.count_alive_in_last_launch(lowered, f"--arg=n={n}")
                            for n in (2, 5)))
 
+    def test_a_buffer_that_could_not_be_freed_is_refused(self):
+        text = f"""func.func private @g(%a: {T}, %n: index) -> !any {{
+          %c1 = arith.constant 1 : index
+          %last = arith.cmpi sle, %n, %c1 : index
+          %y = arith.addi %a, %a : {T}
+          %r = scf.if %last -> !any {{
+            %u = tensor.cast %y : {T} to !any
+            scf.yield %u : !any
+          }} else {{
+            %m = arith.subi %n, %c1 : index
+            %u = func.call @g(%y, %m) : ({T}, index) -> !any
+            scf.yield %u : !any
+          }}
+          return %r : !any }}"""
+        refused = self.loopmap("lower", "--map=auto", "-", status=1,
+                               stdin=text.replace("!any", "tensor<*xi32>"))
+        self.assertRegex(refused.stderr, "no rank, whose buffer could not be freed")
+        self.assertIn("gpu.dealloc", self.lower(text.replace("!any", "tensor<?xi32>")))
+
     def test_the_buffers_that_map_writes_are_freed(self):
         mapped = self.loopmap("map", "--policy=auto", "-", stdin=f"""
         func.func private @twice(%a: {T}) -> {T} {{

@@ -401,7 +401,8 @@ LogicalResult loopmap::bufferize(ArrayRef<func::FuncOp> functions,
         op->setAttr(newBufferAttrName, UnitAttr::get(context));
     });
   }
-  freeNewBuffers(defined);
+  if (failed(freeNewBuffers(defined)))
+    return failure();
   if (options.schedules())
     for (func::FuncOp function : defined) {
       restateHostCopies(function);

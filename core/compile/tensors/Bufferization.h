@@ -101,7 +101,7 @@ void copyHiddenAliases(func::FuncOp function, bool isCalled);
 void markGivenBuffers(func::FuncOp function);
 
 /// Frees each new buffer once on every path, unless it is returned.
-void freeNewBuffers(ArrayRef<func::FuncOp> functions);
+LogicalResult freeNewBuffers(ArrayRef<func::FuncOp> functions);
 
 /// Whether `user` does more than measure a buffer, view it, free it or pass it
 /// on within its function.

@@ -204,7 +204,7 @@ public:
   explicit Deallocator(ArrayRef<func::FuncOp> functions)
       : ownership(functions) {}
 
-  void plan(func::FuncOp function);
+  LogicalResult plan(func::FuncOp function);
   void write();
 
 private:
@@ -310,7 +310,8 @@ void Deallocator::planOwner(Value owner) {
   temporaries.push_back({allocation, ends.pop_back_val().second, isOnHost});
 }
 
-void Deallocator::plan(func::FuncOp function) {
+LogicalResult Deallocator::plan(func::FuncOp function) {
+  Operation *leak = nullptr;
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {
     SmallVector<Value> defined(op->getResults());
     for (Region &region : op->getRegions())
@@ -322,7 +323,14 @@ void Deallocator::plan(func::FuncOp function) {
     for (OpOperand &use : op->getOpOperands())
       if (ownership.isHandOver(use))
         handOvers.push_back(&use);
+      else if (!leak && ownership.losesTrack(use))
+        leak = op;
   });
+  if (leak)
+    return emitError(leak->getLoc(),
+                     "this passes on a tensor with no rank, whose buffer could "
+                     "not be freed; cast it to a type with a rank first");
+  return success();
 }
 
 void Deallocator::write() {
@@ -344,7 +352,7 @@ void Deallocator::write() {
     op->erase();
 }
 
-void loopmap::freeNewBuffers(ArrayRef<func::FuncOp> functions) {
+LogicalResult loopmap::freeNewBuffers(ArrayRef<func::FuncOp> functions) {
   // A buffer may have to be freed, or copied, on one way out of a block.
   SmallVector<Block *> edges;
   for (func::FuncOp function : functions) {
@@ -361,7 +369,8 @@ void loopmap::freeNewBuffers(ArrayRef<func::FuncOp> functions) {
   }
   Deallocator deallocator(functions);
   for (func::FuncOp function : functions)
-    deallocator.plan(function);
+    if (failed(deallocator.plan(function)))
+      return failure();
   deallocator.write();
   llvm::for_each(edges, joinEdgeIfIdle);
   for (func::FuncOp function : functions)
@@ -371,4 +380,5 @@ void loopmap::freeNewBuffers(ArrayRef<func::FuncOp> functions) {
       mark.getResult(0).replaceAllUsesWith(mark.getOperand(0));
       mark.erase();
     });
+  return success();
 }

@@ -225,6 +225,21 @@ bool Ownership::mayEscape(OpOperand &use) {
          hasEffect<MemoryEffects::Free>(user) || mayRunLater(user);
 }
 
+bool Ownership::losesTrack(OpOperand &use) {
+  Operation *user = use.getOwner();
+  if (!isa<UnrankedMemRefType>(use.get().getType()) || targets.contains(&use) ||
+      !(user->hasTrait<OpTrait::IsTerminator>() ||
+        isa<RegionBranchOpInterface>(user)))
+    return false;
+  // A caller outside of the module owns the results.
+  if (Operation *function = user->getParentOp();
+      isa<func::ReturnOp>(user) &&
+      SymbolTable::symbolKnownUseEmpty(function, function->getParentOp()))
+    return false;
+  return llvm::any_of(findSources(use.get()),
+                      [&](Value source) { return isOwner(source); });
+}
+
 std::optional<SmallVector<OpOperand *>> Ownership::findUses(Value owner) {
   SmallVector<OpOperand *> uses;
   llvm::SmallSetVector<Value, 8> names;

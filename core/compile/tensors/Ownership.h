@@ -34,6 +34,9 @@ public:
   /// The uses of `owner` and of all that borrow from it. Nothing if it may
   /// outlive them, or if the user frees it.
   std::optional<SmallVector<OpOperand *>> findUses(Value owner);
+  /// Whether `use` passes on a new buffer without its rank, so that no value
+  /// could own it.
+  bool losesTrack(OpOperand &use);
 
 private:
   struct Result {
